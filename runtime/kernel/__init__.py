@@ -1,0 +1,1 @@
+"""The plugin kernel: scopes, hooks, registries and boot."""

@@ -1,0 +1,80 @@
+"""Imports a bundle as a package named by its digest, from the very bytes that were hashed."""
+
+import contextlib
+import hashlib
+import importlib
+import importlib.util
+import linecache
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import cast
+
+from ..manifest.content import Content
+
+
+class _Finder:
+    """Finds and loads the modules of one bundle. It never looks at the disk for them."""
+
+    def __init__(self, package: str, content: Content, cache: Path) -> None:
+        self._package, self._content, self._cache = package, content, cache
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        package, *parts = name.split(".")
+        if package != self._package:
+            return None
+        files, stem = self._content.files, "/".join(parts)
+        folder = f"{stem}/" if stem else ""
+        if f"{stem}.py" in files and f"{folder}__init__.py" not in files:
+            source = f"{stem}.py"
+        elif any(file.startswith(folder) for file in files):
+            source = f"{folder}__init__.py"
+        else:
+            return None
+        origin = str((self._content.root or Path(f"<{package}>")) / source)
+        spec = ModuleSpec(name, self, origin=origin, loader_state=source)  # type: ignore[arg-type]
+        spec.has_location = True
+        if source.endswith("__init__.py"):
+            spec.submodule_search_locations = []  # Empty, so that no other finder has a say.
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec = cast(ModuleSpec, module.__spec__)
+        if source := self._content.files.get(spec.loader_state):
+            origin = str(spec.origin)
+            lines = importlib.util.decode_source(source).splitlines(keepends=True)
+            linecache.cache[origin] = (len(source), None, lines, origin)
+            exec(self._compile(source, origin), module.__dict__)
+
+    def _compile(self, source: bytes, origin: str) -> CodeType:
+        """Compile through a cache that is keyed by the source, and checked when read."""
+        key = hashlib.sha256(importlib.util.MAGIC_NUMBER + os.fsencode(origin) + b"\0" + source)
+        cached = self._cache / key.hexdigest()
+        with contextlib.suppress(OSError):
+            data = cached.read_bytes()
+            if hashlib.sha256(key.digest() + data[32:]).digest() == data[:32]:
+                return cast(CodeType, marshal.loads(data[32:]))
+        code = compile(source, origin, "exec", dont_inherit=True, optimize=0)
+        with contextlib.suppress(OSError):
+            self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+            data = marshal.dumps(code)
+            cached.write_bytes(hashlib.sha256(key.digest() + data).digest() + data)
+        return code
+
+
+def import_entry(content: Content, entry: str, cache: Path) -> object:
+    """Import `module:attribute` from a bundle."""
+    package = "tackroom_bundle_" + content.digest.removeprefix("sha256:")[:24]
+    if package not in sys.modules:
+        sys.meta_path.insert(0, _Finder(package, content, cache))
+    module, _, attribute = entry.partition(":")
+    return getattr(importlib.import_module(f"{package}.{module}"), attribute)

@@ -1,0 +1,92 @@
+"""Turns a locked row into what mounting needs: its plugin, and its config without references."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import TackroomError
+from ..manifest.content import Content
+from ..manifest.model import Distribution, Row
+from ..manifest.references import kind_of, read_variable
+from ..values import FieldPath, format_path, short
+from .importer import import_entry
+from .plugin import Plugin
+
+
+class Resolver:
+    def __init__(self, distribution: Distribution, home: Path, cwd: Path) -> None:
+        self._distribution, self._home, self._cwd = distribution, home, cwd
+
+    def content(self, bundle: str | None) -> Content:
+        """A bundle's content, or with None the files that the profile's `!path` values name."""
+        manifest = self._distribution.manifest
+        digest = manifest.bundles[bundle]["digest"] if bundle else manifest.document["files"]
+        content = self._distribution.contents.get(digest)
+        if content is None or content.digest != digest:
+            message = f"no content of {bundle or 'the profile'} has the digest {short(digest)}"
+            raise TackroomError("DIGEST_MISMATCH", message, "run `tackroom lock`")
+        return content
+
+    def plugin(self, row: Row) -> Plugin:
+        _check_dependencies(row)
+        entry, content = row.declaration["entry"], self.content(str(row.plugin).partition("/")[0])
+        found = import_entry(content, entry, self._home / "cache" / "bytecode")
+        if not isinstance(found, Plugin):
+            hint = "decorate it with @plugin from tackroom.runtime"
+            raise TackroomError("INVALID_PLUGIN", f"{entry} is not a plugin", hint)
+        return found
+
+    def config(self, row: Row) -> Any:
+        def resolve(value: Any, path: FieldPath) -> Any:
+            if kind := kind_of(value):
+                return self._reference(row, kind, value, format_path(path))
+            if isinstance(value, dict):
+                return {key: resolve(item, (*path, key)) for key, item in value.items()}
+            if isinstance(value, list):
+                return [resolve(item, (*path, index)) for index, item in enumerate(value)]
+            return value
+
+        return resolve(row.config, ("config",))
+
+    def _reference(self, row: Row, kind: str, reference: dict[str, Any], field: str) -> Any:
+        target = reference[kind]
+        match kind:
+            case "$home" | "$cwd":
+                return str((self._home if kind == "$home" else self._cwd) / target)
+            case "$path":
+                bundle, _, relative = target.rpartition(":")
+                if root := self.content(bundle or None).root:
+                    return str(root / relative)
+            case "$secret" if (row.id, field) in self._distribution.secrets:
+                return self._distribution.secrets[row.id, field]
+            case "$env":
+                text = os.environ.get(target)
+                if not text and "default" in reference:
+                    default = reference["default"]
+                    masked = kind_of(default) == "$secret"
+                    return self._distribution.secrets[row.id, field] if masked else default
+                if text is None:
+                    message = f"{field} reads ${target}, which is not set"
+                    hint = f"set {target}, or give it a default with `!env [{target}, value]`"
+                    raise TackroomError("MISSING_VARIABLE", message, hint)
+                return read_variable(target, text, row.reference_schemas.get(field, {}))
+        raise TackroomError("INVALID_CONFIG", f"{field} holds a {kind} that cannot be resolved")
+
+
+def _check_dependencies(row: Row) -> None:
+    for text in row.declaration.get("dependencies", ()):
+        from importlib import metadata
+
+        from packaging.requirements import Requirement
+
+        wanted = Requirement(text)
+        if wanted.marker and not wanted.marker.evaluate():
+            continue
+        try:
+            found = metadata.version(wanted.name)
+        except metadata.PackageNotFoundError:
+            found = None
+        if found is None or not wanted.specifier.contains(found, prereleases=True):
+            state = f"{found} is installed" if found else "it is not installed"
+            message = f"it needs the Python package {text}, and {state}"
+            raise TackroomError("MISSING_DEPENDENCY", message, f"run `pip install '{text}'`")

@@ -1,0 +1,224 @@
+"""A scope owns registrations: it fixes who sees them and how long they live."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, cast
+
+from ..errors import TackroomError
+from ..manifest.model import Manifest, Row
+
+if TYPE_CHECKING:
+    from .hooks import Hook
+
+T = TypeVar("T")
+log = logging.getLogger("tackroom")
+
+
+class Host(Protocol):
+    """What a scope needs from the application that it lives in."""
+
+    home: Path
+    cwd: Path
+    manifest: Manifest
+    reloading: asyncio.Lock
+    listeners: dict[str, tuple["Placed[Any]", ...]]
+
+    def services(self, consumer: "Scope", key: str) -> list[Any]: ...
+    def files(self, row: Row) -> Mapping[str, bytes]: ...
+    def join(self, member: "Scope", group: str) -> tuple[object, ...]: ...
+
+
+class Placed(Generic[T]):
+    """A registered value, with the scope that registered it."""
+
+    __slots__ = ("scope", "value")
+
+    def __init__(self, scope: "Scope", value: T) -> None:
+        self.scope, self.value = scope, value
+
+
+class Effect:
+    """One registration. Its scope undoes it on unload, unless `with` or `undo` did so first."""
+
+    def __init__(
+        self, owner: dict[object, Callable[[], object]], undo: Callable[[], object]
+    ) -> None:
+        self._owner = owner
+        owner[self] = undo
+
+    def undo(self) -> None:
+        if undo := self._owner.pop(self, None):
+            undo()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.undo()
+
+
+class Scope:
+    """A plugin's, group's or agent's handle on the application.
+
+    What is registered here is seen from this `path` and below it, and is undone, newest first,
+    when the scope is disposed. Scopes are not a security boundary.
+    """
+
+    def __init__(self, host: Host, row: Row, path: tuple[object, ...] = ()) -> None:
+        self.row, self.path = row, path
+        self._host = host
+        self._provided: dict[str, Any] = {}
+        self._effects: dict[object, Callable[[], object]] = {}
+        self._teardown: asyncio.Task[None] | None = None
+
+    @property
+    def home(self) -> Path:
+        return self._host.home
+
+    @property
+    def cwd(self) -> Path:
+        return self._host.cwd
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._host.manifest
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """The files of this row's bundle, exactly as they were hashed."""
+        return self._host.files(self.row)
+
+    def variable(self, key: str) -> str | None:
+        """The environment variable that a key of this row's config reads, if it reads one."""
+        value = self.row.config.get(key)
+        return value.get("$env") if isinstance(value, dict) else None
+
+    def get(self, key: str, seam: Callable[..., T]) -> T:
+        """The service bound to a need of this row. `seam` only gives it a type."""
+        if (service := self.find(key, seam)) is None:
+            message = f"no service {key!r} is bound to row {self.row.id!r}"
+            raise TackroomError("MISSING_PROVIDER", message)
+        return service
+
+    def find(self, key: str, seam: Callable[..., T]) -> T | None:
+        """The service bound to an `optional` need, or None."""
+        return next(iter(self.all(key, seam)), None)
+
+    def all(self, key: str, seam: Callable[..., T]) -> list[T]:
+        """The services bound to a need with `many: true`, in row order."""
+        return cast(list[T], self._host.services(self, key))
+
+    async def settled(self) -> None:
+        """Wait out a reload, during which a `live` need may have no provider."""
+        async with self._host.reloading:
+            pass
+
+    def provide(self, key: str, service: object) -> Effect:
+        """Offer a service that `bundle.yml` lists under `provides`."""
+        if key not in self.row.declaration.get("provides", ()) or key in self._provided:
+            message = f"{self.row.plugin} provides {key!r} twice or without declaring it"
+            raise TackroomError("UNDECLARED", message, "list it under `provides` in bundle.yml")
+        effect = self.effect(lambda: self._provided.pop(key))
+        self._provided[key] = service
+        return effect
+
+    def on(self, hook: "Hook[T]", listener: T, *, prepend: bool = False) -> Effect:
+        """Listen to a hook, as raised in this scope or below it."""
+        listeners, placed = self._host.listeners, Placed(self, listener)
+
+        def remove() -> None:
+            listeners[hook.name] = tuple(p for p in listeners[hook.name] if p is not placed)
+
+        effect = self.effect(remove)
+        others = listeners.get(hook.name, ())
+        listeners[hook.name] = (placed, *others) if prepend else (*others, placed)
+        return effect
+
+    def effect(self, undo: Callable[[], object]) -> Effect:
+        """Own something that a plain call undoes."""
+        if self._teardown:
+            message = f"row {self.row.id!r} registered something while unloading"
+            raise TackroomError("SCOPE_CLOSED", message)
+        return Effect(self._effects, undo)
+
+    def defer(self, undo: Callable[[], Awaitable[object]]) -> None:
+        """Own something whose undoing must be awaited."""
+        self.effect(undo)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run a task, which disposal cancels and awaits. Its failure is logged."""
+        try:
+            effect = self.effect(lambda: stop(task))
+        except TackroomError:
+            work.close()
+            raise
+
+        def finished(_: object) -> None:
+            self._effects.pop(effect, None)
+            if not task.cancelled() and (error := task.exception()):
+                log.error("a task of row %r failed", self.row.id, exc_info=error)
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(finished)
+        return task
+
+    def child(self, *, group: str | None = None) -> "Scope":
+        """A scope that ends with this one, and sees the global rows and those of `group`.
+
+        Nothing registered in it is seen from any other scope. Each agent has one.
+        """
+        child = Scope(self._host, self.row)
+        base = self._host.join(child, group) if group else ()
+        child.path = (*base, child)
+        effect = self.effect(child.dispose)
+        child.effect(lambda: self._effects.pop(effect, None))
+        return child
+
+    def sees(self, other: "Scope") -> bool:
+        """Say whether what `other` registers applies here."""
+        return not other.path or self.path[: len(other.path)] == other.path
+
+    def listeners(self, hook: "Hook[T]") -> Iterator[T]:
+        for placed in self._host.listeners.get(hook.name, ()):
+            if self.sees(placed.scope):
+                yield placed.value
+
+    async def dispose(self) -> None:
+        """Undo every effect, newest first. Every caller awaits the same teardown."""
+        self._teardown = self._teardown or asyncio.create_task(self._unwind())
+        await finish(self._teardown)
+
+    async def _unwind(self) -> None:
+        while self._effects:
+            _, undo = self._effects.popitem()
+            try:
+                if inspect.isawaitable(pending := undo()):
+                    await pending
+            except (Exception, asyncio.CancelledError):
+                log.exception("cleaning up row %r failed", self.row.id)
+
+
+async def finish(work: Awaitable[T]) -> T:
+    """Await work to its end. A cancellation meanwhile is put off until then, not lost."""
+    task = asyncio.ensure_future(work)
+    cancelled = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        with contextlib.suppress(asyncio.CancelledError):
+            task.exception()  # Marks it as seen: the cancellation is what the caller hears.
+        raise cancelled
+    return task.result()
+
+
+async def stop(task: asyncio.Task[Any]) -> None:
+    """Cancel a task, and return once it has ended."""
+    task.cancel()
+    await finish(asyncio.wait([task]))

@@ -1,0 +1,111 @@
+"""The manifest: a lock, parsed."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..errors import TackroomError
+from ..values import JsonObject, canonical, sha256
+from .content import Content
+from .references import find_references, names_credential
+
+FORMAT = 1
+API = 1
+HOST = "@host"  # Stands in a binding where the host, not a row, offers the service.
+
+
+class Row(NamedTuple):
+    """One row, as it was locked. Its config still holds references."""
+
+    id: str
+    plugin: str | None = None
+    parent: str | None = None
+    config: JsonObject = {}
+    bindings: Mapping[str, Sequence[str]] = {}
+    reference_schemas: Mapping[str, JsonObject] = {}
+    layer: str = "host"
+    declaration: JsonObject = {}
+
+    @property
+    def access(self) -> Sequence[str]:
+        """What the plugin says that it touches outside the sandbox."""
+        return tuple(self.declaration.get("access", ()))
+
+
+class Manifest:
+    """A compiled profile. `document` is the JSON of its lock."""
+
+    def __init__(self, document: JsonObject) -> None:
+        self.document = document
+        self.digest: str = document["digest"]
+        self.name: str = document["name"]
+
+    @classmethod
+    def seal(cls, body: JsonObject) -> "Manifest":
+        return cls({**body, "digest": sha256(canonical(body))})
+
+    @classmethod
+    def parse(cls, text: str | bytes, name: str = "the lock") -> "Manifest":
+        """Read a lock, and refuse one that was edited or that a newer release wrote."""
+        again = "restore it from version control, or run `tackroom lock` to write it again"
+        try:
+            body = json.loads(text)
+            digest, version = body.pop("digest"), body["format"]
+            sealed = cls.seal(body)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            marker = "<<<<<<<" if isinstance(text, str) else b"<<<<<<<"
+            conflict = marker in text  # type: ignore[operator]
+            why = "holds merge-conflict markers" if conflict else "is not a tackroom lock"
+            raise TackroomError("INVALID_LOCK", f"{name} {why}", again) from None
+        if version != FORMAT:
+            message = f"{name} has format {version!r}, and this release reads format {FORMAT}"
+            raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
+        if sealed.digest != digest:
+            message = f"{name} was edited by hand: it does not match its digest"
+            raise TackroomError("INVALID_LOCK", message, again)
+        return sealed
+
+    @cached_property
+    def rows(self) -> Mapping[str, Row]:
+        """The enabled rows and groups by id, in boot order."""
+        rows = {row["id"]: row for row in self.document["rows"]}
+        return {name: self._row(rows[name]) for name in self.document["boot_order"]}
+
+    @cached_property
+    def bundles(self) -> Mapping[str, JsonObject]:
+        return {bundle["name"]: bundle for bundle in self.document["bundles"]}
+
+    @cached_property
+    def credential_variables(self) -> frozenset[str]:
+        """The environment variables that rows read credentials from."""
+        return frozenset(
+            reference["$env"]
+            for row in self.rows.values()
+            for path, reference in find_references(row.config)
+            if "$env" in reference and any(map(names_credential, path))
+        )
+
+    def _row(self, row: JsonObject) -> Row:
+        return Row(
+            id=row["id"],
+            plugin=row["plugin"],
+            parent=row["parent"],
+            config=row["config"],
+            bindings=row["bindings"],
+            reference_schemas=row.get("reference_schemas", {}),
+            layer=row["provenance"]["introduced_by"]["layer"],
+            declaration=self.document["plugins"].get(row["plugin"], {}),
+        )
+
+
+class Distribution(NamedTuple):
+    """All that boot needs: a manifest, and the content that its digests name.
+
+    `secrets` holds, by row and field, the literal credentials of a profile that was compiled
+    but not locked. The manifest has only a mask in their place, so it is safe to keep.
+    """
+
+    manifest: Manifest
+    contents: Mapping[str, Content]
+    secrets: Mapping[tuple[str, str], Any] = {}

@@ -1,0 +1,58 @@
+"""Values that are known only at boot, such as `{"$env": "NAME"}`."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import TackroomError
+from ..validation import Validator
+from ..values import FieldPath, JsonObject
+
+KINDS = ("$env", "$home", "$cwd", "$path", "$secret", "$js")
+
+_CREDENTIAL_KEY = re.compile(
+    r"(^|[_.-])((api|access|secret|private|auth)[_-]?key|token|secret|password|passwd|passphrase"
+    r"|authorization|credentials?)$"
+)
+
+
+def kind_of(value: object) -> str | None:
+    """The reserved key that makes this value a reference, if it is one."""
+    if isinstance(value, dict):
+        for kind in KINDS:
+            if kind in value:
+                return kind
+    return None
+
+
+def find_references(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, JsonObject]]:
+    if kind_of(value):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from find_references(item, (*path, step))
+
+
+def names_credential(key: object) -> bool:
+    """Say whether a config key, such as `api_key` or `authToken`, is where a secret goes."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key)).lower()
+    return _CREDENTIAL_KEY.search(words) is not None
+
+
+def read_variable(name: str, text: str, schema: JsonObject) -> Any:
+    """Give a variable's text the type that its field wants. Errors never quote the text."""
+    validator = Validator(schema)
+    candidates: list[Any] = [text]
+    if schema.get("type") != "string":
+        try:
+            parsed = json.loads(text, parse_constant=str)
+        except (ValueError, RecursionError):
+            pass
+        else:
+            candidates.insert(1 if "string" in schema.get("type", "string") else 0, parsed)
+    for candidate in candidates:
+        if not validator.faults(candidate):
+            return candidate
+    wanted = json.dumps({key: rule for key, rule in schema.items() if key != "$defs"})
+    raise TackroomError("INVALID_CONFIG", f"${name} does not fit {wanted}", f"correct ${name}")

@@ -1,0 +1,26 @@
+"""The session log: its events, its invariants and its one projection."""
+
+from .events import Event, Header
+from .log import SESSION_EVENT, SESSION_FLUSH, Session
+from .messages import Block, Failure, Message, Usage, text_of, user_message
+from .projection import Request, RequestConfig, ToolSchema
+from .repair import close_calls, close_turn
+
+__all__ = [
+    "SESSION_EVENT",
+    "SESSION_FLUSH",
+    "Block",
+    "Event",
+    "Failure",
+    "Header",
+    "Message",
+    "Request",
+    "RequestConfig",
+    "Session",
+    "ToolSchema",
+    "Usage",
+    "close_calls",
+    "close_turn",
+    "text_of",
+    "user_message",
+]

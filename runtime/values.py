@@ -1,0 +1,151 @@
+"""Plain JSON values: freezing, canonical text, digests and field paths."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+JsonObject = Mapping[str, Any]
+FieldPath = tuple[str | int, ...]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_BARE_KEY = re.compile(r"[^\s.\[\]\"=]+")
+_STEP = re.compile(r'\.?([^.\[\]"=]+)|\[(\d+)\]|\.?("(?:[^"\\]|\\.)*")')
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def _refuse(*_: object, **__: object) -> NoReturn:
+    raise TypeError("logged values are immutable; make a copy with {**value} or [*value]")
+
+
+class FrozenDict(dict[str, Any]):
+    """A dict that cannot change, and that `json` still encodes at full speed."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class FrozenList(list[Any]):
+    """A list that cannot change."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def freeze(value: Any) -> Any:
+    """Copy plain JSON into an immutable form, replacing lone surrogates.
+
+    Raises `ValueError` for anything that JSON cannot hold.
+    """
+    try:
+        return _freeze(value)
+    except RecursionError:
+        raise ValueError("the value is cyclic or nested too deeply") from None
+
+
+def _freeze(value: Any) -> Any:
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else _mend(value)
+    if kind is int or kind is FrozenDict or value is None or kind is bool or kind is FrozenList:
+        return value
+    if kind is dict or isinstance(value, Mapping):
+        return FrozenDict({_key(key): _freeze(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return FrozenList([_freeze(item) for item in value])
+    if isinstance(value, str):
+        return _mend(str(value))
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    raise ValueError(f"{value if kind is float else kind.__name__} is not plain JSON")
+
+
+def _key(key: object) -> str:
+    if not isinstance(key, str):
+        raise ValueError(f"the key {key!r} is not a string")
+    return key if key.isascii() else _mend(key)
+
+
+def _mend(text: str) -> str:
+    if not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def canonical(value: object) -> bytes:
+    """The one spelling of a value that digests are taken over."""
+    return _CANONICAL.encode(value).encode()
+
+
+def sha256(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def short(digest: str) -> str:
+    """The first digits of a digest, as messages show it."""
+    return digest.removeprefix("sha256:")[:12]
+
+
+def printable(text: str) -> str:
+    """Escape what would steer a terminal. Tabs and newlines stay."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def format_path(path: Iterable[str | int]) -> str:
+    """Spell a path as `config.roots[0]`, quoting a key that holds a dot or a space."""
+    text = ""
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        else:
+            key = step if _BARE_KEY.fullmatch(step) else json.dumps(step, ensure_ascii=False)
+            text += f".{key}" if text else key
+    return text
+
+
+def parse_path(text: str) -> FieldPath:
+    """Undo `format_path`. Raises `ValueError` for text that is no path."""
+    path: list[str | int] = []
+    position = 0
+    while position < len(text) or not path:
+        if not (found := _STEP.match(text, position)):
+            raise ValueError(f"{text!r} is not a field path such as config.limit")
+        key, index, quoted = found.groups()
+        path.append(key or (int(index) if index else json.loads(quoted)))
+        position = found.end()
+    return tuple(path)
+
+
+def first_difference(left: Any, right: Any, path: FieldPath = ()) -> FieldPath | None:
+    """The path of the first place where two JSON values differ, or None if they are equal."""
+    if left is right:
+        return None
+    steps: Iterable[Any]
+    if isinstance(left, Mapping) and isinstance(right, Mapping):
+        steps, shared = {**left, **right}, left.keys() & right.keys()
+    elif _is_list(left) and _is_list(right):
+        steps, shared = range(max(len(left), len(right))), set(range(min(len(left), len(right))))
+    else:
+        same = left == right and isinstance(left, bool) == isinstance(right, bool)
+        return None if same else path
+    for step in steps:
+        if step not in shared:
+            return (*path, step)
+        if (found := first_difference(left[step], right[step], (*path, step))) is not None:
+            return found
+    return None
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
