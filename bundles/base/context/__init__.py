@@ -1,0 +1,1 @@
+"""What the model sees beside the conversation, and how a long one is shortened."""

@@ -1,0 +1,8 @@
+"""Compaction. Not implemented yet: it only mounts."""
+
+from tackroom.runtime import Scope, plugin
+
+
+@plugin
+async def apply(config: object, scope: Scope) -> None:
+    scope.provide("compaction", object())
