@@ -1,0 +1,1 @@
+"""Session stores on the local disk."""
