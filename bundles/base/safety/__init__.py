@@ -1,0 +1,1 @@
+"""Permissions, approval and the sandbox."""

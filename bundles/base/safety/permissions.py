@@ -1,0 +1,112 @@
+"""The service `permissions`: each session's sandbox mode and approval policy."""
+
+from typing import Literal, cast
+
+import attrs
+
+from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.seams.agents import AGENT_SETUP, Agent
+from tackroom.runtime.seams.approval import Mode
+from tackroom.runtime.seams.prompt import Prompt
+from tackroom.runtime.session import Session
+
+Policy = Literal["ask", "never"]
+
+# Each preset is named for its mode. They go from the narrowest to the widest.
+PRESETS: dict[Mode, Policy] = {
+    "read-only": "ask",
+    "workspace-write": "ask",
+    "danger-full-access": "never",
+}
+MODE_FACTS = {
+    "read-only": "Tools and commands cannot write files.",
+    "workspace-write": "Tools and commands can write only in the workspace and the temporary "
+    "folder ($TMPDIR).",
+    "danger-full-access": "Nothing confines tools and commands.",
+}
+POLICY_FACTS = {
+    "ask": "The user is asked about a call that needs approval.",
+    "never": "A call that needs approval is rejected, so do not set sandbox_permissions.",
+}
+
+
+def wider(mode: Mode, than: Mode) -> bool:
+    return [*PRESETS].index(mode) > [*PRESETS].index(than)
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    preset: Mode
+
+
+@attrs.frozen
+class LoggedPermissions:
+    _default: Mode
+    _scope: Scope
+
+    def mode(self, session: Session) -> Mode:
+        event = session.latest("sandbox/mode")
+        mode = event.data["mode"] if event else self._default
+        return cast(Mode, mode) if mode in PRESETS else "read-only"
+
+    def policy(self, session: Session) -> Policy:
+        event = session.latest("approval/policy")
+        policy = event.data["policy"] if event else PRESETS[self._default]
+        return "ask" if policy == "ask" else "never"
+
+    def preset(self, session: Session) -> str:
+        mode = self.mode(session)
+        return mode if PRESETS[mode] == self.policy(session) else "custom"
+
+    def select(self, session: Session, preset: Mode) -> None:
+        if preset not in PRESETS:
+            message = f"there is no permission preset {preset!r}"
+            raise TackroomError("UNKNOWN_PRESET", message, f"choose one of {', '.join(PRESETS)}")
+        if field := self._fixed():
+            message = f"the profile's policy fixes {field}, so the preset stays {self._default}"
+            raise TackroomError("POLICY_VIOLATION", message, "use a profile without that policy")
+        self._log(session, preset)
+
+    async def set_up(self, agent: Agent) -> None:
+        """Log whichever facts the session lacks, so that a later default leaves it alone."""
+        session = agent.session
+        if wider(self.mode(session), self._default) and self._fixed():
+            # Resuming a session from a laxer profile is no way round this one's policy.
+            self._log(session, self._default)
+        if not session.latest("permission/preset"):
+            session.append("permission/preset", {"preset": self.preset(session)})
+        if not session.latest("sandbox/mode"):
+            session.append("sandbox/mode", {"mode": self.mode(session)})
+        if not session.latest("approval/policy"):
+            session.append("approval/policy", {"policy": self.policy(session)})
+
+    def describe(self, agent: Agent) -> str:
+        mode, policy = self.mode(agent.session), self.policy(agent.session)
+        return (
+            f"Sandbox mode: {mode}. {MODE_FACTS[mode]}\n"
+            f"Approval policy: {policy}. {POLICY_FACTS[policy]}"
+        )
+
+    def _log(self, session: Session, preset: Mode) -> None:
+        session.append("permission/preset", {"preset": preset})
+        session.append("sandbox/mode", {"mode": preset})
+        session.append("approval/policy", {"policy": PRESETS[preset]})
+
+    def _fixed(self) -> str | None:
+        """The field by which the lock's policy seals or asserts the preset, if it does."""
+        manifest, row = self._scope.manifest, self._scope.row
+        covering = {row.id, f"{row.id}.config", f"{row.id}.config.preset"}
+        while row.parent:
+            row = manifest.rows[row.parent]
+            covering |= {row.id, f"{row.id}.config"}
+        policy = manifest.document.get("policy") or {}
+        fields = [*policy.get("seal", ()), *(rule["field"] for rule in policy.get("equals", ()))]
+        return next((field for field in fields if field in covering), None)
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    permissions = LoggedPermissions(config.preset, scope)
+    scope.provide("permissions", permissions)
+    scope.on(AGENT_SETUP, permissions.set_up)
+    scope.get("prompt", Prompt).fact(scope, "permissions", permissions.describe)

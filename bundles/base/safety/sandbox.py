@@ -1,0 +1,163 @@
+"""The service `sandbox`: one set of writable roots, for file tools and processes alike."""
+
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
+from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.seams.approval import Approval, Mode, Permissions
+from tackroom.runtime.seams.sandbox import Enforcement, Process
+from tackroom.runtime.seams.tools import Call
+from tackroom.runtime.session import Session
+
+from .permissions import wider
+
+if TYPE_CHECKING:
+    from .runners import Runner
+
+SECRET = re.compile("KEY|SECRET|TOKEN|PASSWORD|PASSPHRASE", re.IGNORECASE)
+REFUSALS = {
+    "rejected": "was rejected",
+    "cancelled": "was cancelled",
+    "unavailable": "needs approval, and nobody is there to give it",
+}
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    runner: str
+    writable: tuple[Path, ...]
+
+
+class LocalSandbox:
+    def __init__(self, config: Config, scope: Scope) -> None:
+        self._config, self._scope = config, scope
+        self._permissions = scope.get("permissions", Permissions)
+        self._approval = scope.find("approval", Approval)
+        self._chosen: Runner | None = None
+        self._resolved: dict[Path, Path] = {}
+
+    async def grant(self, call: Call) -> Mode:
+        current = self._permissions.mode(call.agent.session)
+        wanted: Mode | None = call.arguments.get("sandbox_permissions")
+        why = call.arguments.get("justification", "").strip()
+        if not wanted and not why:
+            return current
+        if not wanted or not why:
+            message = "sandbox_permissions and justification go together"
+            raise TackroomError("INVALID_ARGS", message, "give both or neither")
+        if not wider(wanted, current):
+            message = f"{wanted} is not wider than the sandbox mode, {current}"
+            hint = "leave out sandbox_permissions and justification"
+            raise TackroomError("INVALID_ARGS", message, hint)
+        reason = f"run this one call with {wanted}: {why}"
+        outcome = await self._approval.request(call, reason) if self._approval else "unavailable"
+        if outcome != "allowed-once":
+            message = f"the request for {wanted} {REFUSALS[outcome]}"
+            hint = (
+                f"the user can add folders to {self._scope.row.id}.config.writable, "
+                "or choose a wider permissions.config.preset"
+            )
+            code = f"APPROVAL_{outcome.upper()}"
+            raise TackroomError(code, message, hint if outcome == "unavailable" else None)
+        await call.agent.session.flush()  # The grant is on disk before anything acts on it.
+        return wanted
+
+    def writable(self, session: Session, path: Path, mode: Mode | None = None) -> Path:
+        mode = mode or self._permissions.mode(session)
+        resolved = Path(os.path.realpath(session.cwd / path))
+        if mode == "danger-full-access" or resolved == Path(os.devnull):
+            return resolved
+        if any(resolved.is_relative_to(root) for root in self._roots(session, mode)):
+            return resolved
+        hint = "if the task needs it, repeat the call with sandbox_permissions and justification"
+        message = f"the {mode} sandbox does not allow writing to {resolved}"
+        raise TackroomError("FS_SANDBOX_DENIED", message, hint)
+
+    async def enforcement(self) -> Enforcement:
+        return (await self._runner()).enforcement
+
+    def environment(self) -> dict[str, str]:
+        credentials = self._scope.manifest.credential_variables
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if name not in credentials and not SECRET.search(name)
+        }
+
+    @contextlib.asynccontextmanager
+    async def spawn(
+        self,
+        session: Session | None,
+        argv: Sequence[str],
+        *,
+        mode: Mode | None = None,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+        merge_stderr: bool = False,
+        limit: int = 2**16,
+    ) -> AsyncIterator[Process]:
+        from .process import Confinement, RunnerError, launch
+        from .runners import unavailable
+
+        if mode and not session:
+            raise ValueError("a mode needs a session, whose workspace it is about")
+        confinement = None
+        if session and (mode := mode or self._permissions.mode(session)) != "danger-full-access":
+            roots = [root for root in self._roots(session, mode) if root.exists()]
+            confinement = (await self._runner()).confine(roots)
+        started = launch(
+            self._keeper,
+            confinement or Confinement(),
+            argv,
+            (session.cwd if session else self._scope.cwd) / (cwd or ""),
+            self.environment() if env is None else env,
+            pass_fds,
+            merge_stderr,
+            limit,
+        )
+        try:
+            async with started as process:
+                yield process
+        except RunnerError as error:
+            if confinement:
+                raise unavailable(str(error)) from None
+            raise TackroomError("SPAWN_FAILED", f"cannot start {argv[0]}: {error}") from None
+
+    @property
+    def _keeper(self) -> bytes:
+        return self._scope.files["safety/keeper.py"]
+
+    async def _runner(self) -> "Runner":
+        from .runners import choose
+
+        self._chosen = self._chosen or await choose(self._config.runner, self._keeper)
+        return self._chosen
+
+    def _roots(self, session: Session, mode: Mode) -> list[Path]:
+        """What a mode may write under.
+
+        A root is resolved once. One that lies inside another could be swapped for a link by a
+        confined command, and is dropped for as long as it leads somewhere else.
+        """
+        if mode != "workspace-write":
+            return []
+        temporary = Path(os.environ.get("TMPDIR") or "/tmp")
+        roots = []
+        for name in (Path(), temporary, *self._config.writable):
+            path = session.cwd / name
+            root = self._resolved.setdefault(path, Path(os.path.realpath(path)))
+            if Path(os.path.realpath(root)) == root:
+                roots.append(root)
+        return roots
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    scope.provide("sandbox", LocalSandbox(config, scope))

@@ -1,0 +1,104 @@
+"""The service `files`, and what the tools that read and change files share."""
+
+import codecs
+import contextlib
+import hashlib
+import io
+import os
+import stat
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime.session import Session
+
+# Up to this size a file's version is its content, so that `touch` or a checkout changes nothing.
+WHOLE_BYTES = 32 * 2**20
+
+FILE_PATH = {"type": "string", "minLength": 1, "description": "Absolute, or from the workspace."}
+
+
+class Files:
+    """The version of each file that a live session last saw, by resolved path."""
+
+    def __init__(self) -> None:
+        self._seen = weakref.WeakKeyDictionary[Session, dict[Path, str]]()
+
+    def observe(self, session: Session, path: Path, version: str) -> None:
+        self._seen.setdefault(session, {})[path] = version
+
+    def seen(self, session: Session, path: Path) -> str | None:
+        return self._seen.get(session, {}).get(path)
+
+
+@plugin
+async def apply(config: object, scope: Scope) -> None:
+    scope.provide("files", Files())
+
+
+def parameters(required: JsonObject, optional: JsonObject) -> JsonObject:
+    """The schema of an object with just these properties."""
+    return {
+        "type": "object",
+        "properties": {**required, **optional},
+        "required": [*required],
+        "additionalProperties": False,
+    }
+
+
+def locate(session: Session, name: str) -> Path:
+    """The path that the model means by `name`, with links not yet resolved."""
+    if "\0" in name:
+        raise TackroomError("INVALID_ARGS", "a path cannot hold a NUL character")
+    return session.cwd / (os.path.expanduser(name) if name.startswith("~/") else name)
+
+
+@contextlib.contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Give the system's errors about a file a code."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise TackroomError("FS_NOT_FOUND", f"{name} does not exist") from None
+    except PermissionError as error:
+        raise TackroomError("FS_PERMISSION_DENIED", f"{name}: {error.strerror}") from None
+    except OSError as error:
+        raise TackroomError("FS_IO_ERROR", f"{name}: {error.strerror or error}") from None
+
+
+def open_regular(path: Path, name: str) -> io.BufferedReader:
+    """Open a file to read. A FIFO or a device is refused unopened, since it might never end."""
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a folder", "list it with glob")
+    if not stat.S_ISREG(mode):
+        raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a pipe, a socket or a device")
+    return open(path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+
+
+def version_of(file: io.BufferedReader) -> str:
+    """The version of a file that was just opened."""
+    status = os.fstat(file.fileno())
+    if status.st_size > WHOLE_BYTES:
+        return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    version = content_version(file.read(WHOLE_BYTES))
+    file.seek(0)
+    return version
+
+
+def content_version(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def encoding_of(start: bytes) -> str | None:
+    """The encoding that a file's first bytes show, or None if it is binary."""
+    if start.startswith(codecs.BOM_UTF16_LE):
+        return "utf-16-le"
+    if start.startswith(codecs.BOM_UTF16_BE):
+        return "utf-16-be"
+    return None if b"\0" in start[:8192] else "utf-8"
+
+
+def not_text(name: str) -> TackroomError:
+    return TackroomError("FS_NOT_TEXT", f"{name} is a binary file", "use a shell command on it")

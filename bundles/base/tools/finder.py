@@ -1,0 +1,168 @@
+"""The program behind `glob` and `grep`. It reads a JSON request and prints a JSON answer.
+
+It runs as a process of its own, because nothing else can stop a regular expression that
+backtracks for ever. It imports only the standard library.
+"""
+
+import io
+import itertools
+import json
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+SKIPPED = {".git", ".hg", ".svn", ".jj"}
+BLOCK = 2**20
+SHOWN = 300
+TOKEN = re.compile(r"(?<![^/{,])\*\*(?:/|$)|\*+|\[[!^]?+\]?+[^\]]*\]|\\.|.", re.DOTALL)
+
+# A line of an ignore file: its folder, its pattern, whether it un-ignores, and is for folders.
+Rule = tuple[str, re.Pattern[str], bool, bool]
+
+
+def translate(glob: str, *, braces: bool = True) -> re.Pattern[str]:
+    """Compile a glob. One without a slash matches a name at any depth."""
+    parts, depth = ["" if "/" in glob else "(?:.*/)?"], 0
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "?": "[^/]"}
+    for token in TOKEN.findall(glob.removeprefix("./").removeprefix("/")):
+        if token[0] in "*?":
+            parts.append(wildcards.get(token, "[^/]*"))
+        elif token[0] == "[" and len(token) > 2:
+            negated = token[1] in "!^"
+            members = re.sub(r"[\\\[\]&~|]", r"\\\g<0>", token[1 + negated : -1])
+            parts.append(f"[^/{members}]" if negated else f"[{members}]")
+        elif braces and (token == "{" or (depth and token in ",}")):
+            depth += {"{": 1, ",": 0, "}": -1}[token]
+            parts.append({"{": "(?:", ",": "|", "}": ")"}[token])
+        else:
+            parts.append(re.escape(token[-1]))
+    return re.compile("".join(parts), re.DOTALL)
+
+
+def read_rules(folder: str) -> Iterator[Rule]:
+    for name in (".git/info/exclude", ".gitignore"):
+        if not os.path.isfile(path := os.path.join(folder, name)):
+            continue
+        try:
+            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+                lines = [line.rstrip() for line in file]
+        except OSError:
+            continue
+        for line in lines:
+            if (glob := line.removeprefix("!").rstrip("/")) and not line.startswith("#"):
+                try:
+                    pattern = translate(glob, braces=False)
+                except re.error:
+                    continue
+                yield os.path.join(folder, ""), pattern, line[0] == "!", line[-1] == "/"
+
+
+def ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:
+    for base, pattern, negated, folders_only in reversed(rules):
+        if (is_folder or not folders_only) and pattern.fullmatch(path[len(base) :]):
+            return not negated
+    return False
+
+
+def inherited_rules(folder: str) -> list[Rule]:
+    """The rules of the folders above this one, within its repository."""
+    rules: list[Rule] = []
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return []
+        rules[:0] = read_rules(folder)
+    return rules
+
+
+def walk(root: str) -> Iterator[str]:
+    """The regular files under a folder, in order of name. Links to folders are not followed."""
+    pending = [(root, inherited_rules(root))]
+    while pending:
+        folder, rules = pending.pop()
+        rules = [*rules, *read_rules(folder)]
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            if folder == root:
+                raise
+            continue
+        below = []
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.name in SKIPPED or ignored(entry.path, is_folder, rules):
+                continue
+            if is_folder:
+                below.append((entry.path, rules))
+            elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
+                yield entry.path
+        pending += reversed(below)
+
+
+def select(root: str, glob: str | None) -> Iterator[str]:
+    if os.path.isfile(root):
+        return iter([root])
+    if not glob:
+        return walk(root)
+    # Starting from the folders that a glob spells out is quicker, and finds ignored ones too.
+    if literal := re.match(r"[^*?\[{\\]*/", glob):
+        root = os.path.abspath(os.path.join(root, literal[0]))
+        glob = "/" + (glob[literal.end() :] or "**")
+        if not os.path.isdir(root):
+            return iter([])
+    pattern, start = translate(glob), len(os.path.join(root, ""))
+    return (path for path in walk(root) if pattern.fullmatch(path[start:]))
+
+
+def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterator[tuple[int, str]]:
+    with open(path, "rb") as file:
+        start = file.peek()[:8192]
+        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if b"\0" in start and not wide:
+            return
+        text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "replace", "\n")
+        number, reported = 1, 0
+        while piece := text.readline(BLOCK):
+            line = piece.rstrip("\r\n")
+            if number != reported and (found := search(line)):
+                reported = number
+                left = max(0, min(found.start() - SHOWN // 3, len(line) - SHOWN))
+                right = left + SHOWN
+                yield number, "…" * (left > 0) + line[left:right] + "…" * (right < len(line))
+            number += piece[-1] == "\n"
+
+
+def find(request: dict[str, Any]) -> Iterator[object]:
+    inside = os.path.join(request["cwd"], "")
+    search = re.compile(request["regex"]).search if "regex" in request else None
+    for path in select(request["root"], request["glob"]):
+        name = path.removeprefix(inside)
+        if not search:
+            yield name
+            continue
+        try:
+            for number, text in matches(path, search):
+                yield {"path": name, "line": number, "text": text}
+        except OSError:
+            if path == request["root"]:
+                raise
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    if hasattr(signal, "alarm"):
+        signal.alarm(request["seconds"])  # Ends a runaway search even if the parent is killed.
+    answer: dict[str, object]
+    try:
+        answer = {"found": list(itertools.islice(find(request), request["limit"]))}
+    except (re.error, OverflowError, RecursionError) as error:
+        answer = {"code": "INVALID_ARGS", "message": f"the pattern is not valid: {error}"}
+    except OSError as error:
+        answer = {"code": "FS_IO_ERROR", "message": f"{error.filename}: {error.strerror}"}
+    json.dump(answer, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The tools `glob` and `grep`."""
+
+import asyncio
+import contextlib
+import json
+import math
+import os
+import sys
+
+import attrs
+
+from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
+from tackroom.runtime.seams.tools import Call, Tool, Tools
+
+from .files import explained, locate, parameters
+
+TEXT = {"type": "string", "minLength": 1}
+PATH = {"type": "string", "description": "Where to search. By default, the workspace."}
+MATCH = parameters({"path": TEXT, "line": {"type": "integer"}, "text": {"type": "string"}}, {})
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    max_results: int
+    timeout_seconds: float
+
+
+@plugin
+async def glob(config: Config, scope: Scope) -> None:
+    async def run(call: Call) -> JsonObject:
+        return await _find(config, scope, call, "paths", glob=call.arguments["pattern"])
+
+    pattern = {**TEXT, "description": "Such as src/**/*.{c,h}. With no slash, it fits any depth."}
+    tool = Tool(
+        name="glob",
+        description="Find files by name. What .gitignore lists is left out.",
+        parameters=parameters({"pattern": pattern}, {"path": PATH}),
+        output=_output("paths", TEXT),
+        run=run,
+        render=lambda value: _render(value["paths"], value["truncated"]),
+        timeout=config.timeout_seconds,
+        parallel=lambda arguments: True,
+    )
+    scope.get("tools", Tools).register(scope, tool)
+
+
+@plugin
+async def grep(config: Config, scope: Scope) -> None:
+    async def run(call: Call) -> JsonObject:
+        regex, include = call.arguments["pattern"], call.arguments.get("include")
+        return await _find(config, scope, call, "matches", regex=regex, glob=include)
+
+    def render(value: JsonObject) -> str:
+        lines = ["{path}:{line}:{text}".format_map(match) for match in value["matches"]]
+        return _render(lines, value["truncated"])
+
+    pattern = {**TEXT, "description": "A Python regular expression. (?i) ignores case."}
+    include = {"type": "string", "description": "Only files that fit this glob, such as *.py."}
+    tool = Tool(
+        name="grep",
+        description="Find lines in text files. What .gitignore lists is left out.",
+        parameters=parameters({"pattern": pattern}, {"path": PATH, "include": include}),
+        output=_output("matches", MATCH),
+        run=run,
+        render=render,
+        timeout=config.timeout_seconds,
+        parallel=lambda arguments: True,
+    )
+    scope.get("tools", Tools).register(scope, tool)
+
+
+def _output(key: str, item: JsonObject) -> JsonObject:
+    return parameters({key: {"type": "array", "items": item}, "truncated": {"type": "boolean"}}, {})
+
+
+def _render(lines: list[str], truncated: bool) -> str:
+    more = [f"[Only the first {len(lines)} are shown. Narrow the search.]"] if truncated else []
+    return "\n".join([*lines, *more]) or "[Nothing matches.]"
+
+
+async def _find(config: Config, scope: Scope, call: Call, key: str, **what: object) -> JsonObject:
+    session, name = call.agent.session, call.arguments.get("path") or "."
+    with explained(name):
+        root = os.path.realpath(locate(session, name), strict=True)
+    request = {
+        **what,
+        "root": root,
+        "cwd": os.path.realpath(session.cwd),
+        "limit": config.max_results + 1,
+        "seconds": math.ceil(config.timeout_seconds) + 2,
+    }
+    answer = await _ask(scope.files["tools/finder.py"].decode(), request)
+    if "code" in answer:
+        raise TackroomError(answer["code"], answer["message"])
+    found = answer["found"]
+    return {key: found[: config.max_results], "truncated": len(found) > config.max_results}
+
+
+async def _ask(program: str, request: JsonObject) -> JsonObject:
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", "-S", "-X", "utf8", "-c", program),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,  # Ctrl-C in a terminal is for the front end to act on.
+    )
+    talking = asyncio.ensure_future(process.communicate(json.dumps(request).encode()))
+    try:
+        output, errors = await asyncio.shield(talking)
+    except asyncio.CancelledError:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await finish(talking)
+        raise
+    if process.returncode:
+        why = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise TackroomError("SEARCH_FAILED", why or f"it ended with status {process.returncode}")
+    answer: JsonObject = json.loads(output)
+    return answer
