@@ -1,8 +1,145 @@
-"""The anthropic adapter. Not implemented yet: it only mounts."""
+"""The plugin `base/anthropic`, and the request of the Messages API."""
 
-from tackroom.runtime import Scope, plugin
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from tackroom.runtime import JsonObject, Scope, plugin
+from tackroom.runtime.seams.models import Route
+from tackroom.runtime.session import Message, Request, RequestConfig
+
+from .adapter import Connection, HttpAdapter
+from .anthropic_reply import MessagesReply
+from .wire import History, Part, call_arguments, document, dumps, identifier, result_text
+
+VERSION = "2023-06-01"
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
+MAX_TOKENS, WINDOW = 32_000, 200_000  # What every model from Claude 4 on allows.
+MIN_BUDGET = 1024
+_THINKING = ("thinking", "redacted_thinking")
+
+
+@attrs.frozen(kw_only=True)
+class Config(Connection):
+    cache: bool
+    drop_stale_thinking: bool
+    thinking_budget: int | None = None
+
+
+class MessagesAdapter(HttpAdapter):
+    path = "/v1/messages"
+    reply = MessagesReply
+    efforts = ("off", "low", "medium", "high", "xhigh", "max")
+
+    def __init__(self, config: Config, scope: Scope) -> None:
+        base_url = config.base_url.rstrip("/").removesuffix("/v1")
+        super().__init__(attrs.evolve(config, base_url=base_url), scope)
+        self._config = config
+        self._history = History(_encode)
+
+    def route(self, config: RequestConfig) -> Route:
+        budget = self._config.thinking_budget or 0
+        return Route({"maxTokens": max(MAX_TOKENS, budget + 8192)}, WINDOW)
+
+    def headers(self, key: str) -> dict[str, str]:
+        beta = {"anthropic-beta": BINDING_BETA} if self._config.drop_stale_thinking else {}
+        return {"anthropic-version": VERSION, **beta, **({"x-api-key": key} if key else {})}
+
+    def body(self, request: Request, effort: str | None) -> bytes:
+        config = request.config
+        parts = self._history.parts(request.messages, config["model"])
+        cap = config.get("maxTokens") or self.route(config).defaults["maxTokens"]
+        thinking = self._thinking(effort, cap, any(part.signed for part in parts))
+        adaptive = thinking is not None and thinking["type"] == "adaptive"
+        tools = [
+            {"name": t["name"], "description": t["description"], "input_schema": t["parameters"]}
+            for t in request.tools
+        ]
+        fields = {
+            "model": config["model"],
+            "max_tokens": cap,
+            "stream": True,
+            "system": request.system if request.system.strip() else None,
+            "tools": tools or None,
+            "temperature": config.get("temperature"),
+            "stop_sequences": config.get("stop") or None,
+            "cache_control": {"type": "ephemeral"} if self._config.cache else None,
+            "thinking": thinking,
+            "output_config": {"effort": effort} if effort and adaptive else None,
+        }
+        return document(fields, list(_merged(parts)))
+
+    def _thinking(self, effort: str | None, cap: int, signed: bool) -> JsonObject | None:
+        budget, drop = self._config.thinking_budget, self._config.drop_stale_thinking
+        if budget and budget >= cap:  # A side call has a small cap, and must have room to answer.
+            budget = cap // 2
+        thinking: dict[str, Any]
+        if effort == "off" or (budget is not None and budget < MIN_BUDGET):
+            return {"type": "disabled"}
+        if budget:
+            thinking = {"type": "enabled", "budget_tokens": budget}
+        elif effort or (signed and drop):  # A model that signed its thinking does so unasked.
+            thinking = {"type": "adaptive"}
+        else:
+            return None
+        if drop:
+            thinking["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
+        return thinking
+
+
+def _encode(message: Message, model: str) -> Part:
+    blocks = list(_blocks(message))
+    while blocks and blocks[-1]["type"] in _THINKING:  # It was cut off, and may not end a message.
+        blocks.pop()
+    if not blocks and message["role"] == "user":
+        blocks = [{"type": "text", "text": "(empty)"}]
+    thought = any(block["type"] in _THINKING for block in blocks)
+    signed = thought and message["source"].get("model") == model
+    return Part(message["role"], dumps(blocks)[1:-1], signed)
+
+
+def _blocks(message: Message) -> Iterator[JsonObject]:
+    source = message["source"]
+    state = source.get("replayState", {}) if source.get("provider") == "anthropic" else {}
+    seals = iter(state.get("seals", ()))
+    for block in message["content"]:
+        if block["type"] == "tool-call":
+            name, (_, given) = identifier(block["name"]), call_arguments(block["arguments"])
+            yield {"type": "tool_use", "id": _call_id(block["id"]), "name": name, "input": given}
+        elif block["type"] == "tool-result":
+            yield {
+                "type": "tool_result",
+                "tool_use_id": _call_id(block["toolCallId"]),
+                "content": result_text(block["content"]),
+                **({"is_error": True} if block.get("isError") else {}),
+            }
+        elif block["type"] == "reasoning":
+            seal: JsonObject = next(seals, {})
+            if "data" in seal:
+                yield {"type": "redacted_thinking", **seal}
+            elif seal.get("signature"):
+                yield {"type": "thinking", "thinking": block["text"], **seal}
+        elif block["text"].strip():
+            yield {"type": "text", "text": block["text"]}
+
+
+def _call_id(logged: str) -> str:
+    """Another provider's id may hold characters that this one refuses."""
+    if identifier(logged) == logged:
+        return logged
+    return "call_" + hashlib.sha256(logged.encode()).hexdigest()[:24]
+
+
+def _merged(parts: Sequence[Part]) -> Iterator[bytes]:
+    """One message for each run of a role. The log already puts results ahead of other text."""
+    for role, run in itertools.groupby(parts, lambda part: part.role):
+        content = b",".join([part.data for part in run])
+        yield b'{"role":"%b","content":[%b]}' % (role.encode(), content)
 
 
 @plugin
-async def apply(config: object, scope: Scope) -> None:
-    scope.provide("adapter", object())
+async def apply(config: Config, scope: Scope) -> None:
+    scope.provide("adapter", MessagesAdapter(config, scope))

@@ -1,8 +1,27 @@
-"""The deepseek adapter. Not implemented yet: it only mounts."""
+"""The plugin `base/deepseek`."""
 
-from tackroom.runtime import Scope, plugin
+from tackroom.runtime import JsonObject, Scope, plugin
+from tackroom.runtime.seams.models import Route
+
+from .adapter import Connection
+from .chat import ChatAdapter, Dialect
+
+
+def _thinking(effort: str) -> JsonObject:
+    if effort == "off":
+        return {"thinking": {"type": "disabled"}}
+    return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
+
+
+DEEPSEEK = Dialect(
+    _thinking,
+    ("off", "low", "high", "max"),
+    needs_key=True,
+    route=Route({"maxTokens": 256_000, "reasoningEffort": "high"}, 1_000_000),
+    wants_reasoning=True,
+)
 
 
 @plugin
-async def apply(config: object, scope: Scope) -> None:
-    scope.provide("adapter", object())
+async def apply(config: Connection, scope: Scope) -> None:
+    scope.provide("adapter", ChatAdapter(config, scope, "deepseek", DEEPSEEK, {}))

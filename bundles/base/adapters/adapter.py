@@ -1,0 +1,145 @@
+"""What every HTTP adapter does around its protocol: check, send, read, and report failures."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from tackroom.runtime import Scope
+from tackroom.runtime.seams.models import Route, Stream
+from tackroom.runtime.session import Failure, Request, RequestConfig
+
+from .blocks import Reply
+from .failures import CallFailed, redact
+from .transport import Endpoint
+
+# Some models must think, and some refuse every word about it. Only the server knows which, so
+# when it refuses `off` in one of these ways, the next weakest effort is tried.
+_WEAKEST = ("off", "low", None)
+_REFUSED_EFFORT = r"reasoning.effort|reasoning is mandatory|thinking\.type|support thinking"
+_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+@attrs.frozen(kw_only=True)
+class Connection:
+    """The config keys that every adapter has."""
+
+    base_url: str
+    idle_seconds: float
+    api_key: str | None = attrs.field(default=None, repr=False)
+
+
+class HttpAdapter:
+    """An adapter, given a subclass that knows one protocol."""
+
+    path: str
+    reply: type[Reply]
+    efforts: Sequence[str] | None = None  # None lets any through.
+    needs_key = True
+    extra_headers: Mapping[str, str] = {}
+
+    def __init__(self, config: Connection, scope: Scope) -> None:
+        self._row, self._variable = scope.row.id, scope.variable("api_key")
+        self._key = (config.api_key or "").strip()
+        self._endpoint = Endpoint(self._row, config.base_url, self.path, config.idle_seconds)
+        self._weakest: dict[str, int] = {}
+        scope.defer(self._endpoint.close)
+
+    def route(self, config: RequestConfig) -> Route:
+        raise NotImplementedError
+
+    def body(self, request: Request, effort: str | None) -> bytes:
+        raise NotImplementedError
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    async def stream(self, request: Request) -> Stream:
+        model, effort = request.config["model"], request.config.get("reasoningEffort")
+        efforts = _WEAKEST[self._weakest.get(model, 0) :] if effort == "off" else (effort,)
+        for attempt in efforts:
+            reply = None
+            try:
+                self._check_effort(effort)
+                headers, body = self._headers(), self.body(request, attempt)
+                reply = self.reply(body)
+                async with self._endpoint.post(headers, body) as events:
+                    async for event in events:
+                        if _read(reply, event.data):
+                            break
+                        for chunk in reply.ready:
+                            yield chunk
+                        reply.ready.clear()
+                    else:
+                        raise CallFailed("STREAM_CLOSED", "the reply broke off before its end")
+                    outcome = reply.outcome()
+            except CallFailed as failed:
+                if attempt != efforts[-1] and _refuses_effort(failed.failure):
+                    continue
+                if reply and reply.usage:
+                    yield {"type": "usage", "usage": reply.usage}
+                failure = self._report(failed.failure)
+                yield {"type": "finish", "reason": {"kind": "error", "failure": failure}}
+                return
+            if effort == "off":
+                self._weakest[model] = _WEAKEST.index(attempt)
+            for chunk in reply.closing(outcome):
+                yield chunk
+            return
+
+    def _check_effort(self, effort: str | None) -> None:
+        if effort and self.efforts and effort not in self.efforts:
+            message = f"row {self._row!r} has no reasoning effort {effort!r}"
+            hint = f"set model.config.reasoning_effort to one of {', '.join(self.efforts)}"
+            raise CallFailed("UNSUPPORTED_REASONING_EFFORT", f"{message}; {hint}")
+
+    def _headers(self) -> dict[str, str]:
+        extra = {name.lower(): value.strip() for name, value in self.extra_headers.items()}
+        if login := self._endpoint.login():
+            extra.setdefault("authorization", f"Basic {login}")
+        if self.needs_key and not (self._key or extra.keys() & {"authorization", "api-key"}):
+            message = f"row {self._row!r} has no API key; {self._how_to_set()}"
+            raise CallFailed("MISSING_CREDENTIAL", message)
+        if not re.fullmatch(r"[!-~]*", self._key):
+            message = f"the API key of row {self._row!r} holds a space or a stray character"
+            raise CallFailed("INVALID_CREDENTIAL", f"{message}; {self._how_to_set()}")
+        for name, value in extra.items():
+            if not (re.fullmatch(r"[a-z0-9_.-]+", name) and re.fullmatch(r"[ -~]*", value)):
+                message = f"the header {name!r} of row {self._row!r} is not plain ASCII on one line"
+                raise CallFailed("INVALID_CONFIG", message)
+        return {
+            "user-agent": "tackroom",
+            **self.headers(self._key),
+            **extra,
+            "accept": "text/event-stream",
+            "content-type": "application/json",
+        }
+
+    def _how_to_set(self) -> str:
+        if self._variable:
+            return f"set the environment variable {self._variable} to the provider's key"
+        return f"patch it with `{{id: {self._row}, merge: {{api_key: !env NAME}}}}`, and set NAME"
+
+    def _report(self, failure: Failure) -> Failure:
+        values = [value.strip() for value in self.extra_headers.values()]
+        tokens = [value.rpartition(" ")[2] for value in values]  # What follows "Bearer".
+        secrets = [self._key, *values, *tokens, *self._endpoint.secrets()]
+        if failure["code"] not in ("MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "INVALID_CONFIG"):
+            failure["message"] = redact(failure["message"], secrets)
+        if "requestId" in failure:
+            failure["requestId"] = redact(failure["requestId"], secrets)
+        if failure.get("status") == 401:
+            failure["message"] += f"; {self._how_to_set()}"
+        return failure
+
+
+def _read(reply: Reply, data: str) -> bool:
+    try:
+        return bool(data) and reply.read(data)
+    except _MISSHAPEN:
+        raise CallFailed("MALFORMED_RESPONSE", f"an event cannot be read: {data}") from None
+
+
+def _refuses_effort(failure: Failure) -> bool:
+    refused = failure.get("status") in (400, 422)
+    return refused and bool(re.search(_REFUSED_EFFORT, failure["message"], re.IGNORECASE))

@@ -1,0 +1,120 @@
+"""Reads the events of a chat-completions stream."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tackroom.runtime import JsonObject
+
+from .blocks import Draft, Kind, Reply, count, usage_of
+from .failures import stream_error
+
+_DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+class ChatReply(Reply):
+    outcomes = {"stop": "stop", "tool_calls": "tool-calls", "length": "max-tokens"}
+
+    def __init__(self, sent: bytes) -> None:
+        super().__init__(sent)
+        self._texts: dict[Kind, Draft] = {}
+        self._calls: dict[object, dict[object, Draft]] = {}  # By index, then by the id given.
+        self._reasoning_field: str | None = None
+        self._details: list[JsonObject] | None = None
+
+    def read(self, data: str) -> bool:
+        if data == "[DONE]":
+            return True
+        event = json.loads(data)
+        if usage := event.get("usage"):
+            self._read_usage(usage)
+        if error := event.get("error"):
+            raise stream_error(error)
+        if not (choices := event.get("choices")):
+            if event.get("object") == "error":  # As older vLLM sends it.
+                raise stream_error(event)
+            return False
+        choice = choices[0]
+        if error := choice.get("error"):
+            raise stream_error(error)
+        if reason := choice.get("finish_reason"):
+            self.reason = str(reason)
+        if delta := choice.get("delta"):
+            self._read_delta(delta)
+        return False
+
+    def replay_state(self) -> JsonObject:
+        state: dict[str, Any] = {}
+        if self._reasoning_field:
+            state["reasoningField"] = self._reasoning_field
+        if self._details is not None:
+            state["reasoningDetails"] = list(_joined(self._details))
+        return state
+
+    def _read_delta(self, delta: JsonObject) -> None:
+        for field in ("reasoning_content", "reasoning"):
+            if text := delta.get(field):  # A server that sends both says the same in each.
+                self._reasoning_field = self._reasoning_field or field
+                self._write("reasoning", text)
+                break
+        if (details := delta.get("reasoning_details")) is not None:
+            self._details = self._details or []
+            self._details += map(dict, details)
+        if text := delta.get("content") or delta.get("refusal"):
+            self._write("text", text)
+        for fragment in delta.get("tool_calls") or ():
+            self._read_call(fragment)
+
+    def _write(self, kind: Kind, text: str) -> None:
+        draft = self._texts.get(kind) or self._texts.setdefault(kind, self.open(kind))
+        self.extend(draft, text)
+
+    def _read_call(self, fragment: JsonObject) -> None:
+        function, given = fragment.get("function") or {}, fragment.get("id")
+        name, arguments = function.get("name"), function.get("arguments")
+        if isinstance(arguments, dict):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        if not (given or name or arguments):
+            return
+        known = self._calls.setdefault(fragment.get("index"), {})
+        if given and list(known) == [None] and not (name and known[None].name):
+            known[given] = known[None]  # The id came after the call's first fragment.
+        draft = known.get(given or None)
+        if draft is None or (name and arguments and _is_whole(draft, arguments)):
+            draft = self.open_call(given)
+        known[None] = known[given or None] = draft  # A fragment with no id continues the latest.
+        self.extend(draft, arguments or "", name)
+
+    def _read_usage(self, usage: JsonObject) -> None:
+        prompt = usage.get("prompt_tokens_details")
+        read = count(prompt, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
+        written = count(prompt, "cache_write_tokens")
+        fresh = count(usage, "prompt_tokens") - read - written
+        thought = count(usage.get("completion_tokens_details"), "reasoning_tokens")
+        self.usage = usage_of(fresh, count(usage, "completion_tokens"), read, written, thought)
+
+
+def _is_whole(draft: Draft, following: str) -> bool:
+    """Say whether a call is complete, so that what follows must be another with the same label."""
+    if not following.startswith("{"):
+        return False
+    try:
+        json.loads("".join(draft.parts))
+    except ValueError:
+        return False
+    return True
+
+
+def _joined(details: list[JsonObject]) -> Iterator[JsonObject]:
+    """Put streamed pieces of one reasoning detail together again: a signature covers the whole."""
+    for (kind, _), run in itertools.groupby(details, lambda d: (d.get("type"), d.get("index"))):
+        if not (field := _DETAIL_TEXT.get(str(kind))):
+            yield from run
+            continue
+        whole: dict[str, Any] = {}
+        texts = []
+        for piece in run:
+            whole |= {key: value for key, value in piece.items() if not whole.get(key)}
+            texts.append(str(piece.get(field) or ""))
+        yield whole | {field: "".join(texts)}
