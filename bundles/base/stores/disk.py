@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import re
 from collections.abc import Callable
@@ -38,6 +39,17 @@ async def off_loop(place: Path, work: Callable[[], T], undo: Callable[[], object
     except BaseException:
         undo()
         raise
+
+
+def exists(path: Path) -> bool:
+    """Say whether a file is there. Not being allowed to look is an error, not a no."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            return False
+        raise
+    return True
 
 
 def make_folder(path: Path) -> None:

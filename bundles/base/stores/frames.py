@@ -53,7 +53,8 @@ class Zstd:
         return _compress(text)
 
     def scan(self, data: bytes) -> Scan:
-        reader, texts, start = _Reader(), [], 0
+        texts: list[bytes] = []
+        reader, start = _Reader(), 0
         while whole := reader.whole(data, start):
             if not whole[0].endswith(b"\n"):
                 damage = f"the frame at byte {start} ends in the middle of a line"

@@ -14,7 +14,7 @@ from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
 from . import faults, rows
-from .disk import Lock, escape, off_loop, publish, sync_folder, unescape, write_at
+from .disk import Lock, escape, exists, off_loop, publish, sync_folder, unescape, write_at
 from .frames import Framing, Plain, Scan, Zstd
 
 log = logging.getLogger("tackroom")
@@ -140,7 +140,7 @@ class JsonlStore:
         path = self._manifest_path(digest)
 
         def keep() -> None:
-            if not path.exists():
+            if not exists(path):
                 with contextlib.suppress(FileExistsError):
                     publish(path, text.encode())
 
@@ -149,7 +149,7 @@ class JsonlStore:
     async def manifest(self, digest: str) -> str | None:
         path = self._manifest_path(digest)
         return await off_loop(
-            self._root, lambda: path.read_bytes().decode() if os.path.exists(path) else None
+            self._root, lambda: path.read_bytes().decode() if exists(path) else None
         )
 
     def _manifest_path(self, digest: str) -> Path:
@@ -160,7 +160,7 @@ class JsonlStore:
 
     def _find(self, session_id: str) -> tuple[Path, Framing] | None:
         for framing in _FRAMINGS:
-            if os.path.exists(path := self._root.joinpath(escape(session_id), framing.name)):
+            if exists(path := self._root.joinpath(escape(session_id), framing.name)):
                 return path, framing
         return None
 
@@ -171,7 +171,7 @@ class JsonlStore:
 
     def _list(self) -> Sequence[Header]:
         headers = []
-        for name in os.listdir(self._root) if self._root.exists() else ():
+        for name in os.listdir(self._root) if exists(self._root) else ():
             try:
                 if found := self._find(session_id := unescape(name)):
                     with found[0].open("rb") as file:

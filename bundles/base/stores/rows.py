@@ -82,8 +82,8 @@ def _line(row: object) -> bytes:
 
 def _run_key(event: Event) -> tuple[object, ...] | None:
     """What the deltas of one run share, or None for a shape that a row could not restore."""
-    kind, _, _, data, op, sources, ignorable = event
-    if kind != "assistant/chunk" or len(data) != 3 or ignorable or not (op is sources is None):
+    data = event.data
+    if event.type != "assistant/chunk" or len(data) != 3 or event[4:] != (None, None, False):
         return None
     try:
         chunk = data["chunk"]

@@ -1,0 +1,1 @@
+"""A session store on PostgreSQL, for many hosts."""

@@ -1,0 +1,3 @@
+- id: store
+  use: postgres/store
+  config: {dsn: !env TACKROOM_POSTGRES_DSN}
