@@ -3,6 +3,7 @@
 from typing import BinaryIO, NamedTuple, Protocol
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
+_HAS_CHECKSUM = 0b100  # In the byte of flags that follows the magic number.
 _CHECKSUM_SIZE = 4
 
 
@@ -122,7 +123,8 @@ class _Reader:
         mended = bytearray(tail)
         for place in {len(_MAGIC), *range(block, min(block + 3, len(tail)))}:
             for mended[place] in range(256):
-                if _measure(mended, 0)[0] == len(tail) and self.whole(bytes(mended), 0):
+                fits = mended[len(_MAGIC)] & _HAS_CHECKSUM and _measure(mended, 0)[0] == len(tail)
+                if fits and self.whole(bytes(mended), 0):
                     return True
             mended[place] = tail[place]
         return False
@@ -156,7 +158,9 @@ def _measure(data: bytes | bytearray, start: int) -> tuple[int, int]:
         block, header = position, int.from_bytes(data[position : position + 3], "little")
         position += 3 + (1 if header >> 1 & 3 == 1 else header >> 3)
         if header & 1:
-            return position + (_CHECKSUM_SIZE if flags & 4 else 0), block
+            return position + (_CHECKSUM_SIZE if flags & _HAS_CHECKSUM else 0), block
+        if not header:  # No encoder writes an empty block here, so this is a run of zeros.
+            break
     return beyond, block
 
 

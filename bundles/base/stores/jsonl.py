@@ -173,7 +173,8 @@ class JsonlStore:
         headers = []
         for name in os.listdir(self._root) if exists(self._root) else ():
             try:
-                if found := self._find(session_id := unescape(name)):
+                session_id = unescape(name)
+                if escape(session_id) == name and (found := self._find(session_id)):
                     with found[0].open("rb") as file:
                         headers.append(rows.parse_header(found[1].first_line(file), session_id))
             except (OSError, ValueError, rows.Damage, TackroomError) as error:
