@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .kernel.hooks import Broadcast, Parallel, Serial, Waterfall
     from .kernel.plugin import plugin
     from .kernel.registry import Registry
-    from .kernel.scope import Effect, Scope, finish, stop
+    from .kernel.scope import Effect, Placed, Scope, finish, stop
     from .manifest.model import Distribution, Manifest
     from .validation import Validator
     from .values import JsonObject, freeze, printable
@@ -22,6 +22,7 @@ __all__ = [
     "JsonObject",
     "Manifest",
     "Parallel",
+    "Placed",
     "Registry",
     "Scope",
     "Serial",

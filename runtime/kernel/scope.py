@@ -54,6 +54,10 @@ class Effect:
         if undo := self._owner.pop(self, None):
             undo()
 
+    def forget(self) -> None:
+        """Let go without undoing, because the thing has ended by itself."""
+        self._owner.pop(self, None)
+
     def __enter__(self) -> Self:
         return self
 
@@ -145,9 +149,9 @@ class Scope:
             raise TackroomError("SCOPE_CLOSED", message)
         return Effect(self._effects, undo)
 
-    def defer(self, undo: Callable[[], Awaitable[object]]) -> None:
-        """Own something whose undoing must be awaited."""
-        self.effect(undo)
+    def defer(self, undo: Callable[[], Awaitable[object]]) -> Callable[[], None]:
+        """Own something whose undoing must be awaited. Call the result if it ends by itself."""
+        return self.effect(undo).forget
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Run a task, which disposal cancels and awaits. Its failure is logged."""
@@ -158,7 +162,7 @@ class Scope:
             raise
 
         def finished(_: object) -> None:
-            self._effects.pop(effect, None)
+            effect.forget()
             if not task.cancelled() and (error := task.exception()):
                 log.error("a task of row %r failed", self.row.id, exc_info=error)
 
@@ -174,8 +178,7 @@ class Scope:
         child = Scope(self._host, self.row)
         base = self._host.join(child, group) if group else ()
         child.path = (*base, child)
-        effect = self.effect(child.dispose)
-        child.effect(lambda: self._effects.pop(effect, None))
+        child.effect(self.defer(child.dispose))
         return child
 
     def sees(self, other: "Scope") -> bool:

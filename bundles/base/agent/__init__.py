@@ -1,0 +1,1 @@
+"""The loop, and the services that it stands on."""

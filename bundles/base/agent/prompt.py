@@ -1,0 +1,71 @@
+"""The system text, and the facts that are kept out of it because they change."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+import attrs
+
+from tackroom.runtime import Effect, Registry, Scope, plugin
+from tackroom.runtime.seams.agents import PRE_STEP, Agent, Step
+from tackroom.runtime.seams.prompt import Prompt, Section
+from tackroom.runtime.session import Message, text_of, user_message
+
+Text = Callable[[Agent], str]
+Batch = Sequence[Message] | None
+
+
+class PromptParts:
+    def __init__(self) -> None:
+        self._sections: Registry[tuple[int, str | Text]] = Registry("prompt section")
+        self._facts: Registry[Text] = Registry("fact")
+
+    def section(self, scope: Scope, name: str, text: str | Text, *, order: int = 100) -> Effect:
+        return self._sections.add(scope, name, (order, text))
+
+    def fact(self, scope: Scope, name: str, text: Text) -> Effect:
+        return self._facts.add(scope, name, text)
+
+    def assemble(self, agent: Agent) -> list[Section]:
+        sections = []
+        visible = self._sections.visible(agent.scope)
+        for name, placed in sorted(visible.items(), key=lambda item: item[1].value[0]):
+            _, source = placed.value
+            if text := (source if isinstance(source, str) else source(agent)).strip():
+                sections.append(Section(name, text, placed.scope.row.id))
+        return sections
+
+    async def add_facts(self, step: Step, proceed: Callable[[Step], Awaitable[Batch]]) -> Batch:
+        # After the other listeners, so that a snapshot which compaction hides is sent again.
+        messages = await proceed(step)
+        if messages is None or (step.step == 1 and not messages):
+            return messages
+        facts = [fact.value(step.agent) for fact in self._facts.visible(step.agent.scope).values()]
+        text = "<context>\n" + "\n".join(filter(None, facts)) + "\n</context>"
+        for seen in reversed(step.agent.session.messages):
+            if seen["source"].get("plugin") == "facts":
+                if text_of(seen["content"]) == text:
+                    return messages
+                break
+        return [user_message(text, plugin="facts"), *messages]
+
+
+@plugin
+async def apply(config: object, scope: Scope) -> None:
+    parts = PromptParts()
+    parts.fact(scope, "cwd", lambda agent: f"Working directory: {agent.session.cwd}")
+    scope.on(PRE_STEP, parts.add_facts, prepend=True)
+    scope.provide("prompt", parts)
+
+
+@attrs.frozen(kw_only=True)
+class SectionConfig:
+    text: str
+    order: int
+    file: Path | None = None
+
+
+@plugin
+async def section(config: SectionConfig, scope: Scope) -> None:
+    from_file = config.file.read_text(encoding="utf-8-sig") if config.file else ""
+    text = f"{config.text.strip()}\n\n{from_file}".replace("\r\n", "\n")
+    scope.get("prompt", Prompt).section(scope, scope.row.id, text, order=config.order)

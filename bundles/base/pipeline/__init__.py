@@ -1,0 +1,1 @@
+"""The tool registry, the stages that each call passes, and their scheduler."""

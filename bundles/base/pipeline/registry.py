@@ -1,0 +1,164 @@
+"""The service `tools`: which tools an agent has, and how their calls reach the log."""
+
+import contextlib
+import difflib
+import itertools
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+import attrs
+
+from tackroom.runtime import Effect, JsonObject, Placed, Registry, Scope, TackroomError, plugin
+from tackroom.runtime.seams.agents import AGENT_SETUP, Agent
+from tackroom.runtime.seams.approval import Approval
+from tackroom.runtime.seams.tools import TOOL_RESULT, Call, Dispatch, Result, Tool, ToolCallBlock
+
+from .reconcile import reconcile_on_resume
+from .scheduler import Job, Scheduler
+from .stages import admit, parse_arguments
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    max_parallel: int
+
+
+class ToolRegistry:
+    def __init__(self, limit: int, approval: Approval | None) -> None:
+        self._limit, self._approval = limit, approval
+        self._tools: Registry[Tool] = Registry("tool")
+        self._gateways: Registry[str] = Registry("gateway")
+        self._guards: Registry[Callable[[Call], str | None]] = Registry("guard")
+        self._filters: Registry[Callable[[str], bool]] = Registry("filter")
+        self._names = map("{:09}".format, itertools.count())  # Guards and filters never shadow.
+
+    def register(self, scope: Scope, tool: Tool) -> Effect:
+        return self._tools.add(scope, tool.name, tool)
+
+    def guard(self, scope: Scope, check: Callable[[Call], str | None]) -> Effect:
+        return self._guards.add(scope, next(self._names), check)
+
+    def hide(self, scope: Scope, hidden: Callable[[str], bool]) -> Effect:
+        return self._filters.add(scope, next(self._names), hidden)
+
+    def route_through(self, scope: Scope, name: str) -> Effect:
+        return self._gateways.add(scope, "for the model", name)
+
+    def available(self, scope: Scope) -> dict[str, Placed[Tool]]:
+        filters = [placed.value for placed in self._filters.visible(scope).values()]
+        visible = self._tools.visible(scope).items()
+        return {name: tool for name, tool in visible if not any(hides(name) for hides in filters)}
+
+    def offered(self, scope: Scope) -> dict[str, Placed[Tool]]:
+        available = self.available(scope)
+        for gateway in self._gateways.visible(scope).values():
+            if gateway.value in available:
+                return {gateway.value: available[gateway.value]}
+        return available
+
+    async def run(self, agent: Agent, calls: Sequence[ToolCallBlock]) -> bool:
+        jobs = [Job(call["id"], call["name"], call["arguments"]) for call in calls]
+        async with Scheduler(_ModelDesk(self, agent, None), self._limit) as scheduler:
+            for job in jobs:
+                scheduler.submit(job)
+            results = [await scheduler.result(job) for job in jobs]
+        return any(result.concludes for result in results)
+
+    @contextlib.asynccontextmanager
+    async def nested(self, parent: Call) -> AsyncIterator[Dispatch]:
+        numbers = itertools.count(1)
+        async with Scheduler(_InnerDesk(self, parent.agent, parent), self._limit) as scheduler:
+
+            async def dispatch(name: str, arguments: JsonObject) -> Result:
+                job = Job(f"{parent.id}:code:{next(numbers)}", name, json.dumps(arguments))
+                scheduler.submit(job)
+                return await scheduler.result(job)
+
+            yield dispatch
+
+    async def admit(self, call: Call) -> Result | None:
+        guards = [placed.value for placed in self._guards.visible(call.agent.scope).values()]
+        return await admit(call, self._approval, guards)
+
+
+class _ModelDesk:
+    """Serves the calls that the model makes."""
+
+    def __init__(self, registry: ToolRegistry, agent: Agent, parent: Call | None) -> None:
+        self._registry, self._agent, self._parent = registry, agent, parent
+        self._session = agent.session
+        self.admit = registry.admit
+
+    def resolve(self, job: Job) -> Call:
+        available = self._registry.available(self._agent.scope)
+        reachable = available if self._parent else self._registry.offered(self._agent.scope)
+        if not (placed := reachable.get(job.name)):
+            names = difflib.get_close_matches(job.name, reachable) or list(reachable)
+            hint = "call it from " if job.name in available else "choose from "
+            message = f"there is no tool {job.name!r} here"
+            raise TackroomError("UNKNOWN_TOOL", message, hint + ", ".join(names) if names else None)
+        return Call(
+            id=job.id,
+            tool=placed.value,
+            row=placed.scope.row,
+            arguments=parse_arguments(placed.value, job.arguments),
+            agent=self._agent,
+            parent=self._parent,
+        )
+
+    def record_start(self, job: Job) -> None:
+        called = {"callId": job.id, "name": job.name, "arguments": job.arguments}
+        self._session.append("tool/call", {**(self._session.open_step or {}), **called})
+
+    def record_result(self, job: Job, result: Result) -> None:
+        if job.call:
+            TOOL_RESULT.run(self._agent.scope, job.call, result)
+        self._log(job, result, [{"type": "text", "text": result.text}])
+        for message in job.call.context if job.call else ():
+            if self._parent:
+                self._parent.context.append(message)
+            else:
+                self._agent.inject(message)
+
+    def _log(self, job: Job, result: Result, content: list[JsonObject]) -> None:
+        block: dict[str, Any] = {"type": "tool-result", "toolCallId": job.id, "content": content}
+        source = {"kind": "tool", "callId": job.id}
+        message = {"id": os.urandom(8).hex(), "role": "user", "content": [block], "source": source}
+        data = {**(self._session.open_step or {}), "message": message}
+        if result.error:
+            block["isError"], data["error"] = True, {"name": "ToolError", "code": result.error}
+        if result.meta:
+            data["meta"] = dict(result.meta)
+        cited = [self._session.unanswered[job.id] or 0]
+        self._session.append("tool/result", data, surface_op="append", sources=cited)
+
+
+class _InnerDesk(_ModelDesk):
+    """Serves the calls that another call makes. They are logged, but the model sees none."""
+
+    def record_start(self, job: Job) -> None:
+        self._session.append("tool/code-dispatch-start", self._fields(job))
+
+    def _log(self, job: Job, result: Result, content: list[JsonObject]) -> None:
+        ending: dict[str, Any] = {"isError": bool(result.error), "content": content}
+        if result.meta:
+            ending["meta"] = result.meta
+        self._session.append("tool/code-dispatch", self._fields(job) | ending)
+
+    def _fields(self, job: Job) -> dict[str, Any]:
+        return {
+            "rootCallId": job.id.partition(":code:")[0],
+            "parentCallId": job.id.rpartition(":code:")[0],
+            "subCallId": job.id,
+            "name": job.name,
+            "arguments": json.loads(job.arguments),
+        }
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    registry = ToolRegistry(config.max_parallel, scope.find("approval", Approval))
+    scope.on(AGENT_SETUP, lambda agent: reconcile_on_resume(registry, agent))
+    scope.provide("tools", registry)

@@ -1,0 +1,107 @@
+"""Runs one task, prints the final answer, and exits 0 only for a completed turn."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+import attrs
+
+from tackroom.runtime import Scope, plugin, printable
+from tackroom.runtime.seams.agents import Agents
+from tackroom.runtime.seams.sessions import Sessions
+from tackroom.runtime.session import SESSION_EVENT, Event, Session, text_of, user_message
+
+from .progress import ending_of, progress_of, usage_of
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    notice: str | None = None
+
+
+class Headless:
+    def __init__(self, config: Config, scope: Scope) -> None:
+        self._config, self._scope = config, scope
+        self._sessions = scope.get("sessions", Sessions)
+
+    async def run(self, arguments: Sequence[str]) -> int:
+        try:
+            options = _parse(arguments, self._scope.manifest.name)
+        except SystemExit as usage:
+            return int(usage.code or 0)
+        if self._config.notice:
+            _tell(self._config.notice)
+        if options.resume:
+            session = await self._sessions.resume(options.resume)
+        else:
+            session = await self._sessions.create(preset=options.preset)
+        first = len(session.events)
+        agent = await self._scope.get("agents", Agents).start(self._scope, session)
+        show = _print_json if options.json else _print_progress
+        for event in session.events[first:]:
+            show(session, event)
+        agent.scope.on(SESSION_EVENT, show)
+        try:
+            agent.follow_up(user_message(options.task))
+            await agent.idle()
+        finally:
+            if agent.status == "running":
+                agent.cancel("user")
+            try:
+                await agent.close()
+            finally:
+                status = _conclude(session, session.events[first:], quiet=options.json)
+        return status
+
+
+def _parse(arguments: Sequence[str], name: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(name, description="Run one task and print the answer.")
+    parser.add_argument("task", nargs="*", help="what to do; by default or with -, read stdin")
+    parser.add_argument("--resume", metavar="ID", help="continue a stored session")
+    parser.add_argument("--preset", help="the group of rows that a new session gets")
+    parser.add_argument("--json", action="store_true", help="print each event as a JSON line")
+    options = parser.parse_intermixed_args(arguments)
+    options.task = " ".join(options.task)
+    if options.task == "-" or (not options.task and sys.stdin and not sys.stdin.isatty()):
+        options.task = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    if not options.task.strip():
+        if not options.resume:
+            parser.error(
+                'there is no task: give one, such as "explain this project", or pipe it in'
+            )
+        options.task = "Continue."
+    return options
+
+
+def _conclude(session: Session, events: Sequence[Event], *, quiet: bool) -> int:
+    endings = [event.data["reason"] for event in events if event.type == "turn/end"]
+    replies = [event.data for event in events if event.type == "assistant/message"]
+    reason = endings[-1] if endings else {"kind": "aborted"}
+    if replies and reason["kind"] in ("completed", "max-tokens") and not quiet:
+        print(printable(text_of(replies[-1]["message"]["content"])), flush=True)
+    if reason["kind"] != "completed":
+        _tell(ending_of(reason))
+    _tell(f"session {session.id}{usage_of(replies)}")
+    return 0 if reason["kind"] == "completed" else 1
+
+
+def _print_json(session: Session, event: Event) -> None:
+    try:
+        print(json.dumps(event.to_json()), flush=True)
+    except BrokenPipeError:  # The reader has seen enough. The turn still ends in the log.
+        return
+
+
+def _print_progress(session: Session, event: Event) -> None:
+    if event.type != "assistant/chunk" and (line := progress_of(event)):
+        _tell(line)
+
+
+def _tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    scope.provide("frontend", Headless(config, scope))

@@ -1,0 +1,4 @@
+- {id: tool-glob, disabled: true}
+- {id: tool-grep, disabled: true}
+- {id: instructions, disabled: true}
+- {id: compaction, disabled: true}

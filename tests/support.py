@@ -1,0 +1,154 @@
+"""A user's project on disk, and the ways in which a user drives it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import yaml
+
+from tackroom.compiler import compile_profile
+from tackroom.runtime import boot
+from tackroom.runtime.seams.agents import Agents
+from tackroom.runtime.seams.models import LLM_STREAM, stand_in
+from tackroom.runtime.seams.scripted import Script
+from tackroom.runtime.seams.sessions import Sessions
+from tackroom.runtime.session import text_of, user_message
+
+REPOSITORY = Path(__file__).parent.parent
+TACKROOM = str(Path(sys.executable).with_name("tackroom"))
+
+
+class Project:
+    """A profile in `root`, with a `home` and a `workspace` beside it."""
+
+    def __init__(self, folder):
+        self.root, self.home, self.workspace = (folder / n for n in ("profile", "home", "work"))
+        for path in (self.root, self.home, self.workspace):
+            path.mkdir(parents=True, exist_ok=True)
+        self.env = {"TACKROOM_HOME": str(self.home)}
+        self._plugins = {}
+        self.profile("base", "headless")
+
+    def write(self, name, text):
+        """Write a file, named relative to the profile or absolutely."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def profile(self, *bundles, **more):
+        self._profile = {"name": "acme-agent", "version": "1.0.0", "bundles": [*bundles], **more}
+        if self._plugins:
+            self._profile["bundles"].append({"path": "./bundles/acme"})
+        self.write("profile.yml", yaml.safe_dump(self._profile, sort_keys=False))
+
+    def patch(self, text):
+        self.write("patch.yml", text)
+
+    def plugin(self, name, source="", *, insert=True, **declaration):
+        """Add `acme/NAME` to a local bundle, whose patch inserts it as the row NAME."""
+        module = name.replace("-", "_")
+        self._plugins[name] = {"entry": f"{module}:apply", **declaration}, insert
+        plugins = {key: declared for key, (declared, _) in self._plugins.items()}
+        rows = [{"id": key, "name": f"acme/{key}"} for key, (_, on) in self._plugins.items() if on]
+        bundle = {"name": "acme", "version": "1.0.0", "plugins": plugins}
+        self.write(f"bundles/acme/{module}.py", source)
+        self.write("bundles/acme/bundle.yml", yaml.safe_dump(bundle, sort_keys=False))
+        self.write("bundles/acme/patch.yml", yaml.safe_dump([{"insert": rows}]))
+        if {"path": "./bundles/acme"} not in self._profile["bundles"]:
+            self._profile["bundles"].append({"path": "./bundles/acme"})
+            self.write("profile.yml", yaml.safe_dump(self._profile, sort_keys=False))
+
+    def compile(self, **options):
+        return compile_profile(self.root, home=self.home, **options)
+
+    def use_server(self, server):
+        """Point the DeepSeek row of later commands at a `MockServer`."""
+        self.env |= {"DEEPSEEK_BASE_URL": server.base_url, "DEEPSEEK_API_KEY": "test-key"}
+
+    def cli(self, *arguments, cwd=None, input="", status=0):
+        """Run the installed command, by default in the profile, and check its exit status."""
+        done = subprocess.run(
+            [TACKROOM, *map(str, arguments)],
+            cwd=cwd or self.root,
+            env=os.environ | self.env,
+            input=input,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def run(self, *arguments, **options):
+        """`tackroom run` of this profile, in the workspace."""
+        return self.cli("run", "-p", self.root, *arguments, cwd=self.workspace, **options)
+
+    def start(self, *arguments, **popen):
+        """Like `run`, but return the process at once."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [TACKROOM, "run", "-p", str(self.root), *arguments],
+            cwd=self.workspace,
+            env=os.environ | self.env,
+            **{"text": True, **pipes, **popen},
+        )
+
+    @contextlib.asynccontextmanager
+    async def boot(self, replies=None, **options):
+        """Compile and boot in this process. `replies` stand in for the model."""
+        compiled = self.compile()
+        assert compiled.ok, "\n".join(map(str, compiled.diagnostics))
+        async with boot(
+            compiled.distribution, home=self.home, cwd=self.workspace, **options
+        ) as app:
+            if replies is not None:
+                script = Script(replies)
+                app.scope.on(LLM_STREAM, stand_in(lambda call: script.stream(call.request)))
+            yield app
+
+    @contextlib.asynccontextmanager
+    async def agent(self, replies=None, resume=None):
+        async with self.boot(replies) as app:
+            yield await start_agent(app, resume)
+
+
+async def start_agent(app, resume=None, **options):
+    sessions = app.get("sessions", Sessions)
+    session = await (sessions.resume(resume) if resume else sessions.create(**options))
+    return await app.get("agents", Agents).start(app.scope, session)
+
+
+async def ask(agent, text="Go."):
+    """Run one turn, and return why it ended."""
+    agent.follow_up(user_message(text))
+    await agent.idle()
+    return agent.session.latest("turn/end").data["reason"]
+
+
+def call(name, /, **arguments):
+    return {"name": name, "arguments": arguments}
+
+
+def calls(*made):
+    """A scripted reply that makes these calls."""
+    return {"tool_calls": list(made)}
+
+
+def logged(session, kind):
+    return [event.data for event in session.events if event.type == kind]
+
+
+def results(session):
+    """Each tool result as (error code or None, text)."""
+    return [
+        (data.get("error", {}).get("code"), text_of(data["message"]["content"]))
+        for data in logged(session, "tool/result")
+    ]
