@@ -75,9 +75,10 @@ async def apply(config: Config, scope: Scope) -> None:
             and not listed(config.allow)
             and not call.tool.preapproved(call.arguments)
         ):
+            entry = f"- {{id: {row}, append: {{allow: [{name}]}}}}"
             reason = (
-                f"{name} has access outside the sandbox ({', '.join(call.row.access)}); to allow "
-                f"it without asking, add `- {{id: {row}, append: {{allow: [{name}]}}}}` to patch.yml"
+                f"{name} has access outside the sandbox ({', '.join(call.row.access)}); "
+                f"to allow it without asking, add `{entry}` to patch.yml"
             )
             return Decision("ask", reason)
         return decision

@@ -16,8 +16,10 @@ import sys
 import time
 
 GRACE_SECONDS = 3.0
+# After a command exits, the `tee` in `command > >(tee log)` still has its last lines to write.
+LINGER_SECONDS = 0.2
 
-PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 36, 38
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 WRITE_FILE, REFER, TRUNCATE = 1 << 1, 1 << 13, 1 << 14
 REMOVE_AND_MAKE = 0b1_1111_1111 << 4
@@ -72,6 +74,8 @@ def start(
         os.setsid()
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
+        if sys.platform == "linux":
+            invoke("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         if roots is not None:
             landlock(roots)
         blamed = "command"
@@ -160,15 +164,19 @@ def keep(
         if channel in dict(events.poll()) or set(os.read(woken, 4096)) != {signal.SIGCHLD}:
             break
 
-    deadline = time.monotonic() + GRACE_SECONDS
-    if reap(statuses, child):
+    def outlasts(seconds: float, number: int | None = None) -> bool:
+        """Wait for everything to end, sending a signal meanwhile. Say whether anything is left."""
+        deadline = time.monotonic() + seconds
+        while (left := reap(statuses, child)) and time.monotonic() < deadline:
+            if number:
+                send(child, number)
+            time.sleep(0.005)
+        return left
+
+    abandoned = sys.platform == "linux" and dict(events.poll(0)).get(channel, 0) & select.POLLHUP
+    if outlasts(LINGER_SECONDS if statuses else 0):
         send(child, signal.SIGTERM)
-    while reap(statuses, child):
-        if time.monotonic() > deadline and not send(child, signal.SIGKILL):
-            break
-        if time.monotonic() > deadline + GRACE_SECONDS:
-            break  # What is left is stuck in the kernel, or belongs to another user.
-        time.sleep(0.005)
-    reap(statuses, child)
+    if outlasts(LINGER_SECONDS if abandoned else GRACE_SECONDS):
+        outlasts(GRACE_SECONDS, signal.SIGKILL)  # What survives this is not ours to end.
     report(channel, b"ended %d" % statuses.get(child, -signal.SIGKILL))
     os._exit(0)

@@ -19,8 +19,10 @@ LOADER = (
     "import marshal,sys;channel=int(sys.argv[1]);"
     "source,plan=marshal.load(open(channel,'rb',closefd=False));exec(source);keep(channel,*plan)"
 )
+# Not a virtual environment's link, which may lie where a confined command can repoint it.
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-# The keeper's own limit for ending everything is 6 seconds.
+# The keeper's own limit for ending everything is just over 6 seconds.
 STOP_SECONDS = 8
 
 
@@ -120,7 +122,7 @@ async def launch(
     ours.setblocking(False)
 
     async def spawn() -> KeptProcess:
-        python = (sys.executable, "-I", "-S", "-c", LOADER, str(theirs.fileno()))
+        python = (PYTHON, "-I", "-S", "-c", LOADER, str(theirs.fileno()))
         try:
             transport, pipes = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Pipes(limit),

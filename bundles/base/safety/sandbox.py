@@ -20,7 +20,8 @@ from .permissions import wider
 if TYPE_CHECKING:
     from .runners import Runner
 
-SECRET = re.compile("KEY|SECRET|TOKEN|PASSWORD|PASSPHRASE", re.IGNORECASE)
+# git refuses to run with GIT_CONFIG_COUNT but no GIT_CONFIG_KEY_0, so that set goes as a whole.
+SECRET = re.compile("KEY|SECRET|TOKEN|PASSWORD|PASSPHRASE|^GIT_CONFIG_(COUNT|VALUE_)", re.I)
 REFUSALS = {
     "rejected": "was rejected",
     "cancelled": "was cancelled",
@@ -143,19 +144,15 @@ class LocalSandbox:
     def _roots(self, session: Session, mode: Mode) -> list[Path]:
         """What a mode may write under.
 
-        A root is resolved once. One that lies inside another could be swapped for a link by a
-        confined command, and is dropped for as long as it leads somewhere else.
+        A confined command could swap a root that lies inside another for a link. So each is
+        resolved only once, and one that another covers is left out.
         """
         if mode != "workspace-write":
             return []
-        temporary = Path(os.environ.get("TMPDIR") or "/tmp")
-        roots = []
-        for name in (Path(), temporary, *self._config.writable):
-            path = session.cwd / name
-            root = self._resolved.setdefault(path, Path(os.path.realpath(path)))
-            if Path(os.path.realpath(root)) == root:
-                roots.append(root)
-        return roots
+        names = (Path(), Path(os.environ.get("TMPDIR") or "/tmp"), *self._config.writable)
+        paths = (session.cwd / name for name in names)
+        roots = {self._resolved.setdefault(path, Path(os.path.realpath(path))) for path in paths}
+        return sorted(root for root in roots if roots.isdisjoint(root.parents))
 
 
 @plugin

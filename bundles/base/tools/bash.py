@@ -48,6 +48,8 @@ OUTPUT = parameters(
 
 # Nobody is there to page through output, or to type a password.
 UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+# Even a closed pipe would make ripgrep and its like search their input instead of the folder.
+NO_INPUT = ("/bin/sh", "-c", 'exec "$@" </dev/null', "sh")
 DENIAL = re.compile("Read-only file system|Permission denied|Invalid cross-device link", re.I)
 NOTES_BYTES = 500
 
@@ -78,7 +80,7 @@ async def apply(config: Config, scope: Scope) -> None:
         notes = [f"the sandbox is partial here: {'; '.join(gaps)}"] if gaps else []
 
         def start() -> AbstractAsyncContextManager[Process]:
-            argv = [shutil.which("bash") or "/bin/sh", "-c", command]
+            argv = [*NO_INPUT, shutil.which("bash") or "/bin/sh", "-c", command]
             env = sandbox.environment() | UNATTENDED
             return sandbox.spawn(session, argv, mode=mode, cwd=workdir, env=env, merge_stderr=True)
 
@@ -113,7 +115,6 @@ async def apply(config: Config, scope: Scope) -> None:
 
 async def _foreground(start: Start, capture: Capture, seconds: float) -> JsonObject:
     async with start() as process:
-        process.stdin.close()
         reading, timed_out = asyncio.create_task(capture.drain(process.stdout)), False
         try:
             try:
@@ -133,7 +134,6 @@ async def _foreground(start: Start, capture: Capture, seconds: float) -> JsonObj
 async def _background(start: Start, emit: Callable[[str], None]) -> JobEnd:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     async with start() as process:
-        process.stdin.close()
         while chunk := await process.stdout.read(2**16):
             emit(decoder.decode(chunk))
         if rest := decoder.decode(b"", final=True):

@@ -54,8 +54,6 @@ async def edit(config: object, scope: Scope) -> None:
 
 def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: Change) -> None:
     files, sandbox = scope.get("files", Files), scope.get("sandbox", Sandbox)
-    # A session's own calls never overlap, but those of two sessions may.
-    changing = asyncio.Lock()
 
     async def run(call: Call) -> Result:
         session, name = call.agent.session, call.arguments["file_path"]
@@ -73,7 +71,7 @@ def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: C
             diff = unified_diff(name, None if before is None else _shown(before), _shown(after))
             return Result(done, done, meta={"path": str(path), "diff": diff})
 
-        async with changing:
+        async with files.changing:
             with explained(name):
                 return await finish(asyncio.to_thread(work))
 

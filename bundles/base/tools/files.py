@@ -1,5 +1,6 @@
 """The service `files`, and what the tools that read and change files share."""
 
+import asyncio
 import codecs
 import contextlib
 import hashlib
@@ -24,6 +25,8 @@ class Files:
 
     def __init__(self) -> None:
         self._seen = weakref.WeakKeyDictionary[Session, dict[Path, str]]()
+        # A session's own changes never overlap, but those of two sessions may.
+        self.changing = asyncio.Lock()
 
     def observe(self, session: Session, path: Path, version: str) -> None:
         self._seen.setdefault(session, {})[path] = version
@@ -74,7 +77,8 @@ def open_regular(path: Path, name: str) -> io.BufferedReader:
         raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a folder", "list it with glob")
     if not stat.S_ISREG(mode):
         raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a pipe, a socket or a device")
-    return open(path, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    return io.BufferedReader(io.FileIO(descriptor), 2**16)
 
 
 def version_of(file: io.BufferedReader) -> str:

@@ -117,7 +117,7 @@ def select(root: str, glob: str | None) -> Iterator[str]:
 
 
 def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterator[tuple[int, str]]:
-    with open(path, "rb") as file:
+    with io.BufferedReader(io.FileIO(path), 2**16) as file:
         start = file.peek()[:8192]
         wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
         if b"\0" in start and not wide:

@@ -14,6 +14,9 @@ from tackroom.runtime.seams.tools import Call, Tool, Tools
 
 from .files import explained, locate, parameters
 
+# Not a virtual environment's link, which may lie where a confined command can repoint it.
+PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+
 TEXT = {"type": "string", "minLength": 1}
 PATH = {"type": "string", "description": "Where to search. By default, the workspace."}
 MATCH = parameters({"path": TEXT, "line": {"type": "integer"}, "text": {"type": "string"}}, {})
@@ -99,7 +102,7 @@ async def _find(config: Config, scope: Scope, call: Call, key: str, **what: obje
 async def _ask(program: str, request: JsonObject) -> JsonObject:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-S", "-X", "utf8", "-c", program),
+        *(PYTHON, "-I", "-S", "-X", "utf8", "-c", program),
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
