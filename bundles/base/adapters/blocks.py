@@ -1,6 +1,7 @@
 """Builds the chunks of one reply from the fragments that a provider streams."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -99,8 +100,10 @@ class Reply:
         """How a reply that reached its terminal event ended. Raises if that was badly."""
         outcome = self.outcomes.get(self.reason) if self.reason else "stop"
         if outcome is None:
-            code = "SERVER" if self.reason == "error" else str(self.reason).upper()
-            raise CallFailed(code, f"the provider ended the reply with {self.reason!r}")
+            reason = str(self.reason)
+            word = re.fullmatch(r"[A-Za-z_]{1,40}", reason)  # Codes are shown and never masked.
+            code = "SERVER" if reason == "error" else reason if word else "MALFORMED_RESPONSE"
+            raise CallFailed(code.upper(), f"the provider ended the reply with {reason!r}")
         if not self.drafts and outcome != "max-tokens":
             raise CallFailed("EMPTY_RESPONSE", "the model's reply is empty")
         return outcome

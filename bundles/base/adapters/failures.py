@@ -14,6 +14,7 @@ _QUOTA = (
     r"insufficient[ _](quota|balance|credits?|funds)|exceeded your (current )?quota"
     r"|(quota|balance|credits?)[ _]((is|are|has been|have been) )?"
     r"(exceeded|exhausted|depleted|insufficient|too low|used up)|out of credits?"
+    r"|(spend|usage)_limit_(exceeded|reached)"
 )
 _OVERFLOW = (
     r"maximum (context|prompt) length|(prompt|input) is too long|exceed_context_size"

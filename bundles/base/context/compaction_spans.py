@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from tackroom.runtime import JsonObject
 from tackroom.runtime.session import Session, text_of
 
-from .compaction_size import estimate_nodes
+from .compaction_size import estimate_nodes, message_of
 
 
 def oldest_span(session: Session, seqs: Sequence[int], keep_tokens: int) -> list[int]:
     """The start of `seqs`, leaving the fewest whole rounds that hold `keep_tokens`.
 
-    A round is a message, with the results of its tool calls. The last one always stays.
+    A round is a message, with the results of its tool calls. The last one always stays, and
+    context that a plugin added after it does not count as one.
     """
-    kept = 0
+    kept, spoken = 0, False
     for position in reversed(range(len(seqs))):
-        kept += estimate_nodes(session, [seqs[position]])
-        if kept >= keep_tokens and session.events[seqs[position]].type != "tool/result":
+        event = session.events[seqs[position]]
+        kept += estimate_nodes(session, [event.seq])
+        spoken |= message_of(event)["source"]["kind"] != "plugin"
+        if spoken and kept >= keep_tokens and event.type != "tool/result":
             return list(seqs[:position])
     return []
 

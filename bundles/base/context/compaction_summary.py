@@ -10,7 +10,6 @@ from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.models import Model
 from tackroom.runtime.session import (
     Block,
-    Failure,
     Request,
     RequestConfig,
     Session,
@@ -59,19 +58,19 @@ async def summarise(session: Session, model: Model, span: Sequence[int], cap: in
     """
     named = {"compactionId": os.urandom(8).hex(), "turn": session.open_turn}
     session.append("compaction/start", named)
-    error: Failure | None = None
+    code = why = None
     try:
         await _replace(session, model, span, cap, str(named["compactionId"]))
     except TackroomError as failed:
-        error = {"code": failed.code, "message": str(failed)}
-    except BaseException as failed:
-        cancelled = isinstance(failed, asyncio.CancelledError)
-        code, message = ("ABORTED", "it was cancelled") if cancelled else ("UNKNOWN", repr(failed))
-        error = {"code": code, "message": message}
+        code, why = failed.code, str(failed)
+    except asyncio.CancelledError:
+        code, why = "ABORTED", "it was cancelled"
         raise
+    except Exception as failed:  # A plugin's fault in a side call does not end the turn.
+        code, why = "UNKNOWN", f"{type(failed).__name__}: {failed}"
     finally:
-        session.append("compaction/end", {**named, "error": error} if error else named)
-    return error["code"] if error else None
+        session.append("compaction/end", {**named, "error": f"{code}: {why}"} if code else named)
+    return code
 
 
 async def _replace(
