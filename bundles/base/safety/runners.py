@@ -1,5 +1,6 @@
 """The two ways to confine a process, and the choice between them."""
 
+import logging
 import os
 import shutil
 import sys
@@ -11,6 +12,8 @@ from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.sandbox import Enforcement
 
 from .process import Confinement, RunnerError, launch
+
+log = logging.getLogger("tackroom")
 
 # Not PATH, which often holds a folder that a confined command may write to.
 SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
@@ -34,7 +37,7 @@ def bubblewrap() -> Runner:
             wrapper += ["--cap-add", capability]
         wrapper += ["--ro-bind", "/", "/", "--dev", "/dev"]
         for root in roots:
-            wrapper += ["--dev-bind" if root.is_char_device() else "--bind", str(root), str(root)]
+            wrapper += ["--dev-bind", str(root), str(root)]  # A root may be, or hold, /dev.
         wrapper += ["--proc", "/proc", "--remount-ro", "/proc"]
         if not roots:
             wrapper += ["--remount-ro", "/dev"]
@@ -44,8 +47,9 @@ def bubblewrap() -> Runner:
 
 
 def landlock() -> Runner:
-    abi = landlock_abi()
-    gaps = ("this kernel's Landlock does not stop the truncation of files",) if abi < 3 else ()
+    gaps: tuple[str, ...] = ("a command can change the mode, owner and times of outside files",)
+    if landlock_abi() < 3:
+        gaps += ("on this kernel it can also truncate them",)
     return Runner(Enforcement("landlock", gaps), lambda roots: Confinement((), [*map(str, roots)]))
 
 
@@ -64,14 +68,18 @@ async def choose(wanted: str, keeper: bytes) -> Runner:
     """The first runner that can really start a confined command here."""
     faults = []
     for name, make in {"bubblewrap": bubblewrap, "landlock": landlock}.items():
-        if wanted in ("auto", name):
-            try:
-                runner = make()
-                trial = ["/bin/sh", "-c", ":"]
-                async with launch(keeper, runner.confine([]), trial, Path("/"), {}):
-                    return runner
-            except RunnerError as error:
-                faults.append(f"{name}: {error}")
+        if wanted not in ("auto", name):
+            continue
+        try:
+            runner = make()
+            async with launch(keeper, runner.confine([]), ["/bin/sh", "-c", ":"], Path("/"), {}):
+                pass
+        except RunnerError as error:
+            faults.append(f"{name}: {error}")
+            continue
+        if gaps := "; ".join(runner.enforcement.gaps):
+            log.warning("the %s sandbox is partial: %s. bubblewrap stops that too.", name, gaps)
+        return runner
     raise unavailable("; ".join(faults))
 
 

@@ -26,7 +26,6 @@ DESCRIPTION = (
 COMMAND = {"command": {"type": "string", "minLength": 1}}
 OPTIONS = {
     "description": {"type": "string", "description": "A few words for the user on what it does."},
-    "timeout_ms": {"type": "integer", "minimum": 1, "description": "When to end the command."},
     "workdir": {"type": "string", "description": "Where to run. By default, the workspace."},
     **ESCALATION,
 }
@@ -77,7 +76,8 @@ async def apply(config: Config, scope: Scope) -> None:
         mode = await sandbox.grant(call)
         confined = mode != "danger-full-access"
         gaps = (await sandbox.enforcement()).gaps if confined else ()
-        notes = [f"the sandbox is partial here: {'; '.join(gaps)}"] if gaps else []
+        # For the log and the user. What the model sees does not depend on the machine.
+        partial = {"partialSandbox": gaps} if gaps else {}
 
         def start() -> AbstractAsyncContextManager[Process]:
             argv = [*NO_INPUT, shutil.which("bash") or "/bin/sh", "-c", command]
@@ -87,26 +87,29 @@ async def apply(config: Config, scope: Scope) -> None:
         if jobs and arguments.get("run_in_background"):
             job = jobs.start(call, "bash", command, lambda emit: _background(start, emit))
             value = {"output": "", "exitCode": None, "signal": None, "timedOut": False}
-            return Result(_noted(f"Started the job {job}.", notes), {**value, "jobId": job})
+            return Result(f"Started the job {job}.", {**value, "jobId": job}, meta=partial)
 
         limit = min(arguments.get("timeout_ms", config.timeout_ms), config.max_timeout_ms)
         ended = await _foreground(start, Capture(spill, NOTES_BYTES), limit / 1000)
-        if confined and ended["exitCode"] and DENIAL.search(ended["output"]):
-            notes.append(
-                f"if the {mode} sandbox stopped a write that the task needs, repeat the call "
-                "with sandbox_permissions and justification"
-            )
-        if ended["exitCode"] != 0:
-            notes.insert(0, _status(ended["exitCode"], ended["signal"]))
+        lines = [ended["output"].removesuffix("\n")] if ended["output"] else []
         if ended["timedOut"]:
-            notes.insert(0, f"timed out after {limit} ms")
+            lines.append(f"[timed out after {limit} ms]")
+        if ended["exitCode"] != 0:
+            lines.append(f"[{_status(ended['exitCode'], ended['signal'])}]")
+        if confined and ended["exitCode"] and DENIAL.search(ended["output"]):
+            lines.append(
+                f"[if the {mode} sandbox stopped a write that the task needs, repeat the call "
+                "with sandbox_permissions and justification]"
+            )
         meta = {key: fact for key, fact in ended.items() if key != "output"}
-        return Result(_noted(ended["output"], notes) or "[no output]", ended, meta=meta)
+        return Result("\n".join(lines) or "[no output]", ended, meta={**meta, **partial})
 
+    limits = f"By default {config.timeout_ms}, and at most {config.max_timeout_ms}."
+    options = {"timeout_ms": {"type": "integer", "minimum": 1, "description": limits}, **OPTIONS}
     tool = Tool(
         name="bash",
         description=DESCRIPTION,
-        parameters=parameters(COMMAND, {**OPTIONS, **BACKGROUND} if jobs else OPTIONS),
+        parameters=parameters(COMMAND, {**options, **BACKGROUND} if jobs else options),
         output=OUTPUT,
         run=run,
     )
@@ -143,8 +146,3 @@ async def _background(start: Start, emit: Callable[[str], None]) -> JobEnd:
 
 def _status(code: int | None, signal: str | None) -> str:
     return f"ended by {signal}" if signal else f"exit code {code}"
-
-
-def _noted(output: str, notes: list[str]) -> str:
-    lines = [output.removesuffix("\n")] if output else []
-    return "\n".join([*lines, *(f"[{note}]" for note in notes)])

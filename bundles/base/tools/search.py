@@ -16,6 +16,7 @@ from .files import explained, locate, parameters
 
 # Not a virtual environment's link, which may lie where a confined command can repoint it.
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 TEXT = {"type": "string", "minLength": 1}
 PATH = {"type": "string", "description": "Where to search. By default, the workspace."}
@@ -106,6 +107,7 @@ async def _ask(program: str, request: JsonObject) -> JsonObject:
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
+        env={name: os.environ[name] for name in LOADER_VARIABLES if name in os.environ},
         start_new_session=True,  # Ctrl-C in a terminal is for the front end to act on.
     )
     talking = asyncio.ensure_future(process.communicate(json.dumps(request).encode()))

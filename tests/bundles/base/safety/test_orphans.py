@@ -35,8 +35,9 @@ def alive(project):
 
 
 async def ready(project):
-    while not (project.workspace / "ready").exists():
-        await asyncio.sleep(0.01)
+    async with asyncio.timeout(20):
+        while not (project.workspace / "ready").exists():
+            await asyncio.sleep(0.01)
     assert alive(project)
 
 

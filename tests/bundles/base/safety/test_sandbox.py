@@ -44,7 +44,7 @@ async def test_a_command_writes_only_in_the_workspace_and_the_temporary_folder(
     )
     assert await use("bash", command=inside) == (None, "ok")
     assert contents(temporary) == {"b": "a\n"}
-    assert await use.app.get("sandbox", Sandbox).enforcement() == (runner, ())
+    assert (await use.app.get("sandbox", Sandbox).enforcement()).runner == runner
 
     for route in ROUTES_OUT:
         code, text = await use("bash", command=route)
@@ -103,7 +103,7 @@ def test_a_command_cannot_see_the_key(project, runner, serve):
     _, errors = process.communicate()
 
     assert process.returncode == 0, errors
-    seen = str(server.bodies[-1])
+    seen = str(server.records[-1]["body"])
     assert seen.count("PLAIN=shown-value") == 1
     assert "test-key" not in seen and "hidden-token" not in seen
 
@@ -167,15 +167,23 @@ async def test_with_no_working_runner_nothing_runs(project, use, monkeypatch, te
 
 @pytest.mark.parametrize("runner", ["landlock"], indirect=True)
 async def test_without_bubblewrap_an_old_landlock_serves_and_is_called_partial(
-    project, runner, drive, monkeypatch
+    project, runner, drive, monkeypatch, caplog
 ):
     project.patch("")
     async with drive() as use:
         monkeypatch.setattr(runners(use), "SYSTEM_PATH", str(project.workspace))
         monkeypatch.setattr(runners(use), "landlock_abi", lambda: 2)
-        _, text = await use("bash", command="echo hello")
+        assert await use("bash", command="echo hello") == (None, "hello")
 
-    assert text.startswith("hello\n[the sandbox is partial here:") and "truncation" in text
+    assert "truncate" in use.last.meta["partialSandbox"][-1]
+    assert "the landlock sandbox is partial" in caplog.text
+
+
+async def test_a_mode_outside_changes_only_where_that_gap_is_reported(runner, use, outside):
+    await use("bash", command="chmod 400 ../outside/kept.txt")
+
+    changed = (outside / "kept.txt").stat().st_mode & 0o777 == 0o400
+    assert changed == ("partialSandbox" in use.last.meta) == (runner == "landlock")
 
 
 async def test_a_command_that_talks_like_the_runner_keeps_its_own_result(runner, use):
