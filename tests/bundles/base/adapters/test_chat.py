@@ -1,11 +1,12 @@
 """Chat completions: what each dialect sends, and how streams are read."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from support import ask, call, calls, logged, results
+from support import REPOSITORY, ask, call, calls, logged, results
 from tackroom.runtime.session import user_message
 
 from .servers import DONE, Answer, chat, data, delta, fragment, refuse
@@ -307,3 +308,12 @@ async def test_user_messages_in_a_row_are_joined_for_chat_templates(project, ser
     system, user = server.seen[0].body["messages"]
     assert (system["role"], user["role"]) == ("system", "user")
     assert 'A "quoted" note\\\n\nGo.' in user["content"]
+
+
+def test_each_documented_switch_of_provider_compiles(project):
+    page = (REPOSITORY / "docs" / "models.md").read_text(encoding="utf-8")
+    switches, own_row = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+
+    for patch in [*switches.splitlines(), own_row]:
+        project.patch(patch)
+        assert not project.compile().diagnostics, patch

@@ -94,7 +94,7 @@ async def test_a_server_on_this_machine_is_reached_past_a_proxy(
     assert not claude.seen
 
 
-async def test_a_message_is_encoded_once_and_forgotten_with_its_session(project, server, use):
+async def test_wire_bytes_are_kept_exactly_as_long_as_their_message(project, server, use):
     use("deepseek", server, key="key")
     others = ("anthropic", "openai", "openrouter", "ollama", "vllm", "llama-cpp")
     project.write(
