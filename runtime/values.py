@@ -24,7 +24,7 @@ def _refuse(*_: object, **__: object) -> NoReturn:
 class FrozenDict(dict[str, Any]):
     """A dict that cannot change, and that `json` still encodes at full speed."""
 
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
     __setitem__ = __delitem__ = __ior__ = _refuse
     clear = pop = popitem = setdefault = update = _refuse
 

@@ -103,7 +103,7 @@ plugins:
         idle_seconds: *idle
         cache: {type: boolean, default: true, description: Ask for prompt caching.}
         thinking_budget: {type: integer, minimum: 1024, description: "A fixed thinking budget, for models without adaptive thinking."}
-        drop_stale_thinking: {type: boolean, default: false, description: For models that bind thinking to the conversation before it.}
+        drop_stale_thinking: {type: boolean, default: true, description: "Let the provider drop thinking that compaction made stale. Turn it off for a gateway that refuses the beta."}
 
   scripted:
     description: An offline model that plays a script of replies.

@@ -1,0 +1,84 @@
+"""The `tackroom` command. Each subcommand is imported only when it is asked for."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from tackroom.runtime.errors import TackroomError
+
+from ..diagnostics import Diagnostic, DiagnosticError, nearest
+from ..version import VERSION
+from .output import report
+
+__all__ = ["launch", "main"]
+
+_SECTIONS = {
+    "Write": {"init": "authoring", "bundle": "authoring", "plugins": "catalogue", "schema": "catalogue"},
+    "Inspect": {"check": "inspect", "dump": "inspect", "why": "inspect", "audit": "review", "graph": "review", "diff": "review"},
+    "Pin": {"lock": "lock", "history": "history", "pin": "history", "rollback": "history", "gc": "history"},
+    "Ship": {"test": "testing.command", "build": "ship", "verify": "ship"},
+    "Run": {"run": "run", "session": "sessions.command", "mock-llm": "tools"},
+    "Set up": {"completion": "tools"},
+}  # fmt: skip
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        if cmd_name in _MODULES:
+            module = importlib.import_module(f"{__name__}.{_MODULES[cmd_name]}")
+            return getattr(module, cmd_name.replace("-", "_"))
+        if not ctx.resilient_parsing and (meant := nearest(cmd_name, _MODULES)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {meant!r}?")
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                helps = [self.get_command(ctx, name).get_short_help_str(66) for name in names]
+                formatter.write_dl([(n.ljust(10), h) for n, h in zip(names, helps, strict=True)])
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog='\b\nExample:\n  tackroom run -p demo "hello"',
+)
+@click.version_option(VERSION, "-V", "--version", message="tackroom %(version)s")
+def tackroom() -> None:
+    """Compile layered configuration into a locked agent distribution, and boot it."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the `tackroom` command, and exit."""
+    _guarded(tackroom, arguments, "tackroom")
+
+
+def launch(archive: str | os.PathLike[str], name: str) -> None:
+    """Run a built distribution as the command `name`, and exit. Wheels call this."""
+    from .run import launcher
+
+    _guarded(launcher(os.fspath(archive), name), None, name)
+
+
+def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        command.main(arguments, name)
+    except DiagnosticError as error:
+        report(error.diagnostics)
+    except TackroomError as error:
+        report([Diagnostic(error.code, error.message, hint=error.hint)])
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        report([Diagnostic("IO_ERROR", message, hint="check the path, its permissions and the disk")])
+    sys.exit(1)

@@ -20,7 +20,7 @@ class Resolver:
     def content(self, bundle: str | None) -> Content:
         """A bundle's content, or with None the files that the profile's `!path` values name."""
         manifest = self._distribution.manifest
-        digest = manifest.bundles[bundle]["digest"] if bundle else manifest.document["files"]
+        digest = (manifest.bundles[bundle] if bundle else manifest.document["files"])["digest"]
         content = self._distribution.contents.get(digest)
         if content is None or content.digest != digest:
             message = f"no content of {bundle or 'the profile'} has the digest {short(digest)}"

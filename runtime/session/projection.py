@@ -26,7 +26,7 @@ class ToolSchema(TypedDict):
 
 
 class Request(NamedTuple):
-    """All that a model is sent. Logged messages never change, so adapters may cache by identity."""
+    """All that a model is sent. Logged messages never change, and can be weakly referenced."""
 
     config: RequestConfig
     system: str = ""

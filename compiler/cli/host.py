@@ -1,0 +1,87 @@
+"""What every command that boots has in common: signals, logging and the distribution to boot."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.model import Distribution
+from tackroom.runtime.values import JsonObject
+
+from ..compile import dsh_only
+from ..inspector import Inspector
+from ..locking.locked import is_archive, open_locked
+from ..reports.text import paint
+from ..sources.bundles import Found
+from .options import Chosen
+from .output import note, show
+
+T = TypeVar("T")
+
+
+def open_distribution(chosen: Chosen, *, locked: bool = False) -> tuple[Distribution, Inspector]:
+    """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
+    place = chosen.place()
+    if not (locked or chosen.bare_lock() or (is_archive(place) and not chosen.has_layers)):
+        compiled = chosen.compile()
+        return compiled.distribution, Inspector(compiled.manifest, compiled.outcome)
+    if chosen.has_layers:
+        hint = "leave those out, or lock with them first"
+        raise TackroomError("USAGE", "a lock boots as it is, with no --patch, --set or --policy", hint)
+
+    def fetch(source: JsonObject) -> Found:
+        from ..sources.fetch import fetch_pinned
+
+        return fetch_pinned(source, place if place.is_dir() else place.parent, chosen.options)
+
+    distribution = open_locked(place, chosen.home, note, fetch)
+    if "dsh" in distribution.manifest.document:
+        raise dsh_only("run")
+    return distribution, Inspector(distribution.manifest)
+
+
+def host(work: Callable[[], Awaitable[T]]) -> T:
+    """Run async work. A signal cancels it, and exits with 128 plus its number once it has ended."""
+    received: list[int] = []
+
+    async def main() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+
+        def interrupt(number: int) -> None:
+            received.append(number)
+            if len(received) > 2:  # The user has asked three times, so clean-up is stuck.
+                os._exit(128 + number)
+            if task and len(received) == 1:
+                task.cancel()
+
+        for name in ("SIGINT", "SIGTERM", "SIGHUP") if os.name == "posix" else ():
+            if signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN or name != "SIGHUP":
+                loop.add_signal_handler(number, interrupt, number)
+        return await work()
+
+    logger = logging.getLogger("tackroom")
+    logger.handlers, logger.propagate = [_Warnings()], False
+    try:
+        result = asyncio.run(main())
+    except asyncio.CancelledError:
+        if not received:
+            raise
+    if received:
+        sys.exit(128 + received[0])
+    return result
+
+
+class _Warnings(logging.Handler):
+    """One line for each record. TACKROOM_DEBUG=1 adds the traceback."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        cause = f": {type(error).__name__}: {error}" if error else ""
+        show([f"{paint('warning', 'warning')}: {paint(record.getMessage() + cause)}"], err=True)
+        if error and os.environ.get("TACKROOM_DEBUG"):
+            traceback.print_exception(error)

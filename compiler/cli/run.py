@@ -1,0 +1,72 @@
+"""`run`, and the command that a built wheel installs."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from tackroom.runtime import TackroomError, boot
+from tackroom.runtime.seams.frontend import Frontend
+
+from .host import host, open_distribution
+from .options import Chosen, chooses, example
+
+_PASS_ON = {"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]}
+_RESUME = click.option("--resume", metavar="ID", help="Continue a stored session.")
+_REST = click.argument("arguments", metavar="[TASK] [ARGS]...", nargs=-1, type=click.UNPROCESSED)
+
+
+@click.command(
+    context_settings=_PASS_ON,
+    epilog=example('tackroom run -p demo "hello"', 'tackroom run --locked "fix the failing test"'),
+)
+@chooses()
+@click.option("--locked", is_flag=True, help="Boot tackroom.lock as it is, and only its code.")
+@click.option("--watch", is_flag=True, help="Reload the rows that change when a patch is saved.")
+@_RESUME
+@_REST
+def run(chosen: Chosen, locked: bool, watch: bool, resume: str | None, arguments: Sequence[str]) -> None:
+    """Boot a profile, a lock or an archive.
+
+    Other arguments go to its front end. `tackroom run -- --help` lists those.
+    """
+    if locked and (watch or chosen.has_layers):
+        raise click.UsageError("--locked applies no layer, so it cannot take --patch, --set, --policy or --watch")
+    _boot(chosen, locked, watch, resume, arguments)
+
+
+def launcher(archive: str, name: str) -> click.Command:
+    @click.command(context_settings=_PASS_ON, epilog=example(f'{name} "explain this project"'))
+    @chooses(fixed=archive)
+    @_RESUME
+    @_REST
+    def launch(chosen: Chosen, resume: str | None, arguments: Sequence[str]) -> None:
+        """Run this agent as it was locked. --set and --patch apply on top, within its policy."""
+        _boot(chosen, False, False, resume, arguments)
+
+    return launch
+
+
+def _boot(chosen: Chosen, locked: bool, watch: bool, resume: str | None, rest: Sequence[str]) -> None:
+    distribution, inspector = open_distribution(chosen, locked=locked)
+    arguments = [*(("--resume", resume) if resume else ()), *rest]
+
+    async def serve() -> int:
+        async with boot(distribution, home=chosen.home, services={"inspector": inspector}) as app:
+            if watch:
+                from .watch import serve_watching
+
+                return await serve_watching(app, chosen, inspector, arguments)
+            return await app.get("frontend", Frontend).run(arguments)
+
+    try:
+        status = host(serve)
+    except Exception as error:
+        if os.environ.get("TACKROOM_DEBUG"):
+            raise RuntimeError("the run failed") from error
+        if isinstance(error, TackroomError | OSError):
+            raise
+        message, hint = f"{type(error).__name__}: {error}", "TACKROOM_DEBUG=1 shows the traceback"
+        raise TackroomError("PLUGIN_FAILED", message, hint) from error
+    sys.exit(status)

@@ -1,0 +1,220 @@
+"""`session` and its subcommands."""
+
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tackroom.runtime import App, TackroomError, boot
+from tackroom.runtime.seams.sessions import Sessions, Store
+from tackroom.runtime.session import Session
+
+from ...diagnostics import suggest
+from ...reports.text import count, paint, table
+from ...sources.places import LOCK, is_profile
+from ..host import host, open_distribution
+from ..options import Chosen, chooses, example
+from ..output import note, show, show_json, tell
+from . import records, views
+
+_ID = click.argument("name", metavar="ID")
+_REPORT = ("text", "json")
+
+
+@click.group(epilog=example("tackroom session list", "tackroom session show last"))
+def session() -> None:
+    """Read, check, fork and replay stored sessions.
+
+    They are read from the store of the profile that -p names: by default the one in this folder,
+    else `headless`. An ID may be shortened to any unique start or end, or be `last`.
+    """
+
+
+@contextlib.asynccontextmanager
+async def _booted(chosen: Chosen, *, whole: bool = False) -> AsyncIterator[App]:
+    if chosen.name == "." and not is_profile(Path()) and not Path(LOCK).is_file():
+        chosen = chosen._replace(name="headless")
+    distribution, _ = open_distribution(chosen)
+    only, without = ((), ("frontend",)) if whole else (("sessions",), ())
+    async with boot(distribution, home=chosen.home, only=only, without=without) as app:
+        yield app
+
+
+def _command(
+    *examples: str, formats: tuple[str, ...] = (), name: str | None = None, whole: bool = False
+) -> Callable[[Callable[..., Awaitable[int | None]]], click.Command]:
+    """Make a subcommand of `async def work(app, chosen, ...)`, with its ID resolved."""
+
+    def decorate(work: Callable[..., Awaitable[int | None]]) -> click.Command:
+        @functools.wraps(work)
+        def run(chosen: Chosen, **given: Any) -> None:
+            async def inside() -> int | None:
+                async with _booted(chosen, whole=whole) as app:
+                    if given.get("name"):
+                        given["name"] = await _resolve(app, given["name"])
+                    return await work(app, chosen, **given)
+
+            sys.exit(host(inside) or 0)
+
+        return session.command(name, epilog=example(*examples))(chooses(formats=formats)(run))
+
+    return decorate
+
+
+async def _resolve(app: App, name: str) -> str:
+    ids = [header["id"] for header in await app.get("sessions", Sessions).list()]
+    found = [i for i in ids if i.startswith(name) or i.endswith(name)]
+    if name in ids or (name == "last" and ids):
+        return name if name in ids else ids[0]
+    if len(found) > 1:
+        message = f"{len(found)} sessions match {name!r}"
+        raise TackroomError("SESSION_NOT_FOUND", message, suggest("", found))
+    return found[0] if found else name  # One whose header is damaged is not listed.
+
+
+@_command("tackroom session list --json", formats=_REPORT, name="list")
+async def list_sessions(app: App, chosen: Chosen) -> None:
+    """List the sessions, newest first."""
+    headers = await app.get("sessions", Sessions).list()
+    if chosen.form == "json":
+        show_json(headers)
+    elif headers:
+        show(table(map(views.summary, headers), ("ID", "STARTED", "MANIFEST", "FROM", "FOLDER")))
+    else:
+        note('there is no session yet; try `tackroom run -p demo "hello"`')
+
+
+@_command("tackroom session show last", formats=_REPORT, name="show")
+@_ID
+async def show_session(app: App, chosen: Chosen, name: str) -> None:
+    """Print a transcript, and the row and layer behind each prompt section and tool."""
+    found = await app.get("sessions", Sessions).inspect(name)
+    described = await views.describe(found, app.get("store", Store))
+    if chosen.form == "json":
+        show_json(described)
+    else:
+        show([*views.overview(described), *views.transcript(found)])
+
+
+@_command("tackroom session export last > session.jsonl")
+@_ID
+async def export(app: App, chosen: Chosen, name: str) -> None:
+    """Print the header, and then each event, as JSON lines."""
+    header, events = await app.get("store", Store).read(name)
+    lines = [{"type": "session", **header}, *(event.to_json() for event in events)]
+    click.echo("\n".join(map(json.dumps, lines)))
+
+
+@_command("tackroom session request last --step 2", formats=_REPORT)
+@_ID
+@click.option("--step", type=click.IntRange(1), help="Counted over the session.  [default: the last]")
+@click.option("--turn", type=click.IntRange(1), help="Count --step within this turn.")
+async def request(app: App, chosen: Chosen, name: str, step: int | None, turn: int | None) -> None:
+    """Print, as JSON, exactly what the model saw at one step."""
+    show_json(records.request_at(await app.get("store", Store).read(name), turn, step)._asdict())
+
+
+@_command("tackroom session verify last", "tackroom session verify --all", formats=_REPORT)
+@click.argument("name", metavar="[ID]", required=False)
+@click.option("--all", "every", is_flag=True, help="Verify every session.")
+async def verify(app: App, chosen: Chosen, name: str | None, every: bool) -> None:
+    """Rebuild every request from the stored log, and check its digest."""
+    if bool(name) == every:
+        raise click.UsageError("give an ID, or --all")
+    store, checked = app.get("store", Store), []
+    for each in [name] if name else [header["id"] for header in await store.list()]:
+        requests = records.verify(await store.read(each))
+        checked.append({"id": each, "ok": True, "requests": requests})
+        if chosen.form == "text":
+            show([f"{paint('Verified', 'good')} {paint(each)}: {count(requests, 'request')}"])
+    if chosen.form == "json":
+        show_json(checked if every else checked[0])
+
+
+@_command("tackroom session fork last --boundary 41", formats=_REPORT)
+@_ID
+@click.option("--boundary", metavar="SEQ", type=int, help="The last event to keep.  [default: all]")
+async def fork(app: App, chosen: Chosen, name: str, boundary: int | None) -> None:
+    """Start a new session from another's history, and print its ID."""
+    sessions = app.get("sessions", Sessions)
+    await sessions.close(forked := await sessions.fork(name, boundary))
+    _announce(chosen, forked)
+
+
+@_command("tackroom session replay last --patch new-prompt.yml", formats=_REPORT, whole=True)
+@_ID
+async def replay(app: App, chosen: Chosen, name: str) -> int:
+    """Run the recorded model output through this profile, and show where requests first differ.
+
+    No model is called, no tool body runs and no session is stored. It exits 1 if they differ.
+    """
+    from .replay import Replay
+
+    outcome = await Replay(await app.get("sessions", Sessions).inspect(name)).run(app)
+    if chosen.form == "json":
+        show_json(outcome)
+    else:
+        show(views.replayed(outcome))
+    return 1 if outcome["difference"] else 0
+
+
+@_command("tackroom session repair 88c51833", formats=_REPORT)
+@_ID
+async def repair(app: App, chosen: Chosen, name: str) -> None:
+    """Mend a session after a crash, or copy what is sound in a damaged one to a new session."""
+    sessions, store = app.get("sessions", Sessions), app.get("store", Store)
+    try:
+        mended = await sessions.resume(name)
+    except TackroomError as error:
+        if error.code != "SESSION_CORRUPT":
+            raise
+        sound = records.sound_part(await store.salvage(name))
+        note(f"{error.message}; it stays as it is, and {count(len(sound.events), 'event')} are copied")
+        mended = await sessions.create(cwd=sound.cwd, preset=sound.preset, seed=sound.events)
+    await sessions.close(mended)
+    _announce(chosen, mended)
+
+
+@_command("tackroom session delete 88c51833")
+@_ID
+async def delete(app: App, chosen: Chosen, name: str) -> None:
+    """Delete a session for good."""
+    await app.get("store", Store).delete(name)
+    tell("Deleted", name)
+
+
+@_command("tackroom session copy last --to ./fleet", "tackroom session copy --all --to-set store.use=base/sqlite-store")
+@click.argument("name", metavar="[ID]", required=False)
+@click.option("--all", "every", is_flag=True, help="Copy every session that the other store lacks.")
+@click.option("--to", metavar="PROFILE", help="The profile whose store receives.  [default: -p]")
+@click.option("--to-patch", type=click.Path(path_type=Path), multiple=True, help="--patch for it.")
+@click.option("--to-set", metavar="FIELD=VALUE", multiple=True, help="--set for it.")
+@click.option("--move", is_flag=True, help="Delete the original once the copy reads back the same.")
+async def copy(app: App, chosen: Chosen, name: str | None, every: bool, move: bool, **to: Any) -> None:
+    """Copy sessions, with their IDs and manifests, to another store."""
+    if bool(name) == every or not any(to.values()):
+        raise click.UsageError("give an ID or --all, and --to, --to-patch or --to-set")
+    options = chosen.options._replace(patches=to["to_patch"], sets=to["to_set"])
+    async with _booted(chosen._replace(name=to["to"] or chosen.name, options=options)) as other:
+        source, target = app.get("store", Store), other.get("store", Store)
+        present = {header["id"] for header in await target.list()} if every else set()
+        for each in [name] if name else [header["id"] for header in await source.list()]:
+            if each in present:
+                note(f"{each} is there already")
+                continue
+            stored = await records.copy(each, source, target)
+            if move:
+                await source.delete(each)
+            tell("Moved" if move else "Copied", f"{each} ({count(len(stored.events), 'event')})")
+
+
+def _announce(chosen: Chosen, made: Session) -> None:
+    if chosen.form == "json":
+        show_json(made.header)
+    else:
+        show([paint(made.id)])

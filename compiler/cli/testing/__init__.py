@@ -1,0 +1,1 @@
+"""The `test` command: scripted scenarios, and their snapshots."""

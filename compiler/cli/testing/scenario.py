@@ -1,0 +1,169 @@
+"""Runs one scripted scenario, and writes down what the model saw and what happened."""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tackroom.runtime import Distribution, JsonObject, Manifest, TackroomError, boot
+from tackroom.runtime.seams.agents import Agents
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
+from tackroom.runtime.seams.models import LLM_STREAM, ModelCall, Stream, stand_in
+from tackroom.runtime.seams.scripted import SIDE_REPLY, Script
+from tackroom.runtime.seams.sessions import Sessions
+from tackroom.runtime.session import Event, Session, text_of, user_message
+
+from ...locking.document import outcome_of
+from ...origins import Source
+from ...reading.shapes import read_checked
+from ...reading.text import decode, nearby, read_bytes
+from ...reports.diff import describe_source
+from ...reports.text import spell
+from ...sources.places import names_in
+
+DEFAULT: JsonObject = {"task": "Say hello.", "replies": [{"text": "Hello."}]}
+
+_ALWAYS_UNINTENDED = ("UNKNOWN_TOOL", "INVALID_ARGS", "TOOL_FAILED", "INVALID_OUTPUT")
+_VOLATILE = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}|sha256:[0-9a-f]{64}|\b[0-9a-f]{16,}\b")
+
+
+class Recording(NamedTuple):
+    """`faults` fail the scenario whatever its snapshot says."""
+
+    text: str
+    faults: list[str]
+
+
+def read_scenarios(profile: Path) -> dict[str, JsonObject]:
+    """Each `tests/NAME.yml` by name. A profile with none gets a bare greeting."""
+    names = sorted(n for n in names_in(profile / "tests") if n.endswith((".yml", ".yaml")))
+    sources = [
+        decode(read_bytes(path), Source("scenario", f"tests/{name}", path=nearby(path)))
+        for name in names
+        for path in [profile / "tests" / name]
+    ]
+    found = {Path(source.label).stem: read_checked(source, "scenario") for source in sources}
+    return found or {"greeting": DEFAULT}
+
+
+def manifest_snapshot(manifest: Manifest) -> str:
+    """The manifest for review: every row with its origins, and no digest of code."""
+    document, outcome = manifest.document, outcome_of(manifest)
+    lines = [f"name: {manifest.name} {document['version']}", "bundles:"]
+    for name, bundle in manifest.bundles.items():
+        source = "tackroom" if "tackroom" in bundle["source"] else describe_source(bundle["source"])
+        lines.append(f"  {name} {bundle['version']} from {source}")
+    lines += [f"policy {kind}: {spell(rules)}" for kind, rules in document["policy"].items() if rules]
+    for locked in document["rows"]:
+        row, declared = outcome.rows[locked["id"]], document["plugins"].get(locked["plugin"], {})
+        notes = [f"in {locked['parent']}"] * bool(row.parent) + ["disabled"] * locked["disabled"]
+        notes += [f"access {', '.join(declared['access'])}"] if "access" in declared else []
+        lines.append(f"row {row.id}: {'; '.join([row.plugin or 'group', *notes])}  # {row.introduced.layer}")
+        for key, value in row.config.items():
+            lines.append(f"  {key}: {spell(value)}  # {row.config.at[key].layer}")
+        lines += [f"  needs {key} from {spell(names)}" for key, names in locked["bindings"].items()]
+    return "\n".join([*lines, f"boot order: {spell(document['boot_order'])}", ""])
+
+
+async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
+    """Boot in an empty home and a fresh workspace, with the script in the model's place."""
+    script = Script(scenario["replies"])
+
+    def answer(call: ModelCall) -> Stream:
+        return (Script([{"text": SIDE_REPLY}]) if call.purpose else script).stream(call.request)
+
+    async def approve(question: Question, _others: object) -> Outcome:
+        return "allowed-once"
+
+    with tempfile.TemporaryDirectory(prefix="tackroom-test-") as scratch:
+        root = Path(scratch).resolve()
+        _lay_out(root / "workspace", scenario.get("files", {}))
+        variables = {**scenario.get("env", {}), "TACKROOM_TELEMETRY_DISABLED": "1"}
+        with _environment(variables):
+            async with boot(distribution, home=root / "home", cwd=root / "workspace") as app:
+                app.scope.on(LLM_STREAM, stand_in(answer))
+                if scenario.get("approve"):
+                    app.scope.on(APPROVAL_REQUEST, approve, prepend=True)
+                session = await app.get("sessions", Sessions).create()
+                agent = await app.get("agents", Agents).start(app.scope, session)
+                agent.follow_up(user_message(scenario["task"]))
+                await agent.idle()
+    text = _write_up(session).replace(f"{root}/workspace", "<workspace>").replace(str(root), "<tmp>")
+    for content in distribution.contents.values():
+        text = text.replace(str(content.root), "<files>") if content.root else text
+    faults = list(_faults(session, scenario.get("errors", ())))
+    if script.take()[1] and not faults:
+        faults.append("the turn ended with replies left over")
+    return Recording(_VOLATILE.sub("<id>", text), faults)
+
+
+def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:
+    workspace.mkdir()
+    for name, text in files.items():
+        if not (path := (workspace / name).resolve()).is_relative_to(workspace) or path == workspace:
+            message = f"the scenario's file {name!r} lies outside the workspace"
+            raise TackroomError("UNSAFE_PATH", message, "give it a relative path without `..`")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+
+
+@contextlib.contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _faults(session: Session, intended: Any) -> Iterator[str]:
+    for event in session.events:
+        if event.type == "tool/result":
+            code = event.data.get("error", {}).get("code")
+            if code in _ALWAYS_UNINTENDED and code not in intended:
+                yield text_of(event.data["message"]["content"])
+        elif event.type == "turn/end" and (failure := event.data["reason"].get("failure")):
+            if failure["code"] not in intended:
+                yield f"{failure['code']}: {failure['message']}"
+
+
+def _write_up(session: Session) -> str:
+    headers = [event.data["header"] for event in session.events if event.type == "request/header"]
+    lines = []
+    for header in headers:
+        lines += ["## prompt", header.get("system", ""), ""]
+        for tool in header.get("tools", ()):
+            parameters = json.dumps(tool["parameters"], indent=2, ensure_ascii=False)
+            lines += [f"## tool {tool['name']}", tool["description"], parameters, ""]
+    return "\n".join([*lines, "## events", *map(_event_line, _in_steady_order(session)), ""])
+
+
+def _in_steady_order(session: Session) -> Iterator[Event]:
+    """Leave out what only timing decides: chunks, titles, and when parallel results come in."""
+    results: list[Event] = []
+    for event in session.events:
+        if event.type == "tool/result" and event.surface_op == "append":
+            results.append(event)
+        elif not event.type.startswith(("assistant/chunk", "session/title", "agent/inbox")):
+            if event.type == "step/end":
+                yield from results
+                results = []
+            yield event
+
+
+def _event_line(event: Event) -> str:
+    data = {key: value for key, value in event.data.items() if key not in ("digest", "delayMs", "id")}
+    if event.type == "request/header":
+        data["header"] = data["header"]["config"]
+    if "message" in data:
+        data["message"] = data["message"]["content"]
+    return f"{event.type} {json.dumps(data, ensure_ascii=False)}"

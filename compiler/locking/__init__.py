@@ -1,0 +1,1 @@
+"""The lock, and the generations and pins that keep earlier ones."""

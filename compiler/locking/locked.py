@@ -1,0 +1,145 @@
+"""Opens a lock, and finds the exact content that it names."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content, read_files
+from tackroom.runtime.manifest.model import Distribution, Manifest
+from tackroom.runtime.values import JsonObject, short
+
+from ..reading.text import encoding_of, nearby
+from ..sources.bundles import Found, find_bundle
+from ..sources.places import ARCHIVE_SUFFIX, LOCK
+from ..sources.store import ContentStore
+
+FILES = "the profile's files"
+
+
+class Snapshot(NamedTuple):
+    """A lock, the profile's sources byte for byte, and content by digest."""
+
+    lock: bytes
+    sources: Mapping[str, bytes]
+    contents: Mapping[str, Content]
+
+    @property
+    def manifest(self) -> Manifest:
+        return Manifest.parse(lock_as_text(self.lock))
+
+
+def lock_as_text(data: bytes) -> str:
+    """A lock reads the same after a checkout or an editor changed its line ends."""
+    return data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
+
+
+def read_manifest(path: Path) -> Manifest:
+    if not path.is_file():
+        raise TackroomError("NO_LOCK", f"there is no {nearby(path)}", "run `tackroom lock`")
+    return Manifest.parse(lock_as_text(path.read_bytes()), nearby(path))
+
+
+def is_archive(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.name.endswith((ARCHIVE_SUFFIX, ".whl")) or file.read(4) == b"\x28\xb5\x2f\xfd"
+
+
+def parts_of(manifest: Manifest) -> dict[str, JsonObject]:
+    """Each bundle by name, and the profile's `!path` files. All of them have a `digest`."""
+    return {**manifest.bundles, FILES: manifest.document["files"]}
+
+
+class Finder:
+    """Looks for locked content in the working copy, then in the store, then in `pins/`."""
+
+    def __init__(self, root: Path, home: Path) -> None:
+        self._root, self._store = root, ContentStore(home)
+
+    def find(self, part: JsonObject) -> tuple[Content, str | None] | None:
+        """The content, and where it was found if the working copy differs from it."""
+        working = self.working_copy(part)
+        if working and working.digest == part["digest"]:
+            return working, None
+        if stored := self._store.get(part["digest"]):
+            fetched = not {"git", "url"}.isdisjoint(part.get("source", ()))
+            return stored, None if fetched else "the store"
+        return self._pinned.get(part["digest"])
+
+    def contents(self, manifest: Manifest) -> dict[str, Content]:
+        """All that can be found."""
+        found = (self.find(part) for part in parts_of(manifest).values())
+        return {content.digest: content for content, _ in filter(None, found)}
+
+    def working_copy(self, part: JsonObject) -> Content | None:
+        with contextlib.suppress(OSError, TackroomError):
+            if "paths" in part:
+                found = (read_files(self._root, self._root / path) for path in part["paths"])
+                return Content({name: data for files in found for name, data in files}, self._root)
+            spec = part["source"] if "path" in part["source"] else {"name": part["name"]}
+            if {"git", "url"}.isdisjoint(part["source"]):
+                return find_bundle(spec, self._root, _no_fetching)[0]
+        return None
+
+    @cached_property
+    def _pinned(self) -> dict[str, tuple[Content, str]]:
+        return {
+            digest: (content, f"pins/{name}")
+            for name, snapshot in read_pins(self._root)
+            for digest, content in snapshot.contents.items()
+        }
+
+
+def read_pins(root: Path) -> Iterator[tuple[str, Snapshot]]:
+    """The sound archives in `pins/`, by file name."""
+    for path in sorted((root / "pins").glob(f"*{ARCHIVE_SUFFIX}")):
+        from ..shipping.archive import read_archive
+
+        with contextlib.suppress(TackroomError):
+            yield path.name, read_archive(path)
+
+
+def open_locked(
+    place: Path,
+    home: Path,
+    tell: Callable[[str], None],
+    fetch: Callable[[JsonObject], Found] | None = None,
+) -> Distribution:
+    """Open an archive, a lock or a profile's lock for boot, or refuse."""
+    store = ContentStore(home)
+    if is_archive(place):
+        from ..shipping.archive import read_archive
+
+        snapshot = read_archive(place)
+        return Distribution(snapshot.manifest, store.place(snapshot.contents))
+    root = (place if place.is_dir() else place.parent).absolute()
+    manifest, finder = read_manifest(place / LOCK if place.is_dir() else place), Finder(root, home)
+    contents = {}
+    for name, part in parts_of(manifest).items() if "dsh" not in manifest.document else ():
+        found = finder.find(part)
+        if not found and fetch and not {"git", "url"}.isdisjoint(part.get("source", ())):
+            found = fetch(part["source"])[0], None
+        if not found or found[0].digest != part["digest"]:
+            raise _not_found(name, part)
+        contents[part["digest"]], where = found
+        if where:
+            tell(f"the working copy of {name} differs from the lock; using the copy in {where}")
+    return Distribution(manifest, store.place(contents))
+
+
+def _not_found(name: str, part: JsonObject) -> TackroomError:
+    source, move_on = part.get("source", {}), "or run `tackroom lock` to accept what is here now"
+    hint = f"restore it, {move_on}"
+    if "tackroom" in source or "package" in source:
+        package, version = source.get("package", "tackroom"), source.get("version")
+        hint = f"install {package} {version or source['tackroom']}, {move_on}"
+    message = f"{name} differs from the lock ({short(part['digest'])}), and no stored copy matches"
+    return TackroomError("DIGEST_MISMATCH", message, hint)
+
+
+def _no_fetching(spec: JsonObject) -> Found:
+    raise TackroomError("OFFLINE", "a fetched bundle has no working copy")

@@ -1,0 +1,179 @@
+"""Applies layers, in order, to an empty list of rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tackroom.runtime.values import FieldPath, parse_path
+
+from ..diagnostics import Diagnostic, Related, suggest
+from ..origins import MISSING, Map, Origin, Seq
+from ..reading.bundle import Plugin
+from ..reading.patch import Layer
+from .defaults import seed_defaults
+from .rows import Edit, EditError, Row
+
+_MAX_SUGGESTIONS = 100
+
+
+class Dropped(NamedTuple):
+    """Keys that a whole new `config` left out, each with its old value and origin."""
+
+    row: Row
+    origin: Origin
+    keys: list[tuple[FieldPath, Any, Origin]]
+
+
+class Composition:
+    """The rows that some layers make. `rows` lists them in order, groups before their children."""
+
+    def __init__(self, layers: Iterable[Layer], plugins: Mapping[str, Plugin]) -> None:
+        self.removed: dict[str, Row] = {}
+        self.dropped: list[Dropped] = []
+        self.diagnostics: list[Diagnostic] = []
+        self._plugins = plugins
+        self._top: dict[str, Row] = {}
+        self._index: dict[str, Row] = {}
+        self._order: dict[str, int] = {}
+        for layer in layers:
+            self._order[layer.name] = len(self._order)
+            for entry in layer.entries:
+                try:
+                    self._apply(entry)
+                except EditError as error:
+                    self._report("INVALID_CONFIG", error.message, error.origin, error.hint)
+        self.rows = {row.id: row for top in self._top.values() for row in top.walk()}
+
+    def rank(self, origin: Origin) -> tuple[int, int]:
+        """A key that sorts places in the order in which they applied."""
+        return self._order.get(origin.layer, -1), origin.line or 0
+
+    def _apply(self, entry: Map) -> None:
+        if "id" not in entry:
+            self._insert(entry["insert"], None)
+        elif (row := self._target(entry)) is None:
+            return
+        elif "insert" in entry:
+            if row.is_group:
+                self._insert(entry["insert"], row)
+            else:
+                hint = "leave out `id` to insert at the top level"
+                self._report("INVALID_VALUE", f"row {row.id!r} is not a group", entry.at["id"], hint)
+        elif entry.get("remove"):
+            self._remove(row, entry.at["remove"])
+        else:
+            self._change(row, entry)
+
+    def _target(self, entry: Map) -> Row | None:
+        row_id, origin = entry["id"], entry.at["id"].of_value()
+        row = self._index.get(row_id)
+        if row is None and not entry.get("optional"):
+            related, hint = [], "insert it first, or add `optional: true`"
+            if (gone := self.removed.get(row_id)) and gone.removed:
+                related = [Related(f"{gone.removed.layer} removed it", gone.removed)]
+            elif "name" in entry:
+                hint = "to add a row, put it in a list under `- insert:`"
+            elif len(self.diagnostics) < _MAX_SUGGESTIONS:
+                hint = suggest(row_id, self._index, hint)
+            message = f"no earlier layer has a row {row_id!r}"
+            self._report("UNKNOWN_ROW", message, origin, hint, related)
+        if row and "name" in entry and entry["name"] != row.fields.get("name"):
+            message = f"row {row_id!r} is {row.plugin or 'a group'}, not {entry['name']}"
+            hint = f"`name` only guards an entry; to swap the plugin, write `use: {entry['name']}`"
+            related = [Related("named here", row.get(("name",))[1])]
+            self._report("NAME_MISMATCH", message, entry.at["name"].of_value(), hint, related)
+            return None
+        return row
+
+    def _insert(self, rows: Seq, parent: Row | None) -> None:
+        for given in rows:
+            if not isinstance(given, Map) or "id" not in given:
+                continue  # The reader has reported it.
+            row_id, origin = given["id"], given.at["id"]
+            if taken := self._index.get(row_id):
+                message = f"{origin.layer} inserts {row_id!r}, which {taken.introduced.layer} has"
+                hint = (
+                    f"to change that row, write an entry by id: `- {{id: {row_id}, merge: {{...}}}}`;"
+                    " to add a second, choose another id"
+                )
+                related = [Related("first inserted here", taken.introduced)]
+                self._report("DUPLICATE_ROW", message, origin.of_value(), hint, related)
+                continue
+            row = self._index[row_id] = Row(row_id, parent)
+            (parent.children if parent else self._top)[row_id] = row
+            if earlier := self.removed.pop(row_id, None):
+                row.edits = earlier.edits
+            row.apply(Edit("insert", origin, (), self._fields(given)))
+            if row.is_group and isinstance(children := given.get("config"), Seq):
+                self._insert(children, row)
+
+    def _fields(self, given: Map) -> Map:
+        fields, group, config = Map(), given.get("group"), given.get("config")
+        if config is not None and config != {} and isinstance(config, Seq) != bool(group):
+            what = "a list of rows in a group" if group else "a mapping"
+            hint = "a row that holds other rows has `group: true`, and no other row does"
+            self._report("INVALID_VALUE", f"`config` must be {what}", given.at["config"], hint)
+        for key, value in given.items():
+            if key != "id" and (key != "config" or (not group and isinstance(value, Map))):
+                fields.put(key, value, given.at[key])
+        if not group and "config" not in fields:
+            fields.put("config", Map(), given.at["id"])
+        return fields
+
+    def _remove(self, row: Row, origin: Origin) -> None:
+        del (row.parent.children if row.parent else self._top)[row.id]
+        for inner in row.walk():
+            inner.apply(Edit("remove", origin, (), MISSING))
+            self.removed[inner.id] = self._index.pop(inner.id)
+
+    def _change(self, row: Row, entry: Map) -> None:
+        ops = [op for op in ("use", "config", "merge", "append", "set", "bind") if op in entry]
+        if row.is_group and ops:
+            message = f"row {row.id!r} is a group, so `{ops[0]}` does not apply to it"
+            hint = "patch its rows by their own ids, or add one with `insert` and this `id`"
+            self._report("INVALID_VALUE", message, entry.at[ops[0]], hint)
+            ops = []
+        for op in ops:
+            origin, value = entry.at[op], entry[op]
+            if op == "use":
+                row.apply(Edit(op, origin, ("name",), value))
+                row.apply(Edit(op, origin, ("config",), Map()))
+                if "bind" in row.fields:
+                    row.apply(Edit(op, origin, ("bind",), MISSING))
+            elif op == "set":
+                path, new = parse_path(value["path"]), value["value"]
+                self._seed(row, [path[1:-1]])
+                row.apply(Edit(op, origin, path, MISSING if new is None else new))
+            else:
+                if op == "config" and (keys := list(_left_out(row.config, value, ("config",)))):
+                    self.dropped.append(Dropped(row, origin, keys))
+                elif op in ("append", "merge"):
+                    self._seed(row, _extended(value, (), lists=op == "append"))
+                row.apply(Edit(op, origin, ("bind" if op == "bind" else "config",), value))
+        if "disabled" in entry:
+            row.apply(Edit("disabled", entry.at["disabled"], ("disabled",), entry["disabled"]))
+
+    def _seed(self, row: Row, paths: Iterable[FieldPath]) -> None:
+        """Adding to a list or mapping that only its schema's default holds adds to that default."""
+        if plugin := self._plugins.get(row.plugin or ""):
+            for path in paths:
+                seed_defaults(row, plugin, path)
+
+    def _report(self, code: str, message: str, origin: Origin, hint: str, related: Any = ()) -> None:
+        self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
+
+
+def _extended(patch: Map, path: FieldPath, *, lists: bool) -> Iterator[FieldPath]:
+    for key, value in patch.items():
+        if isinstance(value, Map):
+            yield (*path, key)
+            yield from _extended(value, (*path, key), lists=lists)
+        elif lists:
+            yield (*path, key)
+
+
+def _left_out(old: Map, new: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Any, Origin]]:
+    for key, value in old.items():
+        if key not in new:
+            yield (*path, key), value, old.at[key]
+        elif isinstance(value, Map) and isinstance(new[key], Map):
+            yield from _left_out(value, new[key], (*path, key))

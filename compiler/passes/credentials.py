@@ -1,0 +1,27 @@
+"""Literal credentials: a warning for a run, and an error for whatever is kept or shipped."""
+
+from collections.abc import Iterable, Iterator
+
+from ..diagnostics import Diagnostic
+from ..origins import Secret
+from ..reading.patch import Layer
+from .outcome import Outcome
+
+CODE = "LITERAL_CREDENTIAL"
+
+
+def check_credentials(layers: Iterable[Layer], outcome: Outcome) -> Iterator[Diagnostic]:
+    """Report each one, even if a later layer overrides it: the lock keeps overridden values."""
+    origins = [origin for layer in layers for _, origin in layer.secrets]
+    origins += [
+        edit.origin
+        for row in outcome.rows.values()
+        for edit in row.edits
+        if type(edit.value) is Secret and edit.op == "default"
+    ]
+    for origin in origins:
+        hint = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
+        if origin.source.label.rpartition("/")[2].startswith("cordis."):
+            hint = "write `!!js process.env.NAME` and set that variable"
+        message = "a credential is written out here, and cannot be locked or built"
+        yield Diagnostic(CODE, message, origin, hint, severity="warning")

@@ -1,0 +1,245 @@
+"""Binds each need of each enabled row to the rows that provide it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from tackroom.runtime.manifest.model import HOST
+from tackroom.runtime.values import JsonObject, parse_path
+
+from ..diagnostics import Diagnostic, Related, nearest, suggest
+from ..origins import MISSING, Origin
+from ..reading.bundle import Plugin
+from .compose import Composition
+from .outcome import Bindings
+from .rows import Row
+from .validate import Catalogue
+
+HOST_SERVICES = ("inspector",)
+
+
+class Offer(NamedTuple):
+    row: Row
+    version: str
+    features: frozenset[str]
+
+
+class Need(NamedTuple):
+    """`features` maps each to the place that asks for it."""
+
+    row: Row
+    key: str
+    settings: JsonObject
+    features: dict[str, Origin]
+
+    def shortfall(self, offer: Offer) -> str | None:
+        if (wanted := self.settings.get("version")) and not _within(offer.version, wanted):
+            return f"has version {offer.version}, not {wanted}"
+        if lacking := sorted(self.features.keys() - offer.features):
+            offered = ", ".join(sorted(offer.features)) or "no features"
+            return f"offers {offered}, but not {', '.join(lacking)}"
+        return None
+
+
+@cache
+def _within(version: str, wanted: str) -> bool:
+    from packaging.specifiers import SpecifierSet
+
+    return SpecifierSet(wanted).contains(version, prereleases=True)
+
+
+class Negotiation:
+    def __init__(
+        self, composition: Composition, plugins: Mapping[str, Plugin], catalogue: Catalogue
+    ) -> None:
+        self.diagnostics: list[Diagnostic] = []
+        self.bindings: Bindings = {}
+        self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
+        self._offers: dict[tuple[Row | None, str], dict[str, Offer]] = {}
+        self._by_feature: dict[tuple[Row | None, str, str], list[Offer]] = {}
+        self._waiting: dict[str, list[Row]] = {}
+        self._ambiguous: dict[tuple[str, tuple[str, ...]], list[Row]] = {}
+        active = [
+            (row, plugins[row.plugin])
+            for row in composition.rows.values()
+            if row.plugin in plugins and row.plugin and not row.disabled_by
+        ]
+        for row, plugin in active:
+            self._register(row, plugin)
+        for row, plugin in active:
+            self.bindings[row.id] = dict(self._bind(row, plugin))
+        if len(fronts := self._offers.get((None, "frontend"), ())) > 1:
+            self._ambiguous["frontend", tuple(fronts)] = []
+        for key, waiting in self._waiting.items():
+            self.diagnostics += self._missing(key, waiting)
+        self.diagnostics += [self._choose(*clash, rows) for clash, rows in self._ambiguous.items()]
+
+    def _register(self, row: Row, plugin: Plugin) -> None:
+        for key, settings in plugin.provides.items():
+            features = frozenset(self._features(row, settings))
+            offer = Offer(row, settings.get("version", "1.0.0"), features)
+            self._offers.setdefault((row.parent, key), {})[row.id] = offer
+            for feature in features:
+                self._by_feature.setdefault((row.parent, key, feature), []).append(offer)
+
+    def _features(self, row: Row, settings: JsonObject) -> dict[str, Origin]:
+        """`{from_config: KEY}` gives that key's text or texts, or KEY itself if it is true."""
+        found = {}
+        for feature in settings.get("features", ()):
+            if isinstance(feature, str):
+                found[feature] = row.introduced
+                continue
+            key = feature["from_config"]
+            value, origin = row.get(("config", *_path(key)))
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, str):
+                    found[item] = origin.of_value()
+                elif item is True:
+                    found[key] = origin
+                elif isinstance(item, dict):
+                    message = f"row {row.id!r}: `{key}` chooses a provider at compile time"
+                    hint = "write the value itself, and change it with --set or a patch"
+                    self._report("INVALID_CONFIG", message, origin.of_value(), hint)
+        return found
+
+    def _bind(self, row: Row, plugin: Plugin) -> Iterator[tuple[str, list[str]]]:
+        chosen = row.fields.get("bind", {})
+        for key in chosen:
+            if key not in plugin.requires:
+                message = f"{plugin.name} has no need {key!r} to bind"
+                self._report("UNKNOWN_KEY", message, chosen.at[key], suggest(key, plugin.requires))
+        for key, settings in plugin.requires.items():
+            reported = len(self.diagnostics)
+            need = Need(row, key, settings, self._features(row, settings))
+            if len(self.diagnostics) > reported:
+                continue
+            if chosen.get(key) is not None:
+                yield key, list(self._as_chosen(need, chosen[key], chosen.at[key].of_value()))
+            else:
+                yield key, self._search(need)
+
+    def _as_chosen(self, need: Need, chosen: Any, origin: Origin) -> Iterator[str]:
+        names = list(dict.fromkeys(filter(None, chosen if isinstance(chosen, list) else [chosen])))
+        if (len(names) > 1 and not need.settings.get("many")) or not (
+            names or need.settings.get("optional")
+        ):
+            message = f"row {need.row.id!r} takes one provider of {need.key!r}"
+            self._report("INVALID_VALUE", message, origin, "name one row")
+        for name in names:
+            if not (row := self._composition.rows.get(name)):
+                hint = suggest(name, self._composition.rows)
+                self._report("UNKNOWN_ROW", f"there is no row {name!r} to bind to", origin, hint)
+            elif off := row.disabled_by:
+                related = [Related(f"{off.layer} disables it", off)]
+                message = f"`bind` names {name!r}, which is disabled"
+                self._report("MISSING_PROVIDER", message, origin, "enable it", related)
+            elif not (offer := self._offers.get((row.parent, need.key), {}).get(name)):
+                message = f"row {name!r} does not provide {need.key!r}"
+                self._report("MISSING_PROVIDER", message, origin, "bind a row that does")
+            elif need.shortfall(offer):
+                self._unsupported(need, [offer], "error")
+            else:
+                yield name
+
+    def _search(self, need: Need) -> list[str]:
+        scopes = [need.row.parent]
+        while inner := scopes[-1]:
+            scopes.append(inner.parent)
+        for scope in scopes:
+            offers: Any = self._offers.get((scope, need.key), {}).values()
+            for feature in need.features:
+                offers = min(offers, self._by_feature.get((scope, need.key, feature), []), key=len)
+            fit = [o.row.id for o in offers if o.row is not need.row and not need.shortfall(o)]
+            if len(fit) > 1 and not need.settings.get("many"):
+                self._ambiguous.setdefault((need.key, tuple(fit)), []).append(need.row)
+                return []
+            if fit:
+                return fit
+        if need.key in HOST_SERVICES:
+            return [HOST]
+        seen = [o for scope in scopes for o in self._offers.get((scope, need.key), {}).values()]
+        if unfit := [offer for offer in seen if offer.row is not need.row]:
+            self._unsupported(need, unfit, "warning" if need.settings.get("optional") else "error")
+        elif not need.settings.get("optional"):
+            self._waiting.setdefault(need.key, []).append(need.row)
+        return []
+
+    def _unsupported(self, need: Need, offers: Sequence[Offer], severity: Any) -> None:
+        offered = sorted({feature for offer in offers for feature in offer.features})
+        lacking = [feature for feature in need.features if feature not in offered]
+        asks = [f"version {need.settings['version']}"] if "version" in need.settings else []
+        asks += [repr(feature) for feature in need.features]
+        message = f"row {need.row.id!r} needs {need.key!r} with {', '.join(asks)}, and no row fits"
+        hint = "enable a provider that fits, or ask for less"
+        if lacking and offered:
+            hint = suggest(lacking[0], offered, f"on offer: {', '.join(offered)}; {hint}")
+        related = [
+            Related(f"{offer.row.id!r} {need.shortfall(offer)}", offer.row.introduced)
+            for offer in offers[:10]
+        ]
+        for row in self._composition.rows.values():
+            plugin, off = self._plugins.get(row.plugin or ""), row.disabled_by
+            if plugin and off and need.key in plugin.provides:
+                related.append(Related(f"{off.layer} disables the provider {row.id!r}", off))
+        origin = need.features[lacking[0]] if lacking else need.row.introduced
+        self.diagnostics.append(
+            Diagnostic("UNSUPPORTED_CAPABILITY", message, origin, hint, related, severity)
+        )
+
+    def _missing(self, key: str, waiting: Sequence[Row]) -> Iterator[Diagnostic]:
+        def provides(name: str | None) -> bool:
+            return name in self._plugins and key in self._plugins[name or ""].provides
+
+        names = ", ".join(repr(row.id) for row in waiting[:10]) + (" and more" * (len(waiting) > 10))
+        related = [Related(f"{row.id!r} needs it", row.introduced) for row in waiting[:10]]
+        losses = []
+        for row in (*self._composition.removed.values(), *self._composition.rows.values()):
+            if row.plugin and row.plugin not in self._plugins:
+                if provides(nearest(row.plugin, self._plugins)):
+                    return  # The misspelt plugin is the one mistake, and is reported.
+            elif provides(row.plugin):
+                if off := row.disabled_by:
+                    losses.append((off, f"disables {row.id!r}"))
+            elif any(provides(c.value) for c in row.history(("name",)) if c.value is not MISSING):
+                how = "removes" if row.removed else "swaps the plugin of"
+                losses.append((row.removed or row.get(("name",))[1], f"{how} {row.id!r}"))
+        if losses:
+            origin, what = max(losses, key=lambda loss: self._composition.rank(loss[0]))
+            message = f"{origin.layer} {what}, the last provider of {key!r}, which {names} need"
+            hint = "undo that, add another provider, or disable the rows that need it"
+        else:
+            origin, related = waiting[0].introduced, related[1:]
+            message = f"no enabled row in scope provides {key!r}, which {names} need"
+            hint = self._where_to_find(key)
+        yield Diagnostic("MISSING_PROVIDER", message + "s" * (len(waiting) == 1), origin, hint, related)
+
+    def _where_to_find(self, key: str) -> str:
+        for plugin in self._plugins.values():
+            if key in plugin.provides:
+                return f"{plugin.name} provides it: insert a row of that plugin in this scope"
+        for plugin in self._catalogue().values():
+            if key in plugin.provides:
+                bundle = plugin.name.partition("/")[0]
+                return f"{plugin.name} provides it: add `{bundle}` to `bundles` in profile.yml"
+        return suggest(key, (known for _, known in self._offers), "add a bundle that provides it")
+
+    def _choose(self, key: str, names: Sequence[str], consumers: Sequence[Row]) -> Diagnostic:
+        rows = [self._composition.rows[name] for name in names[:10]]
+        listed = " and ".join(f"{row.id!r} ({row.introduced.layer})" for row in rows)
+        hint = f"disable one: `- {{id: {rows[0].id}, disabled: true}}`"
+        if consumers:
+            hint += f", or choose: `- {{id: {consumers[0].id}, bind: {{{key}: {rows[-1].id}}}}}`"
+        related = [Related(f"{row.id!r} provides it", row.introduced) for row in rows[:-1]]
+        related += [Related(f"{row.id!r} needs one", row.introduced) for row in consumers[:10]]
+        message = f"{key!r} has more than one provider: {listed}"
+        return Diagnostic("AMBIGUOUS_PROVIDER", message, rows[-1].introduced, hint, related)
+
+    def _report(self, code: str, message: str, origin: Origin, hint: str, related: Any = ()) -> None:
+        self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
+
+
+def _path(key: str) -> tuple[str | int, ...]:
+    try:
+        return parse_path(key)
+    except ValueError:
+        return (key,)

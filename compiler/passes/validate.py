@@ -1,0 +1,134 @@
+"""Checks each row against its plugin's declaration."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from tackroom.runtime.manifest.references import find_references
+from tackroom.runtime.validation import Validator
+from tackroom.runtime.values import format_path
+
+from ..diagnostics import Diagnostic, Related, suggest
+from ..origins import MISSING
+from ..reading.bundle import Plugin
+from ..reading.config_schema import declared, flatten, schema_at
+from ..reading.shapes import describe, find_faults
+from .compose import Dropped
+from .rows import Row
+
+Catalogue = Callable[[], Mapping[str, Plugin]]  # The plugins of every shipped bundle, on demand.
+
+
+def check_rows(
+    rows: Mapping[str, Row], plugins: Mapping[str, Plugin], catalogue: Catalogue
+) -> Iterator[Diagnostic]:
+    hints: dict[str, str] = {}
+    for row in rows.values():
+        if row.is_group:
+            continue
+        if row.plugin is None:
+            hint = "add `name: BUNDLE/PLUGIN`; `tackroom plugins` lists them"
+            yield Diagnostic("INVALID_VALUE", f"row {row.id!r} has no name", row.introduced, hint)
+        elif plugin := plugins.get(row.plugin):
+            yield from _check_config(row, plugin)
+            yield from _check_groups(row, plugin, rows)
+        else:
+            if row.plugin not in hints:
+                hints[row.plugin] = _plugin_hint(row.plugin, plugins, catalogue)
+            message = f"no bundle of this profile has a plugin {row.plugin!r}"
+            origin = row.fields.at["name"].of_value()
+            yield Diagnostic("UNKNOWN_PLUGIN", message, origin, hints[row.plugin])
+
+
+def _plugin_hint(name: str, plugins: Mapping[str, Plugin], catalogue: Catalogue) -> str:
+    bundle = name.partition("/")[0]
+    if name in catalogue():
+        return f"add `{bundle}` to `bundles` in profile.yml"
+    full = next((known for known in plugins if known.partition("/")[2] == name), name)
+    return suggest(full, plugins, "`tackroom plugins` lists the plugins, as BUNDLE/PLUGIN")
+
+
+def _check_config(row: Row, plugin: Plugin) -> Iterator[Diagnostic]:
+    try:
+        faults = find_faults(plugin.validator, row.config, row.fields.at["config"], "the config")
+    except RecursionError:
+        message = f"the config schema of {plugin.name} refers to itself without end"
+        yield Diagnostic("SYNTAX", message, plugin.origin, "break the cycle of `$ref`s")
+        return
+    for fault in faults:
+        if fault.kind == "missing" and row.disabled_by:
+            continue  # Whoever enables the row can give the rest.
+        origin, hint = fault.origin, fault.hint
+        if fault.kind == "missing":
+            changes = row.history(("config", *fault.path))
+            origin = changes[-1].origin if changes else origin
+            hint = "this took it out; give it again, or use `merge`" if changes else hint
+        related = [Related(f"the schema of {plugin.name}", plugin.origin)]
+        message = f"row {row.id!r}: {fault.message}"
+        yield Diagnostic("INVALID_CONFIG", message, origin, hint, related)
+    for path, reference in find_references(row.config):
+        if (default := reference.get("default")) is not None:
+            origin = row.get(("config", *path))[1]
+            name = f"the default of `{format_path(path)}`"
+            for fault in find_faults(Validator(reference_schema(plugin, path)), default, origin, name):
+                message = f"row {row.id!r}: {fault.message}"
+                yield Diagnostic("INVALID_CONFIG", message, fault.origin, fault.hint)
+
+
+def reference_schema(plugin: Plugin, path: tuple[str | int, ...]) -> dict[str, Any]:
+    """The schema that a referenced value must fit at boot, able to stand alone."""
+    root = plugin.validator.schema
+    rules = flatten(schema_at(root, path), root)
+    kept = {key: rule for key, rule in rules.items() if key not in ("description", "default")}
+    if "'$ref'" in repr(kept):
+        kept |= {key: root[key] for key in ("$defs", "definitions", "properties") if key in root} | kept
+    return kept
+
+
+def _check_groups(row: Row, plugin: Plugin, rows: Mapping[str, Row]) -> Iterator[Diagnostic]:
+    """A key whose schema has `x-group: true` must name an enabled group."""
+    for key, schema in declared(plugin.schema, plugin.schema).items():
+        wanted = row.config.get(key)
+        if isinstance(schema, dict) and schema.get("x-group") and isinstance(wanted, str):
+            groups = [r.id for r in rows.values() if r.is_group and not r.disabled_by]
+            if wanted not in groups and not row.disabled_by:
+                message = f"row {row.id!r}: `{key}` names {wanted!r}, which is no enabled group"
+                hint = suggest(wanted, groups, None if groups else "add the `presets` bundle")
+                yield Diagnostic("INVALID_CONFIG", message, row.config.at[key].of_value(), hint)
+
+
+def check_tools(rows: Iterable[Row], plugins: Mapping[str, Plugin]) -> Iterator[Diagnostic]:
+    """Report two enabled rows of one scope that register a tool of one name."""
+    owners: dict[tuple[Row | None, str], Row] = {}
+    for row in rows:
+        plugin = plugins.get(row.plugin or "")
+        for tool in plugin.declared.get("tools", ()) if plugin and not row.disabled_by else ():
+            if (first := owners.setdefault((row.parent, tool), row)) is not row:
+                message = f"rows {first.id!r} and {row.id!r} both register the tool {tool!r}"
+                related = [Related(f"{first.id!r} is inserted here", first.introduced)]
+                hint = f"disable one: `- {{id: {first.id}, disabled: true}}`"
+                yield Diagnostic("DUPLICATE_TOOL", message, row.introduced, hint, related)
+
+
+def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:
+    """Warn of each `config` that lost keys, with what they were and what holds now."""
+    for row, origin, keys in dropped:
+        if row.removed:
+            continue
+        lost = [
+            f"{format_path(path[1:])} (was {describe(old)}, now {_effective(row, path)})"
+            for path, old, _ in keys[:10]
+        ]
+        more = f" and {len(keys) - 10} more" if len(keys) > 10 else ""
+        yield Diagnostic(
+            "DROPPED_KEYS",
+            f"`config` replaces the whole config of {row.id!r}, and drops {', '.join(lost)}{more}",
+            origin,
+            "write `merge` instead of `config` to keep the other keys",
+            [Related(f"{format_path(path[1:])} was set here", at) for path, _, at in keys[:10]],
+            "warning",
+        )
+
+
+def _effective(row: Row, path: tuple[str | int, ...]) -> str:
+    value, _ = row.get(path)
+    return "unset" if value is MISSING else describe(value)

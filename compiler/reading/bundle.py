@@ -1,0 +1,122 @@
+"""`bundle.yml`: all that the compiler knows of a bundle's plugins."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.model import API
+from tackroom.runtime.validation import Validator
+from tackroom.runtime.values import JsonObject
+
+from ..diagnostics import Diagnostic, DiagnosticError, suggest
+from ..origins import Map, Origin, Seq, Source, follow, plain
+from .config_schema import closed, resolve
+from .shapes import read_checked
+
+_LOCKED_KEYS = ("entry", "provides", "requires", "tools", "dependencies", "access")
+
+
+class Plugin:
+    """One entry under `plugins`, which rows name as `bundle/plugin`."""
+
+    def __init__(self, name: str, declared: Map, origin: Origin) -> None:
+        self.name, self.declared, self.origin = name, declared, origin
+        self.schema: JsonObject = declared.get("config", {"type": "object"})
+        self.provides = _settings(declared, "provides")
+        self.requires = _settings(declared, "requires")
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(closed(self.schema))
+
+    def declaration(self) -> JsonObject:
+        """What the lock keeps, for boot and for an audit without sources."""
+        kept = {**self.declared, "provides": self.provides, "requires": self.requires}
+        return {key: plain(kept[key]) for key in _LOCKED_KEYS if kept.get(key)}
+
+
+class Bundle(NamedTuple):
+    """`source` says where it came from, as the lock records it."""
+
+    name: str
+    version: str
+    source: JsonObject
+    content: Content
+    plugins: dict[str, Plugin]
+    origin: Origin
+
+
+def _settings(declared: Map, key: str) -> dict[str, JsonObject]:
+    return {name: settings or {} for name, settings in declared.get(key, {}).items()}
+
+
+def read_bundle(text: Source, content: Content, source: JsonObject) -> Bundle:
+    """Raises `DiagnosticError` with every fault of the file. Runs none of the bundle's code."""
+    document = read_checked(text, "bundle")
+    name, listed = document["name"], document.get("plugins") or Map()
+    text.layer = f"bundle:{name}"
+    plugins = [Plugin(f"{name}/{key}", listed[key], listed.at[key]) for key in listed]
+    faults = [fault for plugin in plugins for fault in _check(plugin)]
+    if document.get("api", 1) > API:
+        message = f"{name} is written for plugin API {document['api']}, and this release has {API}"
+        faults.append(Diagnostic("UNSUPPORTED_API", message, document.at["api"], "upgrade tackroom"))
+    if faults:
+        raise DiagnosticError(*faults)
+    by_name = {plugin.name: plugin for plugin in plugins}
+    return Bundle(name, document["version"], source, content, by_name, document.at["name"])
+
+
+def check_entries(bundle: Bundle) -> Iterator[Diagnostic]:
+    """Warn of each `entry` that names no module of the bundle."""
+    files = bundle.content.files
+    for plugin in bundle.plugins.values():
+        stem = plugin.declared["entry"].partition(":")[0].replace(".", "/")
+        if f"{stem}.py" not in files and f"{stem}/__init__.py" not in files:
+            modules = [name for name in files if name.endswith(".py")]
+            hint = suggest(f"{stem}.py", modules, f"add {stem}.py beside bundle.yml")
+            message = f"{plugin.name} names the module {stem}.py, which the bundle lacks"
+            origin = plugin.declared.at["entry"].of_value()
+            yield Diagnostic("MISSING_MODULE", message, origin, hint, severity="warning")
+
+
+def _check(plugin: Plugin) -> Iterator[Diagnostic]:
+    for error in Validator(plugin.schema).schema_faults():
+        _, origin = follow(plugin.declared, ("config", *error.absolute_path), plugin.origin)
+        message = f"the config of {plugin.name} is not JSON Schema: {error.message[:200]}"
+        yield Diagnostic("INVALID_VALUE", message, origin, "follow JSON Schema 2020-12")
+    yield from _check_refs(plugin.schema, plugin.schema)
+    for settings in plugin.provides.values():
+        if not str(settings.get("version", "1")).replace(".", "").isdigit():
+            yield from _check_text(settings, "version", "Version", "such as 1.2.0")
+    for settings in plugin.requires.values():
+        if "version" in settings:
+            yield from _check_text(settings, "version", "SpecifierSet", 'such as ">=1,<2"')
+    for index in range(len(listed := plugin.declared.get("dependencies", ()))):
+        yield from _check_text(listed, index, "Requirement", 'such as "jira>=3"')
+
+
+def _check_text(holder: Any, key: str | int, kind: str, example: str) -> Iterator[Diagnostic]:
+    import importlib
+
+    module = {"Version": "version", "SpecifierSet": "specifiers", "Requirement": "requirements"}
+    try:
+        getattr(importlib.import_module(f"packaging.{module[kind]}"), kind)(holder[key])
+    except ValueError:
+        message, hint = f"{holder[key]!r} cannot be read", f"follow PEP 440 and 508, {example}"
+        yield Diagnostic("INVALID_VALUE", message, holder.at[key].of_value(), hint)
+
+
+def _check_refs(value: object, root: JsonObject) -> Iterator[Diagnostic]:
+    if isinstance(value, Seq):
+        for item in value:
+            yield from _check_refs(item, root)
+    elif isinstance(value, Map):
+        for key, item in value.items():
+            if key in ("$ref", "$dynamicRef") and isinstance(item, str):
+                if resolve(item, root) is None:
+                    message = f"the $ref {item} leads outside this schema, and nothing is fetched"
+                    hint = "put the target under `$defs`, and write `#/$defs/NAME`"
+                    yield Diagnostic("SYNTAX", message, value.at[key].of_value(), hint)
+            elif key not in ("default", "const", "enum", "examples") or isinstance(item, Map):
+                yield from _check_refs(item, root)

@@ -1,0 +1,288 @@
+"""YAML by the 1.2 core schema, with the position of every value and limits on its size.
+
+libyaml parses. The tree is built here from its events, because PyYAML's own constructor types
+scalars by YAML 1.1, accepts duplicate keys and forgets positions.
+"""
+
+import math
+import re
+from typing import Any, NoReturn
+
+import yaml
+
+from tackroom.runtime.manifest.references import KINDS
+from tackroom.runtime.validation import Deferred
+
+from ..diagnostics import Diagnostic, DiagnosticError, Related, suggest
+from ..origins import Map, Origin, Secret, Seq, Source
+from .credentials import is_credential
+from .syntax_hints import explain_syntax
+
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+MAX_TEXT = 64 * 2**20  # Of scalars and their field paths, after aliases expand.
+CORE = "tag:yaml.org,2002:"
+
+_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
+_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True)
+_WORDS |= dict.fromkeys(("false", "False", "FALSE"), False)
+_NUMBER = re.compile(
+    r"(?P<int>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
+    r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
+    r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
+)
+_TAG_TYPES = {"null": type(None), "bool": bool, "int": int, "float": int | float}
+_REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path")
+_RESERVED = frozenset(KINDS)
+# libyaml follows YAML 1.1 in taking these for line breaks, so they pass through it in disguise.
+_BREAKS, _DISGUISES = "\x85\u2028\u2029", "\U0010fff1\U0010fff2\U0010fff3"
+_ESCAPED_PAIR = r"\\\\|\\u((?i:d[89ab][0-9a-f]{2}))\\u((?i:d[c-f][0-9a-f]{2}))"
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def core_scalar(text: str) -> Any:
+    """Type an unquoted scalar. Raises `ValueError` for a number that JSON cannot hold."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-." or not (found := _NUMBER.fullmatch(text)):
+        return text
+    if found["int"] or found["based"]:
+        if len(text) > 300:
+            raise ValueError("the number is too long")
+        return int(text, 10 if found["int"] else 0)
+    if not found["float"] or not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+class Reader:
+    """Reads one document. Faults that leave the rest readable gather in `diagnostics`."""
+
+    def __init__(self, source: Source, *, references: bool = False) -> None:
+        self.source = source
+        self.diagnostics: list[Diagnostic] = []
+        self.secrets: list[tuple[Secret, Origin]] = []
+        self.paths: list[tuple[Deferred, Origin]] = []
+        self._references = references
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self._values = self._text = self._deepest = 0
+
+    def read(self) -> Any:
+        """The document, or None if there is none. Raises `DiagnosticError` if it is unreadable."""
+        text = self._prepare(self.source.text)
+        try:
+            self._next = _Loader(text).get_event
+            self._next()
+            documents = []
+            while type(start := self._next()) is yaml.DocumentStartEvent:
+                value = self._node(self._next(), 1, 0, None)
+                self._next()
+                if self._counts_as_document(value):
+                    documents.append(value)
+                if len(documents) > 1:
+                    hint = "delete the `---` line, so that the entries form one list"
+                    self._fail("the file holds a second YAML document", start, hint)
+        except yaml.YAMLError as error:
+            raise DiagnosticError(explain_syntax(error, self.source)) from None
+        return documents[0] if documents else None
+
+    def _prepare(self, text: str) -> str:
+        self._disguised = not text.isascii() and any(char in text for char in _BREAKS)
+        if self._disguised:
+            text = text.translate(str.maketrans(_BREAKS, _DISGUISES))
+        if "\\ud" in text.lower() and text.lstrip().startswith(("[", "{")):
+            text = re.sub(_ESCAPED_PAIR, _join_surrogates, text)
+        return text
+
+    def _counts_as_document(self, value: object) -> bool:
+        return value is not None
+
+    def _node(self, event: Any, depth: int, prefix: int, key: str | None) -> Any:
+        """Build the value that starts with `event`. `prefix` is the length of its field path."""
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event, depth, prefix, key)
+        if anchor := event.anchor:
+            before = self._values, self._text, self._deepest
+            self._deepest = depth
+            self._anchors.pop(anchor, None)
+        self._values += 1
+        self._text += prefix
+        if kind is yaml.ScalarEvent:
+            self._text += len(event.value)
+            value = self._scalar(event, key)
+        else:
+            self._deepest = max(depth, self._deepest)
+            self._check_limits(event)
+            build = self._mapping if kind is yaml.MappingStartEvent else self._sequence
+            value = build(event, depth, prefix)
+            if event.tag:
+                value = self._tagged_collection(value, event)
+        if anchor:
+            count = self._values - before[0]
+            text = self._text - before[1] - count * prefix
+            self._anchors[anchor] = value, count, text, self._deepest - depth
+            self._deepest = max(self._deepest, before[2])
+        return value
+
+    def _alias(self, event: Any, depth: int, prefix: int, key: str | None) -> Any:
+        if event.anchor not in self._anchors:
+            hint = f"define &{event.anchor} earlier in this file, or quote text that starts with *"
+            self._fail(f"*{event.anchor} names no finished anchor", event, hint)
+        value, count, text, height = self._anchors[event.anchor]
+        self._values += count
+        self._text += text + count * prefix
+        self._deepest = max(self._deepest, depth + height)
+        self._check_limits(event)
+        return self._screen(value, event, key) if type(value) is str else value
+
+    def _check_limits(self, event: Any) -> None:
+        if self._deepest > MAX_DEPTH:
+            self._fail(f"values are nested more than {MAX_DEPTH} deep", event, "flatten them")
+        if self._values > MAX_VALUES or self._text > MAX_TEXT:
+            what = f"{MAX_VALUES:,} values" if self._values > MAX_VALUES else "64 MiB"
+            message = f"the file holds more than {what} once its aliases are expanded"
+            self._fail(message, event, "use fewer aliases, or move the data to a `!path` file")
+
+    def _sequence(self, start: Any, depth: int, prefix: int) -> Any:
+        items = Seq()
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.at.append(self._origin(event))
+            items.append(self._node(event, depth + 1, prefix + 4, None))
+            if self._values > MAX_VALUES:
+                break
+        self._check_limits(start)
+        return items
+
+    def _mapping(self, start: Any, depth: int, prefix: int) -> Any:
+        mapping, source, merges = Map(), self.source, None
+        while type(head := self._next()) is not yaml.MappingEndEvent:
+            key, event, mark = self._key(head, depth), self._next(), head.start_mark
+            value = self._node(event, depth + 1, prefix + len(key) + 2, key)
+            at = event.start_mark
+            spot = (at.line + 1, at.column + 1) if type(event) is yaml.ScalarEvent else None
+            origin = Origin(source, mark.line + 1, mark.column + 1, spot)
+            if key in mapping:
+                first = [Related("first set here", mapping.at[key])]
+                self._report(f"the key {key!r} appears twice", origin, "keep one of them", first)
+            mapping[key], mapping.at[key] = value, origin
+            if key == "<<" and not head.style:
+                merges = origin
+            if self._values > MAX_VALUES:
+                break
+        self._check_limits(start)
+        return self._finish_mapping(mapping, merges, start)
+
+    def _finish_mapping(self, mapping: Map, merges: Origin | None, start: Any) -> Any:
+        if merges:
+            merged = mapping.pop("<<")
+            for other in merged if isinstance(merged, Seq) else [merged]:
+                if not isinstance(other, Map):
+                    self._report("`<<` needs a mapping", merges, "write `<<: *anchor`")
+                    continue
+                for key in other:
+                    if key not in mapping:
+                        mapping.put(key, other[key], other.at[key])
+        if _RESERVED.isdisjoint(mapping):
+            return mapping
+        kind = next(key for key in mapping if key in _RESERVED)
+        if f"!{kind[1:]}" in _REFERENCE_TAGS and len(mapping) == 1:
+            return self._reference(kind, mapping[kind], start)
+        if mapping.keys() == {"$env", "default"}:
+            return self._reference(kind, [mapping[kind], mapping["default"]], start)
+        self._report(f"the key {kind!r} is reserved for references", mapping.at[kind], "rename it")
+        return Deferred({"$secret": "invalid"})
+
+    def _key(self, event: Any, depth: int) -> str:
+        if type(event) is not yaml.ScalarEvent or (event.tag or "!") not in ("!", CORE + "str"):
+            hint = "quote it; a template's {{ braces }} need quotes too"
+            self._fail("a key must be plain text", event, hint)
+        if event.anchor:
+            self._node(event, depth, 0, None)
+        return self._undisguise(event.value)
+
+    def _undisguise(self, text: str) -> str:
+        return text.translate(str.maketrans(_DISGUISES, _BREAKS)) if self._disguised else text
+
+    def _scalar(self, event: Any, key: str | None) -> Any:
+        value: Any = self._undisguise(event.value)
+        try:
+            if event.tag:
+                return self._tagged_scalar(value, event, key)
+            if not event.style:
+                value = core_scalar(value)
+        except ValueError as error:
+            self._report(str(error), self._origin(event), "quote it, if it is text")
+            return 0
+        return self._screen(value, event, key) if type(value) is str else value
+
+    def _tagged_scalar(self, text: str, event: Any, key: str | None) -> Any:
+        tag = event.tag
+        if tag in _REFERENCE_TAGS:
+            return self._reference(f"${tag[1:]}", text, event)
+        if tag == "!plain":  # Its author vouches that this is no credential.
+            return text
+        if kind := _TAG_TYPES.get(tag.removeprefix(CORE)):
+            if not isinstance(value := core_scalar(text), kind):  # type: ignore[arg-type]
+                raise ValueError(f"this is not a {tag.replace(CORE, '!!')}")
+            return value
+        if tag not in ("!", CORE + "str"):
+            return self._unknown_tag(event)
+        return self._screen(text, event, key)
+
+    def _tagged_collection(self, value: Any, event: Any) -> Any:
+        if event.tag in _REFERENCE_TAGS:
+            return self._reference(f"${event.tag[1:]}", value, event)
+        own = CORE + ("seq" if isinstance(value, Seq) else "map")
+        return value if event.tag in ("!", own) else self._unknown_tag(event)
+
+    def _unknown_tag(self, event: Any) -> Deferred:
+        tag = event.tag.replace(CORE, "!!")
+        plainly = "nothing is evaluated; use !env, !home, !cwd or !path for a value known at boot"
+        hint = suggest(tag, _REFERENCE_TAGS, plainly)
+        self._report(f"the tag {tag} is not known here", self._origin(event), hint)
+        return Deferred({"$secret": "invalid"})
+
+    def _reference(self, kind: str, target: Any, event: Any) -> Deferred:
+        origin, tag, reference = self._origin(event), f"!{kind[1:]}", Deferred({kind: target})
+        if kind == "$env" and isinstance(target, list) and len(target) in (1, 2):
+            reference = Deferred(zip((kind, "default"), target, strict=False))
+            if type(default := reference.get("default")) is str:
+                reference["default"] = self._screen(default, event, str(target[0]))
+        name = reference[kind]
+        if not self._references:
+            self._report(f"{tag} may stand only in a row's config", origin, "write the value itself")
+        elif kind == "$env":
+            named = isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+            if not named or isinstance(reference.get("default"), Deferred):
+                hint = "write `!env NAME` or `!env [NAME, literal default]`"
+                self._report("!env needs the name of a variable", origin, hint)
+                return Deferred({kind: "INVALID"})
+        elif not isinstance(name, str) or not name or re.match(r"[/~\\]|\w:", name):
+            self._report(f"{tag} needs a relative path", origin, f"write `{tag} sub/folder`")
+        elif kind == "$path":
+            self.paths.append((reference, origin))
+        return reference
+
+    def _screen(self, text: str, event: Any, key: str | None) -> str:
+        if not is_credential(key, text):
+            return text
+        self.source.secrets.append(text)
+        self.secrets.append((secret := Secret(text), self._origin(event)))
+        return secret
+
+    def _origin(self, event: Any) -> Origin:
+        return Origin(self.source, event.start_mark.line + 1, event.start_mark.column + 1)
+
+    def _report(self, message: str, origin: Origin, hint: str, related: Any = ()) -> None:
+        self.diagnostics.append(Diagnostic("SYNTAX", message, origin, hint, related))
+
+    def _fail(self, message: str, event: Any, hint: str) -> NoReturn:
+        raise DiagnosticError(Diagnostic("SYNTAX", message, self._origin(event), hint))
+
+
+def _join_surrogates(found: re.Match[str]) -> str:
+    """Respell JSON's escape for a character beyond U+FFFF, which libyaml refuses."""
+    if not found[1]:
+        return found[0]
+    return f"\\U{ord(bytes.fromhex(found[1] + found[2]).decode('utf-16-be')):08x}"

@@ -1,0 +1,1 @@
+"""What a composition or a lock says, as data and as text."""

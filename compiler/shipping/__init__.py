@@ -1,0 +1,1 @@
+"""Artifacts: the archive, its bill of materials, and the wheel."""

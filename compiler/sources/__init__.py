@@ -1,0 +1,1 @@
+"""Where inputs come from: folders, the store, git, URLs and installed packages."""

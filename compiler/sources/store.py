@@ -1,0 +1,59 @@
+"""The content-addressed store in the home. Nothing in it is trusted until it is hashed again."""
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
+
+DIGEST = re.compile("sha256:([0-9a-f]{64})")
+
+
+class ContentStore:
+    def __init__(self, home: Path) -> None:
+        self.root = home / "store"
+
+    def get(self, digest: str) -> Content | None:
+        if (found := DIGEST.fullmatch(digest)) and (folder := self.root / found[1]).is_dir():
+            with contextlib.suppress(OSError, TackroomError):
+                if (content := Content.read(folder)).digest == digest:
+                    return content
+        return None
+
+    def place(self, contents: Mapping[str, Content]) -> dict[str, Content]:
+        """Give all content a folder, as boot needs one to resolve a `!path`."""
+        return {key: c if c.root or not c.files else self.keep(c) for key, c in contents.items()}
+
+    def keep(self, content: Content) -> Content:
+        """Store content, and give the stored copy. Parallel jobs may do so at the same time."""
+        folder = self.root / content.digest.removeprefix("sha256:")
+        if stored := self.get(content.digest):
+            with contextlib.suppress(OSError):
+                os.utime(folder)  # Tells `gc` that it is in use.
+            return stored
+        import shutil
+
+        draft = self.root / f".draft-{os.urandom(8).hex()}"
+        try:
+            (fresh := draft / "new").mkdir(parents=True)
+            for name, data in content.files.items():
+                (file := fresh / name).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(data)
+                if data.startswith(b"#!"):  # Modes are no part of a digest, so this stands in.
+                    file.chmod(0o755)
+            try:
+                fresh.rename(folder)
+            except OSError:
+                if not self.get(content.digest):  # Damaged, rather than won by another job.
+                    with contextlib.suppress(OSError):
+                        folder.rename(draft / "damaged")
+                        fresh.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        if not (stored := self.get(content.digest)):
+            message = f"{folder} does not hold what was just stored"
+            raise TackroomError("STORE_FAILED", message, "delete it, and check the disk")
+        return stored
