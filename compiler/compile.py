@@ -12,8 +12,8 @@ from tackroom.runtime.manifest.model import Distribution, Manifest
 
 from .diagnostics import Diagnostic
 from .locking.document import build_manifest, secrets_of
-from .passes.credentials import check_credentials
 from .passes.compose import Composition
+from .passes.credentials import check_credentials
 from .passes.defaults import fill_defaults
 from .passes.negotiate import Negotiation
 from .passes.order import boot_order
@@ -24,7 +24,7 @@ from .reading.patch import Layer
 from .sources.bundles import shipped_plugins
 from .sources.folder import read_folder
 from .sources.inputs import Inputs, Options
-from .sources.places import is_dsh_profile
+from .sources.places import dsh_only, is_dsh_profile
 from .sources.store import ContentStore
 
 _FOLLOW_ON = ("UNKNOWN_ROW", "UNKNOWN_PLUGIN", "MISSING_PROVIDER", "POLICY_VIOLATION")
@@ -57,7 +57,10 @@ class Compiled:
 
     @cached_property
     def contents(self) -> dict[str, Content]:
-        every = [*(bundle.content for bundle in self.inputs.bundles.values()), self.inputs.content()]
+        every = [
+            *(bundle.content for bundle in self.inputs.bundles.values()),
+            self.inputs.content(),
+        ]
         return {content.digest: content for content in every}
 
     @cached_property
@@ -70,12 +73,6 @@ class Compiled:
     def rows(self) -> list[Any]:
         """What `dump --json` prints."""
         return self.outcome.to_json()
-
-
-def dsh_only(action: str) -> TackroomError:
-    message = f"a dsh profile's plugins are JavaScript and run in dsh, so tackroom cannot {action} it"
-    hint = "run `tackroom lock --check` on it, and then start it with `dsh --profile NAME`"
-    return TackroomError("DSH_PROFILE", message, hint)
 
 
 def compile_at(place: Path, options: Options) -> Compiled:

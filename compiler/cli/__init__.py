@@ -80,5 +80,7 @@ def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str)
         report([Diagnostic(error.code, error.message, hint=error.hint)])
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        report([Diagnostic("IO_ERROR", message, hint="check the path, its permissions and the disk")])
+        report(
+            [Diagnostic("IO_ERROR", message, hint="check the path, its permissions and the disk")]
+        )
     sys.exit(1)

@@ -11,15 +11,12 @@ from typing import TypeVar
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.model import Distribution
-from tackroom.runtime.values import JsonObject
 
-from ..compile import dsh_only
 from ..inspector import Inspector
 from ..locking.locked import is_archive, open_locked
 from ..reports.text import paint
-from ..sources.bundles import Found
 from .options import Chosen
-from .output import note, show
+from .output import show
 
 T = TypeVar("T")
 
@@ -32,16 +29,10 @@ def open_distribution(chosen: Chosen, *, locked: bool = False) -> tuple[Distribu
         return compiled.distribution, Inspector(compiled.manifest, compiled.outcome)
     if chosen.has_layers:
         hint = "leave those out, or lock with them first"
-        raise TackroomError("USAGE", "a lock boots as it is, with no --patch, --set or --policy", hint)
-
-    def fetch(source: JsonObject) -> Found:
-        from ..sources.fetch import fetch_pinned
-
-        return fetch_pinned(source, place if place.is_dir() else place.parent, chosen.options)
-
-    distribution = open_locked(place, chosen.home, note, fetch)
-    if "dsh" in distribution.manifest.document:
-        raise dsh_only("run")
+        raise TackroomError(
+            "USAGE", "a lock boots as it is, with no --patch, --set or --policy", hint
+        )
+    distribution = open_locked(place, chosen.options)
     return distribution, Inspector(distribution.manifest)
 
 
@@ -60,7 +51,10 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
                 task.cancel()
 
         for name in ("SIGINT", "SIGTERM", "SIGHUP") if os.name == "posix" else ():
-            if signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN or name != "SIGHUP":
+            if (
+                signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN
+                or name != "SIGHUP"
+            ):
                 loop.add_signal_handler(number, interrupt, number)
         return await work()
 

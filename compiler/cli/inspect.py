@@ -21,7 +21,9 @@ def check(chosen: Chosen) -> None:
         sys.exit(1)
     if chosen.form == "text":
         rows, layers = len(compiled.outcome.rows), len(compiled.inputs.layers)
-        tell("Checked", f"{compiled.inputs.name}: {count(rows, 'row')} from {count(layers, 'layer')}")
+        tell(
+            "Checked", f"{compiled.inputs.name}: {count(rows, 'row')} from {count(layers, 'layer')}"
+        )
 
 
 @click.command(epilog=example("tackroom dump -p headless --set model.config.model=deepseek-v4-pro"))

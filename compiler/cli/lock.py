@@ -71,7 +71,14 @@ def lock(chosen: Chosen, check: bool, upgrade: tuple[str, ...]) -> None:
     else:
         found = [*compiled.diagnostics, *(drift if failed else ())]
         changes = [difference.to_json() for difference in differences]
-        report_as(chosen.form, found, nearby(path), changed=changed, digest=manifest.digest, changes=changes)
+        report_as(
+            chosen.form,
+            found,
+            nearby(path),
+            changed=changed,
+            digest=manifest.digest,
+            changes=changes,
+        )
     sys.exit(1 if failed else 0)
 
 
@@ -79,7 +86,10 @@ def compile_for_lock(chosen: Chosen, **changes: Any) -> Compiled:
     """Compile as `lock` does, with a literal credential as an error."""
     compiled = chosen.attempt(for_lock=True, **changes)
     chosen.settle(
-        [d._replace(severity="error") if d.code == credentials.CODE else d for d in compiled.diagnostics]
+        [
+            d._replace(severity="error") if d.code == credentials.CODE else d
+            for d in compiled.diagnostics
+        ]
     )
     return compiled
 
@@ -93,7 +103,9 @@ def _refuse_newer(text: str) -> None:
             raise
 
 
-def _drift(old: str | None, path: Path, compiled: Compiled) -> tuple[list["Difference"], list[Diagnostic]]:
+def _drift(
+    old: str | None, path: Path, compiled: Compiled
+) -> tuple[list["Difference"], list[Diagnostic]]:
     """What differs, and the same as diagnostics: one for the lock, then one for each change."""
     from ..reports.diff import Side, compare
 
@@ -103,7 +115,9 @@ def _drift(old: str | None, path: Path, compiled: Compiled) -> tuple[list["Diffe
     try:
         before = Manifest.parse(old, LOCK)
     except TackroomError as error:
-        return [], [Diagnostic(error.code, error.message, at_lock, "run `tackroom lock` to mend it")]
+        return [], [
+            Diagnostic(error.code, error.message, at_lock, "run `tackroom lock` to mend it")
+        ]
     stored = Finder(path.parent, compiled.inputs.options.home).contents(before)
     now = Side(compiled.manifest, compiled.outcome, compiled.contents)
     differences = compare(Side(before, outcome_of(before), stored), now)
@@ -125,7 +139,11 @@ def _other_causes(before: Manifest, after: Manifest) -> Iterator[str]:
         return [layer for layer in manifest.document["layers"] if layer["name"].startswith(prefix)]
 
     if layers(before, "home") != layers(after, "home"):
-        whose = "the lock holds another home patch" if layers(before, "home") else "your home patch is not in the lock"
+        whose = (
+            "the lock holds another home patch"
+            if layers(before, "home")
+            else "your home patch is not in the lock"
+        )
         yield f"{whose}: {_NO_HOME}"
     if layers(before, "cli:") != layers(after, "cli:"):
         flags = " ".join(map(_flag, layers(before, "cli:")))
@@ -145,7 +163,11 @@ def _flag(layer: JsonObject) -> str:
 
 
 def _tell_outcome(
-    compiled: Compiled, differences: list["Difference"], drift: list[Diagnostic], changed: bool, check: bool
+    compiled: Compiled,
+    differences: list["Difference"],
+    drift: list[Diagnostic],
+    changed: bool,
+    check: bool,
 ) -> None:
     if differences:
         from ..reports.diff import diff_text

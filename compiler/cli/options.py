@@ -21,7 +21,16 @@ from ..locking.locked import is_archive, read_manifest
 from ..passes.outcome import Outcome
 from ..reading.text import nearby
 from ..sources.inputs import Options
-from ..sources.places import DISTROS, LOCK, default_home, find_profile, is_dsh_profile, is_profile, names_in, shipped
+from ..sources.places import (
+    DISTROS,
+    LOCK,
+    default_home,
+    find_profile,
+    is_dsh_profile,
+    is_profile,
+    names_in,
+    shipped,
+)
 from .output import fails, note, report, report_as, tell
 
 Decorator = Callable[[Callable[..., Any]], Any]
@@ -58,7 +67,9 @@ class Chosen(NamedTuple):
         place = self.place()
         if place.parent == DISTROS:
             hint = f"make your own with `tackroom init DIR --from {place.name}`"
-            raise TackroomError("NO_PROFILE", f"{place.name} ships with tackroom, and is read-only", hint)
+            raise TackroomError(
+                "NO_PROFILE", f"{place.name} ships with tackroom, and is read-only", hint
+            )
         if not place.is_dir():
             message = f"{nearby(place)} is not a profile's folder"
             raise TackroomError("NO_PROFILE", message, "give -p the folder with profile.yml")
@@ -146,8 +157,16 @@ _PROFILE = click.option(
 )
 _LAYERS = [
     click.option("--patch", "patches", type=_FILE, multiple=True, help="Apply a patch file last."),
-    click.option("--set", "sets", metavar="ROW.config.KEY=VALUE", multiple=True, help="Set one field, after every patch."),
-    click.option("--policy", "policies", type=_FILE, multiple=True, help="Enforce a policy file too."),
+    click.option(
+        "--set",
+        "sets",
+        metavar="ROW.config.KEY=VALUE",
+        multiple=True,
+        help="Set one field, after every patch.",
+    ),
+    click.option(
+        "--policy", "policies", type=_FILE, multiple=True, help="Enforce a policy file too."
+    ),
     click.option("--no-home", is_flag=True, help="Leave out the home's patch."),
     click.option("--offline", is_flag=True, help="Fetch nothing: use the store."),
     click.option("--strict", is_flag=True, help="Fail on warnings too."),
@@ -160,10 +179,14 @@ def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = 
 
     The first of `formats` is the default. With `fixed`, that is the profile, and `-p` is left out.
     """
-    decorators = ([] if fixed else [_PROFILE]) + (_LAYERS if layers else []) + ([] if fixed else [_DSH])
+    decorators = (
+        ([] if fixed else [_PROFILE]) + (_LAYERS if layers else []) + ([] if fixed else [_DSH])
+    )
     if len(formats) > 2 or (formats and "json" not in formats):
         choice = click.Choice(formats)
-        decorators.append(click.option("--format", "form", type=choice, help=f"[default: {formats[0]}]"))
+        decorators.append(
+            click.option("--format", "form", type=choice, help=f"[default: {formats[0]}]")
+        )
     if "json" in formats:
         decorators.append(click.option("--json", "as_json", is_flag=True, help="Print JSON."))
 
@@ -172,11 +195,13 @@ def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = 
         def gather(**given: Any) -> Any:
             options = Options(
                 default_home(),
-                *(given.pop(key, ()) for key in ("patches", "sets", "policies")),
+                patches=given.pop("patches", ()),
+                sets=given.pop("sets", ()),
+                policies=given.pop("policies", ()),
                 use_home=not given.pop("no_home", False),
                 offline=given.pop("offline", False),
                 dsh_install=given.pop("dsh_install", None),
-                progress=lambda text: tell(*text.split(" ", 1)),
+                tell=lambda text: tell(*text.split(" ", 1)),
             )
             form = given.pop("form", None) or (formats[0] if formats else "text")
             form = "json" if given.pop("as_json", False) else form

@@ -26,13 +26,17 @@ _REST = click.argument("arguments", metavar="[TASK] [ARGS]...", nargs=-1, type=c
 @click.option("--watch", is_flag=True, help="Reload the rows that change when a patch is saved.")
 @_RESUME
 @_REST
-def run(chosen: Chosen, locked: bool, watch: bool, resume: str | None, arguments: Sequence[str]) -> None:
+def run(
+    chosen: Chosen, locked: bool, watch: bool, resume: str | None, arguments: Sequence[str]
+) -> None:
     """Boot a profile, a lock or an archive.
 
     Other arguments go to its front end. `tackroom run -- --help` lists those.
     """
     if locked and (watch or chosen.has_layers):
-        raise click.UsageError("--locked applies no layer, so it cannot take --patch, --set, --policy or --watch")
+        raise click.UsageError(
+            "--locked applies no layer, so it cannot take --patch, --set, --policy or --watch"
+        )
     _boot(chosen, locked, watch, resume, arguments)
 
 
@@ -48,7 +52,9 @@ def launcher(archive: str, name: str) -> click.Command:
     return launch
 
 
-def _boot(chosen: Chosen, locked: bool, watch: bool, resume: str | None, rest: Sequence[str]) -> None:
+def _boot(
+    chosen: Chosen, locked: bool, watch: bool, resume: str | None, rest: Sequence[str]
+) -> None:
     distribution, inspector = open_distribution(chosen, locked=locked)
     arguments = [*(("--resume", resume) if resume else ()), *rest]
 

@@ -23,7 +23,12 @@ from .output import tell
         "DEEPSEEK_BASE_URL=http://127.0.0.1:8199 DEEPSEEK_API_KEY=x tackroom run -p headless hi",
     ),
 )
-@click.option("--script", type=click.Path(path_type=Path), required=True, help="A JSON or YAML list of replies.")
+@click.option(
+    "--script",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A JSON or YAML list of replies.",
+)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 @click.option("--log", type=click.Path(path_type=Path), help="Append a JSON line for each request.")
 @click.option("--log-bodies", is_flag=True, help="Put the requests' bodies in the log.")
@@ -49,7 +54,9 @@ def mock_llm(script: Path, port: int, log: Path | None, log_bodies: bool) -> Non
         server.closing.wait()
 
 
-@click.command(epilog=example('eval "$(tackroom completion bash)"', "tackroom completion fish | source"))
+@click.command(
+    epilog=example('eval "$(tackroom completion bash)"', "tackroom completion fish | source")
+)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]), required=False)
 @click.pass_context
 def completion(ctx: click.Context, shell: str | None) -> None:

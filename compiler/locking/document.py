@@ -31,7 +31,12 @@ def build_manifest(inputs: Inputs, outcome: Outcome, order: list[str]) -> Manife
             "version": inputs.version,
             **inputs.extras,
             "bundles": [
-                {"name": b.name, "version": b.version, "source": b.source, "digest": b.content.digest}
+                {
+                    "name": b.name,
+                    "version": b.version,
+                    "source": b.source,
+                    "digest": b.content.digest,
+                }
                 for b in inputs.bundles.values()
             ],
             "files": {"digest": inputs.content().digest, "paths": sorted(inputs.paths)},
@@ -41,7 +46,8 @@ def build_manifest(inputs: Inputs, outcome: Outcome, order: list[str]) -> Manife
                 for layer in inputs.layers
             ],
             "plugins": {
-                name: inputs.plugins[name].declaration() for name in sorted(inputs.plugins.keys() & used)
+                name: inputs.plugins[name].declaration()
+                for name in sorted(inputs.plugins.keys() & used)
             },
             "rows": [_row(row, outcome, inputs.plugins) for row in outcome.rows.values()],
             "removed": [_row(row, outcome, {}) for row in outcome.removed.values()],
@@ -132,7 +138,10 @@ def lock_text(manifest: Manifest) -> str:
             lines = [inner + render(item, inner, _WIDTH - len(inner)) for item in value]
             return "[\n" + ",\n".join(lines) + f"\n{indent}]"
         heads = ((f"{inner}{_encode(key)}: ", key, item) for key, item in value.items())
-        lines = [head + render(v, inner, 0 if k == "config" else _WIDTH - len(head)) for head, k, v in heads]
+        lines = [
+            head + render(v, inner, 0 if k == "config" else _WIDTH - len(head))
+            for head, k, v in heads
+        ]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
     return render(manifest.document, "", 0) + "\n"
@@ -143,7 +152,11 @@ def _fits(value: Any, room: int) -> int:
     if not isinstance(value, dict | list):
         return room - 12
     for key in value:
-        if (room := _fits(value[key], room - len(key) - 4) if isinstance(value, dict) else _fits(key, room)) < 0:
+        if (
+            room := _fits(value[key], room - len(key) - 4)
+            if isinstance(value, dict)
+            else _fits(key, room)
+        ) < 0:
             break
     return room
 
@@ -159,7 +172,11 @@ def outcome_of(manifest: Manifest) -> Outcome:
             place = edit["layer"], edit["file"]
             origin = Origin(sources.setdefault(place, Source(*place)))
             value = located(edit["value"], origin) if "value" in edit else MISSING
-            row.apply(Edit(edit["op"], origin, parse_path(edit["field"]) if "field" in edit else (), value))
+            row.apply(
+                Edit(
+                    edit["op"], origin, parse_path(edit["field"]) if "field" in edit else (), value
+                )
+            )
         return row
 
     for locked in manifest.document["rows"]:

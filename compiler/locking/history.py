@@ -40,7 +40,10 @@ class Generation(NamedTuple):
         return None
 
     def to_bytes(self) -> bytes:
-        files = {"lock": base64.b64encode(self.lock).decode(), "sources": encode_files(self.sources)}
+        files = {
+            "lock": base64.b64encode(self.lock).decode(),
+            "sources": encode_files(self.sources),
+        }
         stored = {"format": FORMAT, **self._asdict(), **files, "undo": encode_files(self.undo)}
         return json.dumps(stored, indent=1).encode()
 
@@ -49,15 +52,22 @@ class Generation(NamedTuple):
         try:
             stored = json.loads(path.read_bytes())
             if stored.pop("format") != FORMAT:
-                raise TackroomError("UNSUPPORTED_FORMAT", f"{path} has a newer format", "upgrade tackroom")
+                raise TackroomError(
+                    "UNSUPPORTED_FORMAT", f"{path} has a newer format", "upgrade tackroom"
+                )
             files: Any = {key: decode_files(stored[key]) for key in ("sources", "undo")}
             return cls(**{**stored, **files, "lock": base64.b64decode(stored["lock"])})
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise TackroomError("HISTORY_CORRUPT", f"{path} is damaged", "delete that file") from None
+            raise TackroomError(
+                "HISTORY_CORRUPT", f"{path} is damaged", "delete that file"
+            ) from None
 
 
 def encode_files(files: Files) -> dict[str, str | None]:
-    return {name: None if data is None else base64.b64encode(data).decode() for name, data in files.items()}
+    return {
+        name: None if data is None else base64.b64encode(data).decode()
+        for name, data in files.items()
+    }
 
 
 def decode_files(files: Mapping[str, str | None]) -> dict[str, bytes | None]:
@@ -77,7 +87,9 @@ class History:
         self._store = ContentStore(home)
 
     def numbers(self) -> list[int]:
-        return sorted(int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal())
+        return sorted(
+            int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()
+        )
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number}.json"
@@ -108,7 +120,9 @@ class History:
         for content in snapshot.contents.values():
             self._store.keep(content)
         number = max(self.numbers(), default=0) + 1
-        return Generation(number, int(time.time()), note, snapshot.lock, snapshot.sources, list(snapshot.contents))
+        return Generation(
+            number, int(time.time()), note, snapshot.lock, snapshot.sources, list(snapshot.contents)
+        )
 
     def save(self, generation: Generation) -> None:
         # Only its owner may read it: a saved state is kept as it was, credentials and all.

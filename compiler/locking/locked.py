@@ -1,7 +1,7 @@
 """Opens a lock, and finds the exact content that it names."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from tackroom.runtime.values import JsonObject, short
 
 from ..reading.text import encoding_of, nearby
 from ..sources.bundles import Found, find_bundle
-from ..sources.places import ARCHIVE_SUFFIX, LOCK
+from ..sources.inputs import Options
+from ..sources.places import ARCHIVE_SUFFIX, LOCK, dsh_only
 from ..sources.store import ContentStore
 
 FILES = "the profile's files"
@@ -54,6 +55,10 @@ def parts_of(manifest: Manifest) -> dict[str, JsonObject]:
     return {**manifest.bundles, FILES: manifest.document["files"]}
 
 
+def is_fetched(part: JsonObject) -> bool:
+    return not {"git", "url"}.isdisjoint(part.get("source", ()))
+
+
 class Finder:
     """Looks for locked content in the working copy, then in the store, then in `pins/`."""
 
@@ -66,8 +71,7 @@ class Finder:
         if working and working.digest == part["digest"]:
             return working, None
         if stored := self._store.get(part["digest"]):
-            fetched = not {"git", "url"}.isdisjoint(part.get("source", ()))
-            return stored, None if fetched else "the store"
+            return stored, None if is_fetched(part) else "the store"
         return self._pinned.get(part["digest"])
 
     def contents(self, manifest: Manifest) -> dict[str, Content]:
@@ -75,13 +79,31 @@ class Finder:
         found = (self.find(part) for part in parts_of(manifest).values())
         return {content.digest: content for content, _ in filter(None, found)}
 
+    def require(self, manifest: Manifest, options: Options) -> dict[str, Content]:
+        """All of it, fetching pinned sources if need be, or an error that names what is missing."""
+        contents = {}
+        for name, part in parts_of(manifest).items():
+            found = self.find(part)
+            if not found and is_fetched(part):
+                from ..sources.fetch import fetch_pinned
+
+                found = fetch_pinned(part["source"], self._root, options), None
+            if not found or found[0].digest != part["digest"]:
+                raise _not_found(name, part)
+            contents[part["digest"]], where = found
+            if where:
+                options.tell(
+                    f"Using the copy of {name} in {where}: the working copy differs from the lock"
+                )
+        return contents
+
     def working_copy(self, part: JsonObject) -> Content | None:
         with contextlib.suppress(OSError, TackroomError):
             if "paths" in part:
                 found = (read_files(self._root, self._root / path) for path in part["paths"])
                 return Content({name: data for files in found for name, data in files}, self._root)
             spec = part["source"] if "path" in part["source"] else {"name": part["name"]}
-            if {"git", "url"}.isdisjoint(part["source"]):
+            if not is_fetched(part):
                 return find_bundle(spec, self._root, _no_fetching)[0]
         return None
 
@@ -103,32 +125,23 @@ def read_pins(root: Path) -> Iterator[tuple[str, Snapshot]]:
             yield path.name, read_archive(path)
 
 
-def open_locked(
-    place: Path,
-    home: Path,
-    tell: Callable[[str], None],
-    fetch: Callable[[JsonObject], Found] | None = None,
-) -> Distribution:
+def open_locked(place: Path, options: Options) -> Distribution:
     """Open an archive, a lock or a profile's lock for boot, or refuse."""
-    store = ContentStore(home)
+    store = ContentStore(options.home)
     if is_archive(place):
         from ..shipping.archive import read_archive
 
         snapshot = read_archive(place)
+        if "dsh" in snapshot.manifest.document:
+            raise dsh_only("run")
         return Distribution(snapshot.manifest, store.place(snapshot.contents))
     root = (place if place.is_dir() else place.parent).absolute()
-    manifest, finder = read_manifest(place / LOCK if place.is_dir() else place), Finder(root, home)
-    contents = {}
-    for name, part in parts_of(manifest).items() if "dsh" not in manifest.document else ():
-        found = finder.find(part)
-        if not found and fetch and not {"git", "url"}.isdisjoint(part.get("source", ())):
-            found = fetch(part["source"])[0], None
-        if not found or found[0].digest != part["digest"]:
-            raise _not_found(name, part)
-        contents[part["digest"]], where = found
-        if where:
-            tell(f"the working copy of {name} differs from the lock; using the copy in {where}")
-    return Distribution(manifest, store.place(contents))
+    manifest = read_manifest(place / LOCK if place.is_dir() else place)
+    if "dsh" in manifest.document:
+        raise dsh_only("run")
+    return Distribution(
+        manifest, store.place(Finder(root, options.home).require(manifest, options))
+    )
 
 
 def _not_found(name: str, part: JsonObject) -> TackroomError:

@@ -57,7 +57,9 @@ class Composition:
                 self._insert(entry["insert"], row)
             else:
                 hint = "leave out `id` to insert at the top level"
-                self._report("INVALID_VALUE", f"row {row.id!r} is not a group", entry.at["id"], hint)
+                self._report(
+                    "INVALID_VALUE", f"row {row.id!r} is not a group", entry.at["id"], hint
+                )
         elif entry.get("remove"):
             self._remove(row, entry.at["remove"])
         else:
@@ -158,7 +160,9 @@ class Composition:
             for path in paths:
                 seed_defaults(row, plugin, path)
 
-    def _report(self, code: str, message: str, origin: Origin, hint: str, related: Any = ()) -> None:
+    def _report(
+        self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
+    ) -> None:
         self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
 
 

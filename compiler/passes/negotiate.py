@@ -190,7 +190,9 @@ class Negotiation:
         def provides(name: str | None) -> bool:
             return name in self._plugins and key in self._plugins[name or ""].provides
 
-        names = ", ".join(repr(row.id) for row in waiting[:10]) + (" and more" * (len(waiting) > 10))
+        names = ", ".join(repr(row.id) for row in waiting[:10]) + (
+            " and more" * (len(waiting) > 10)
+        )
         related = [Related(f"{row.id!r} needs it", row.introduced) for row in waiting[:10]]
         losses = []
         for row in (*self._composition.removed.values(), *self._composition.rows.values()):
@@ -211,7 +213,9 @@ class Negotiation:
             origin, related = waiting[0].introduced, related[1:]
             message = f"no enabled row in scope provides {key!r}, which {names} need"
             hint = self._where_to_find(key)
-        yield Diagnostic("MISSING_PROVIDER", message + "s" * (len(waiting) == 1), origin, hint, related)
+        yield Diagnostic(
+            "MISSING_PROVIDER", message + "s" * (len(waiting) == 1), origin, hint, related
+        )
 
     def _where_to_find(self, key: str) -> str:
         for plugin in self._plugins.values():
@@ -234,7 +238,9 @@ class Negotiation:
         message = f"{key!r} has more than one provider: {listed}"
         return Diagnostic("AMBIGUOUS_PROVIDER", message, rows[-1].introduced, hint, related)
 
-    def _report(self, code: str, message: str, origin: Origin, hint: str, related: Any = ()) -> None:
+    def _report(
+        self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
+    ) -> None:
         self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
 
 

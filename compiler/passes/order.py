@@ -32,7 +32,9 @@ def boot_order(rows: Mapping[str, Row], bindings: Bindings) -> tuple[list[str], 
     return order, list(_cycles(rows, needs))
 
 
-def _cycles(rows: Mapping[str, Row], needs: Mapping[str, Mapping[str, str]]) -> Iterator[Diagnostic]:
+def _cycles(
+    rows: Mapping[str, Row], needs: Mapping[str, Mapping[str, str]]
+) -> Iterator[Diagnostic]:
     """Every row that is left waits for another, so following first needs always ends in a cycle."""
     seen: set[str] = set()
     for name in needs:

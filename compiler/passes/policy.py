@@ -65,7 +65,11 @@ def allows_source(patterns: Sequence[str], url: str) -> bool:
 
 def _disallowed(rule: Rule, final: Outcome) -> Iterator[Breach]:
     for row in final.rows.values():
-        if row.plugin and not _is_off(row) and not any(fnmatchcase(row.plugin, p) for p in rule.value):
+        if (
+            row.plugin
+            and not _is_off(row)
+            and not any(fnmatchcase(row.plugin, p) for p in rule.value)
+        ):
             yield f"the plugin {row.plugin} is not allowed", row.fields.at["name"].of_value()
 
 
@@ -92,7 +96,7 @@ def _mistake(rule: Rule, outcome: Outcome, plugins: Mapping[str, Plugin]) -> Dia
         if schema_at(root, rule.path[1:]) is not None or _is_free(root, rule.path[1:]):
             return None
         known = declared(schema_at(root, rule.path[1:-1]), root)
-    elif rule.path[0] in known:
+    elif str(rule.path[0]) in known:
         return None
     message = f"`{rule.kind}` names {rule.field}, but {plugin.name} has no such field"
     hint = suggest(rule.path[-1], known, f"write {rule.row}.config.KEY")
@@ -105,7 +109,8 @@ def _is_free(root: Any, path: FieldPath) -> bool:
         if (schema := schema_at(root, path[:depth])) is not None:
             return schema is True or (
                 schema.get("type", "object") == "object"
-                and schema.get("additionalProperties", schema.get("unevaluatedProperties")) is not False
+                and schema.get("additionalProperties", schema.get("unevaluatedProperties"))
+                is not False
             )
     return False
 

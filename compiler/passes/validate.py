@@ -69,7 +69,9 @@ def _check_config(row: Row, plugin: Plugin) -> Iterator[Diagnostic]:
         if (default := reference.get("default")) is not None:
             origin = row.get(("config", *path))[1]
             name = f"the default of `{format_path(path)}`"
-            for fault in find_faults(Validator(reference_schema(plugin, path)), default, origin, name):
+            for fault in find_faults(
+                Validator(reference_schema(plugin, path)), default, origin, name
+            ):
                 message = f"row {row.id!r}: {fault.message}"
                 yield Diagnostic("INVALID_CONFIG", message, fault.origin, fault.hint)
 
@@ -80,7 +82,9 @@ def reference_schema(plugin: Plugin, path: tuple[str | int, ...]) -> dict[str, A
     rules = flatten(schema_at(root, path), root)
     kept = {key: rule for key, rule in rules.items() if key not in ("description", "default")}
     if "'$ref'" in repr(kept):
-        kept |= {key: root[key] for key in ("$defs", "definitions", "properties") if key in root} | kept
+        kept |= {
+            key: root[key] for key in ("$defs", "definitions", "properties") if key in root
+        } | kept
     return kept
 
 

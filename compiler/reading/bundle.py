@@ -60,7 +60,9 @@ def read_bundle(text: Source, content: Content, source: JsonObject) -> Bundle:
     faults = [fault for plugin in plugins for fault in _check(plugin)]
     if document.get("api", 1) > API:
         message = f"{name} is written for plugin API {document['api']}, and this release has {API}"
-        faults.append(Diagnostic("UNSUPPORTED_API", message, document.at["api"], "upgrade tackroom"))
+        faults.append(
+            Diagnostic("UNSUPPORTED_API", message, document.at["api"], "upgrade tackroom")
+        )
     if faults:
         raise DiagnosticError(*faults)
     by_name = {plugin.name: plugin for plugin in plugins}

@@ -45,5 +45,7 @@ def public_url(url: str) -> str:
     url = re.sub(r"^(https?://)[^/]*@", r"\1", url, flags=re.I)
     url = re.sub(r"^(\w[\w+]*://[^/:@]*):[^/]*@", r"\1@", url)
     address, _, query = url.partition("?")
-    kept = [pair for pair in query.split("&") if pair and not _URL_SECRETS.search(pair.split("=")[0])]
+    kept = [
+        pair for pair in query.split("&") if pair and not _URL_SECRETS.search(pair.split("=")[0])
+    ]
     return f"{address}?{'&'.join(kept)}" if kept else address

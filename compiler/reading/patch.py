@@ -151,7 +151,9 @@ def _literal(holder: dict[str, Any], at: dict[str, Origin]) -> Iterator[Diagnost
         if isinstance(value, Deferred):
             del holder[key]
             if value.get("$secret") != "invalid":
-                message = f"`{key}` must be known at compile time, so it cannot be {describe(value)}"
+                message = (
+                    f"`{key}` must be known at compile time, so it cannot be {describe(value)}"
+                )
                 hint = "a reference may stand only for a value inside `config`"
                 yield Diagnostic("INVALID_VALUE", message, at[key].of_value(), hint)
         elif key == "bind" and isinstance(value, Map):

@@ -92,7 +92,9 @@ def describe(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def _explain(error: Any, root: JsonObject, top: object, start: Origin, whole: str) -> Iterator[Fault]:
+def _explain(
+    error: Any, root: JsonObject, top: object, start: Origin, whole: str
+) -> Iterator[Fault]:
     path: FieldPath = tuple(error.absolute_path)
     value, origin = follow(top, path, start)
     named = path[next((i for i, step in enumerate(path) if isinstance(step, str)), len(path)) :]
@@ -100,7 +102,9 @@ def _explain(error: Any, root: JsonObject, top: object, start: Origin, whole: st
     rule, keyword = error.validator_value, error.validator
     if keyword in ("additionalProperties", "unevaluatedProperties") and isinstance(value, Map):
         known, patterns = declared(error.schema, root), error.schema.get("patternProperties", ())
-        unknown = [k for k in value if k not in known and not any(re.search(p, k) for p in patterns)]
+        unknown = [
+            k for k in value if k not in known and not any(re.search(p, k) for p in patterns)
+        ]
         for key in unknown:
             message = f"{name} has no key {key!r}"
             yield Fault("unknown", (*path, key), message, value.at[key], _key_hint(key, known))

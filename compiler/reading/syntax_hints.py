@@ -47,7 +47,9 @@ def _counts(line: str) -> bool:
 
 
 def _bad_character(source: Source) -> Diagnostic:
-    found = re.search("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", source.text)
+    found = re.search(
+        "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", source.text
+    )
     at, text = found.start() if found else 0, source.text
     origin = Origin(source, text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at))
     hint = "save it as UTF-8, or as UTF-16 with a BOM" if text[at] == "\0" else "delete it"

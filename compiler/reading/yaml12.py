@@ -223,7 +223,7 @@ class Reader:
         if tag == "!plain":  # Its author vouches that this is no credential.
             return text
         if kind := _TAG_TYPES.get(tag.removeprefix(CORE)):
-            if not isinstance(value := core_scalar(text), kind):  # type: ignore[arg-type]
+            if not isinstance(value := core_scalar(text), kind):
                 raise ValueError(f"this is not a {tag.replace(CORE, '!!')}")
             return value
         if tag not in ("!", CORE + "str"):
@@ -251,7 +251,9 @@ class Reader:
                 reference["default"] = self._screen(default, event, str(target[0]))
         name = reference[kind]
         if not self._references:
-            self._report(f"{tag} may stand only in a row's config", origin, "write the value itself")
+            self._report(
+                f"{tag} may stand only in a row's config", origin, "write the value itself"
+            )
         elif kind == "$env":
             named = isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
             if not named or isinstance(reference.get("default"), Deferred):

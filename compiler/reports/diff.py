@@ -60,7 +60,10 @@ def _rows(old: Side, new: Side) -> Iterator[Difference]:
     for name, row in old.outcome.rows.items():
         if name not in new.outcome.rows:
             gone = new.outcome.removed.get(name)
-            origin, plugin = gone.removed if gone else row.introduced, row.plugin or "group"
+            origin, plugin = (
+                gone.edits[-1].origin if gone else row.introduced,
+                row.plugin or "group",
+            )
             guard = is_guard(old.manifest, row)
             yield Difference("removed", name, plugin, plugin, None, origin, guard)
     for name, row in new.outcome.rows.items():
@@ -70,7 +73,9 @@ def _rows(old: Side, new: Side) -> Iterator[Difference]:
             yield from _row(old, before, new, row, powerful)
             continue
         plugin = row.plugin or "group"
-        extras = [f"{key}: {', '.join(declared[key])}" for key in ("tools", "access") if key in declared]
+        extras = [
+            f"{key}: {', '.join(declared[key])}" for key in ("tools", "access") if key in declared
+        ]
         summary = "; ".join([plugin, *extras, *["disabled"] * bool(row.disabled_by)])
         after = {"plugin": plugin, "config": plain(row.config)}
         yield Difference("added", name, summary, None, after, row.introduced, powerful)
@@ -90,10 +95,12 @@ def _row(old: Side, before: Row, new: Side, row: Row, powerful: bool) -> Iterato
 
     if before.plugin != row.plugin:
         names = before.plugin or "group", row.plugin or "group"
-        yield _changed("swapped", row.id, *names, origin=cause(("name",)), security=guard or powerful)
+        yield _changed(
+            "swapped", row.id, *names, origin=cause(("name",)), security=guard or powerful
+        )
     if bool(before.disabled_by) != bool(row.disabled_by):
         kind = "disabled" if row.disabled_by else "enabled"
-        origin = row.disabled_by or cause(("disabled",))
+        origin: Origin | None = row.disabled_by or cause(("disabled",))
         security = guard or (powerful and not row.disabled_by)
         yield Difference(kind, row.id, row.plugin or "group", origin=origin, security=security)
     parents = [side.parent.id if side.parent else None for side in (before, row)]
@@ -101,7 +108,9 @@ def _row(old: Side, before: Row, new: Side, row: Row, powerful: bool) -> Iterato
         yield _changed("moved", row.id, *parents, origin=row.introduced, security=sensitive)
     for key in {**before.fields, **row.fields}:
         values = [side.fields.get(key, MISSING) for side in (before, row)]
-        if key in ("name", "bind", "group") or (key == "disabled" and not any(map(kind_of, values))):
+        if key in ("name", "bind", "group") or (
+            key == "disabled" and not any(map(kind_of, values))
+        ):
             continue
         for path, was, now in _fields(values[0], values[1], (key,)):
             subject = format_path((row.id, *path))
@@ -112,7 +121,9 @@ def _row(old: Side, before: Row, new: Side, row: Row, powerful: bool) -> Iterato
         if was != now:
             value, at = row.get(("bind", key))
             origin, security = None if value is MISSING else at, key in GUARD_SERVICES or sensitive
-            yield _changed("binding", f"{row.id}: {key}", was, now, origin=origin, security=security)
+            yield _changed(
+                "binding", f"{row.id}: {key}", was, now, origin=origin, security=security
+            )
     for key in ("access", "tools") if before.plugin == row.plugin else ():
         was, now = (declaration(s.manifest, r).get(key, []) for s, r in ((old, before), (new, row)))
         if was != now:
@@ -135,7 +146,9 @@ def _bundles(old: Side, new: Side) -> Iterator[Difference]:
             bundle = after.get(name) or before[name]
             kind = "added" if name in after else "removed"
             summary = f"{bundle['version']} from {describe_source(bundle['source'])}"
-            yield Difference(kind, subject, summary, before.get(name), after.get(name), None, name in after)
+            yield Difference(
+                kind, subject, summary, before.get(name), after.get(name), None, name in after
+            )
             continue
         was, now = before[name], after[name]
         if was["version"] != now["version"]:
@@ -190,9 +203,9 @@ def _outline(old: Side, new: Side) -> Iterator[Difference]:
             yield _changed("profile", format_path(path), was, now)
     shared = old.outcome.rows.keys() & new.outcome.rows.keys()
     orders = [[name for name in side.outcome.rows if name in shared] for side in (old, new)]
-    if moved := first_difference(*orders):
+    if moved := first_difference(orders[0], orders[1]):
         was, now = (order[int(moved[0])] for order in orders)
-        yield Difference("order", now, f"now comes before {was}", *orders)
+        yield Difference("order", now, f"now comes before {was}", orders[0], orders[1])
 
 
 def _origins(old: Side, new: Side) -> Iterator[Difference]:
@@ -201,9 +214,12 @@ def _origins(old: Side, new: Side) -> Iterator[Difference]:
     rows = {row["id"]: row["provenance"] for row in before["rows"]}
     changed = [row for row in after["rows"] if row["provenance"] != rows[row["id"]]]
     for row in changed:
-        layers = [[f"{e['layer']} {e['op']}" for e in p["edits"] if e["op"] != "default"] for p in (rows[row["id"]], row["provenance"])]
+        layers = [
+            [f"{e['layer']} {e['op']}" for e in p["edits"] if e["op"] != "default"]
+            for p in (rows[row["id"]], row["provenance"])
+        ]
         summary = f"same values, written by [{', '.join(layers[0])}] -> [{', '.join(layers[1])}]"
-        yield Difference("origin", row["id"], summary, *layers)
+        yield Difference("origin", row["id"], summary, layers[0], layers[1])
     if not changed:
         path = first_difference({**before, "digest": ""}, {**after, "digest": ""}) or ("digest",)
         yield Difference("origin", format_path(path), "differs, with no effect on any row")

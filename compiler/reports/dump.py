@@ -44,7 +44,9 @@ def _row(row: Row, indent: str) -> Iterator[Line]:
     for key, value in row.fields.items():
         if value != {} and not (key == "config" and row.is_group):
             at = None if row.fields.at[key] is inserted.at.get(key) else row.fields.at[key]
-            yield from entry(f"{indent}  {paint(spell(key))}:", value, at, inserted.get(key), indent + "  ")
+            yield from entry(
+                f"{indent}  {paint(spell(key))}:", value, at, inserted.get(key), indent + "  "
+            )
     if row.is_group:
         yield f"{indent}  config:{'' if row.children else ' []'}", ""
         for child in row.children.values():

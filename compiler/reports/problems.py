@@ -24,7 +24,9 @@ def render(diagnostic: Diagnostic) -> Iterator[str]:
     yield f"{title}: {paint(first, 'name')}"
     yield from (f"  {paint(line)}" for line in rest)
     if origin := diagnostic.origin:
-        column = f":{origin.column}" if origin.column and origin.place != origin.source.shown else ""
+        column = (
+            f":{origin.column}" if origin.column and origin.place != origin.source.shown else ""
+        )
         yield f"  {paint('-->', 'dim')} {paint(origin.place + column)} ({paint_layer(origin.layer)})"
         yield from _excerpt(origin, diagnostic.severity)
     for message, at in diagnostic.related:
@@ -60,11 +62,17 @@ def github(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
     """Workflow commands, which GitHub shows on the lines of a pull request."""
 
     def escape(text: object, extra: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in f"%\r\n{extra}" else c for c in printable(str(text)))
+        return "".join(
+            f"%{ord(c):02X}" if c in f"%\r\n{extra}" else c for c in printable(str(text))
+        )
 
     for diagnostic in diagnostics:
         origin = diagnostic.origin
-        place = {"file": _from_repository(origin), "line": origin.line, "col": origin.column} if origin else {}
+        place = (
+            {"file": _from_repository(origin), "line": origin.line, "col": origin.column}
+            if origin
+            else {}
+        )
         fields = {**place, "title": diagnostic.code}
         properties = ",".join(f"{key}={escape(v, ':,')}" for key, v in fields.items() if v)
         level = "notice" if diagnostic.severity == "note" else diagnostic.severity

@@ -58,7 +58,9 @@ def table(rows: Iterable[Sequence[str]], head: Sequence[str] = (), indent: str =
             if (size := width(cell)) <= 60:
                 widths[index] = max(size, widths.get(index, 0))
     return [
-        (indent + "  ".join(c + " " * (widths.get(i, 0) - width(c)) for i, c in enumerate(row))).rstrip()
+        (
+            indent + "  ".join(c + " " * (widths.get(i, 0) - width(c)) for i, c in enumerate(row))
+        ).rstrip()
         for row in body
     ]
 

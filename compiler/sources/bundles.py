@@ -29,7 +29,9 @@ def find_bundle(spec: JsonObject, profile: Path, fetch: Fetch) -> Found:
         if os.path.samefile(folder, profile):
             hint = "move the bundle to a folder of its own, or the two would share patch.yml"
             raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
-        return Content.read(folder.absolute()), {"path": Path(os.path.relpath(folder, profile)).as_posix()}
+        return Content.read(folder.absolute()), {
+            "path": Path(os.path.relpath(folder, profile)).as_posix()
+        }
     if "name" not in spec:
         return fetch(spec)
     if is_shipped_bundle(spec["name"]):
@@ -44,7 +46,9 @@ def find_bundle(spec: JsonObject, profile: Path, fetch: Fetch) -> Found:
         hint = f"write it as a mapping with `{kind}`, such as `- path: ./bundles/acme`"
     else:
         hint = suggest(spec["name"], [*shipped(BUNDLES), *installed_names()], otherwise)
-    raise TackroomError("UNKNOWN_BUNDLE", f"no bundle {spec['name']!r} is shipped or installed", hint)
+    raise TackroomError(
+        "UNKNOWN_BUNDLE", f"no bundle {spec['name']!r} is shipped or installed", hint
+    )
 
 
 def bundle_file(content: Content, source: JsonObject, name: str, stem: str) -> Source | None:

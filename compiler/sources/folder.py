@@ -9,7 +9,7 @@ from ..origins import Origin, Source
 from ..passes.policy import allows_source, violation
 from ..reading.credentials import public_url
 from ..reading.patch import read_patch
-from ..reading.profile import Listed, read_profile
+from ..reading.profile import read_profile
 from ..reading.text import decode, nearby, read_bytes
 from .bundles import Found, find_bundle
 from .inputs import Inputs, Options
@@ -26,10 +26,8 @@ def read_folder(root: Path, options: Options) -> Inputs:
         inputs.name, inputs.version, inputs.rules = profile.name, profile.version, profile.rules
     inputs.add_policy_files()
     listed = profile.bundles if profile else []
-    for item in listed:
-        with inputs.collecting(item.origin):
-            if allowed_source(inputs, item.spec, item.origin):
-                _add_listed(inputs, root, item)
+    for index, (spec, origin) in enumerate(listed):
+        add_listed(inputs, root, index, spec, origin)
     inputs.complete = profile is not None and len(inputs.bundles) == len(listed)
     if options.bundles_only:
         inputs.rules = []
@@ -43,23 +41,33 @@ def read_folder(root: Path, options: Options) -> Inputs:
     return inputs
 
 
-def allowed_source(inputs: Inputs, spec: JsonObject, origin: Origin) -> bool:
+def allowed_source(inputs: Inputs, spec: JsonObject, origin: Origin | None) -> bool:
     """Check a source against the policy, before anything is fetched from it."""
     url = public_url(spec.get("git") or spec.get("url") or "")
     rules = [rule for rule in inputs.rules if url and rule.kind == "allow.sources"]
     broken = [rule for rule in rules if not allows_source(rule.value, url)]
-    inputs.diagnostics += [violation(r, f"the source {url} is not allowed", origin) for r in broken]
+    inputs.diagnostics += [
+        violation(r, f"the source {url} is not allowed", origin or r.origin) for r in broken
+    ]
     return not broken
 
 
-def _add_listed(inputs: Inputs, root: Path, item: Listed) -> None:
+def add_listed(
+    inputs: Inputs, root: Path, index: int, spec: JsonObject, origin: Origin | None
+) -> None:
+    """Find and read one item of `bundles`, or add to the diagnostics."""
+
     def fetch(spec: JsonObject) -> Found:
         from .fetch import fetch_bundle
 
         return fetch_bundle(spec, root, inputs.options)
 
-    content, source = find_bundle(item.spec, root, fetch)
-    inputs.add_bundle(content, source, item.spec.get("name", "bundle"), item.origin)
+    with inputs.collecting(origin):
+        if allowed_source(inputs, spec, origin):
+            content, source = find_bundle(spec, root, fetch)
+            inputs.listed[index] = inputs.add_bundle(
+                content, source, spec.get("name", "bundle"), origin
+            )
 
 
 def _own_file(inputs: Inputs, root: Path, stem: str) -> Source | None:

@@ -38,7 +38,7 @@ class Options(NamedTuple):
     offline: bool = False
     upgrade: Collection[str] = ()
     dsh_install: Path | None = None
-    progress: Callable[[str], None] | None = None
+    tell: Callable[[str], None] = lambda line: None  # Progress, as a line that starts with a verb.
 
 
 class Inputs:
@@ -52,6 +52,7 @@ class Inputs:
         self.name, self.version = "", "0.0.0"
         self.sources: dict[str, bytes] = {}
         self.bundles: dict[str, Bundle] = {}
+        self.listed: dict[int, str] = {}  # The bundles' names, by position in the profile.
         self.plugins: dict[str, Plugin] = {}
         self.layers: list[Layer] = []
         self.rules: list[Rule] = []
@@ -75,7 +76,10 @@ class Inputs:
             message = f"cannot read {error.filename}: {error.strerror}"
             self.diagnostics.append(Diagnostic("UNREADABLE", message, origin, "check the path"))
 
-    def add_bundle(self, content: Content, source: JsonObject, name: str, listed: Origin) -> None:
+    def add_bundle(
+        self, content: Content, source: JsonObject, name: str, listed: Origin | None
+    ) -> str:
+        """Add a bundle's plugins and its layer, and give its name."""
         bundle = load_bundle(content, source, name)
         if twin := self.bundles.get(bundle.name):
             message, hint = f"two bundles are named {bundle.name!r}", "list it once, or rename one"
@@ -90,6 +94,7 @@ class Inputs:
         self.plugins |= bundle.plugins
         self.diagnostics += check_entries(bundle)
         self.add_layer(layer, content.files, prefix=f"{bundle.name}:")
+        return bundle.name
 
     def add_layer(self, layer: Layer, beside: Path | Mapping[str, bytes], prefix: str = "") -> None:
         """`beside` is where its `!path` values are: a folder, or files already read."""
@@ -172,7 +177,10 @@ def _is_within(name: str, relative: str) -> bool:
 
 
 def _read_beside(folder: Path, relative: str) -> dict[str, bytes]:
-    if not (folder / relative).parent.resolve().is_relative_to(folder.resolve()) and relative != ".":
+    if (
+        not (folder / relative).parent.resolve().is_relative_to(folder.resolve())
+        and relative != "."
+    ):
         message = f"{relative} lies behind a link out of {nearby(folder)}"
         raise TackroomError("UNSAFE_PATH", message, "replace the link with a copy")
     return dict(read_files(folder, folder / relative))

@@ -81,3 +81,11 @@ def find_profile(name: str | os.PathLike[str], home: Path) -> Path:
         raise TackroomError("NO_PROFILE", "this folder has no profile.yml", hint)
     message = f"{text} is no profile's folder, archive or name"
     raise TackroomError("NO_PROFILE", message, suggest(text, known))
+
+
+def dsh_only(action: str) -> TackroomError:
+    message = (
+        f"a dsh profile's plugins are JavaScript and run in dsh, so tackroom cannot {action} it"
+    )
+    hint = "run `tackroom lock --check` on it, and then start it with `dsh --profile NAME`"
+    return TackroomError("DSH_PROFILE", message, hint)

@@ -2,14 +2,14 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..session import Block, Failure, Request, RequestConfig
 from ..values import JsonObject
-from .models import Chunk, Route, Stream
+from .models import Chunk, ModelCall, Route, Stream, stand_in
 
-__all__ = ["Reply", "Script"]
+__all__ = ["Script", "scripted_model"]
 
 SIDE_REPLY = "Short answer"
 _STATUS_CODES = {400: "INVALID_REQUEST", 401: "AUTH", 402: "QUOTA", 403: "AUTH", 429: "RATE_LIMIT"}
@@ -68,6 +68,16 @@ class Script:
         elif reply:
             for chunk in _chunks(reply, number, len(request.messages)):
                 yield chunk
+
+
+def scripted_model(replies: Iterable[JsonObject]) -> Callable[[ModelCall, object], Stream]:
+    """An `llm/stream` listener that plays replies. Summaries and titles use none of them up."""
+    script = Script(replies)
+
+    def answer(call: ModelCall) -> Stream:
+        return (Script([{"text": SIDE_REPLY}]) if call.purpose else script).stream(call.request)
+
+    return stand_in(answer)
 
 
 def _failure(reply: Reply | None) -> Failure | None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import attrs
 
 from tackroom.runtime import Effect, Registry, Scope, plugin
 from tackroom.runtime.seams.agents import PRE_STEP, Agent, Step
 from tackroom.runtime.seams.prompt import Prompt, Section
-from tackroom.runtime.session import Message, text_of, user_message
+from tackroom.runtime.session import Message, Session, text_of, user_message
 
 Text = Callable[[Agent], str]
 Batch = Sequence[Message] | None
@@ -18,6 +19,7 @@ class PromptParts:
     def __init__(self) -> None:
         self._sections: Registry[tuple[int, str | Text]] = Registry("prompt section")
         self._facts: Registry[Text] = Registry("fact")
+        self._seen: WeakKeyDictionary[Session, tuple[int, Message]] = WeakKeyDictionary()
 
     def section(self, scope: Scope, name: str, text: str | Text, *, order: int = 100) -> Effect:
         return self._sections.add(scope, name, (order, text))
@@ -41,12 +43,22 @@ class PromptParts:
             return messages
         facts = [fact.value(step.agent) for fact in self._facts.visible(step.agent.scope).values()]
         text = "<context>\n" + "\n".join(filter(None, facts)) + "\n</context>"
-        for seen in reversed(step.agent.session.messages):
-            if seen["source"].get("plugin") == "facts":
-                if text_of(seen["content"]) == text:
-                    return messages
-                break
+        if text == self._last_facts(step.agent.session):
+            return messages
+        self._seen.pop(step.agent.session, None)
         return [user_message(text, plugin="facts"), *messages]
+
+    def _last_facts(self, session: Session) -> str | None:
+        """The latest facts that the model sees. Their place is remembered, to spare a search."""
+        history = session.messages
+        index, message = self._seen.get(session, (len(history), None))
+        if index >= len(history) or history[index] is not message:
+            places = reversed(range(len(history)))
+            index = next((i for i in places if history[i]["source"].get("plugin") == "facts"), -1)
+            if index < 0:
+                return None
+            self._seen[session] = index, history[index]
+        return text_of(history[index]["content"])
 
 
 @plugin

@@ -14,7 +14,7 @@ from tackroom.runtime import App, TackroomError, boot
 from tackroom.runtime.seams.sessions import Sessions, Store
 from tackroom.runtime.session import Session
 
-from ...diagnostics import suggest
+from ...diagnostics import Diagnostic, suggest
 from ...reports.text import count, paint, table
 from ...sources.places import LOCK, is_profile
 from ..host import host, open_distribution
@@ -38,11 +38,21 @@ def session() -> None:
 @contextlib.asynccontextmanager
 async def _booted(chosen: Chosen, *, whole: bool = False) -> AsyncIterator[App]:
     if chosen.name == "." and not is_profile(Path()) and not Path(LOCK).is_file():
-        chosen = chosen._replace(name="headless")
-    distribution, _ = open_distribution(chosen)
+        # The home patch may choose the store, and also name rows that only other profiles have.
+        compiled = chosen._replace(name="headless").attempt()
+        compiled.diagnostics = [d for d in compiled.diagnostics if not _is_for_others(d)]
+        chosen.settle(compiled.diagnostics)
+        distribution = compiled.distribution
+    else:
+        distribution, _ = open_distribution(chosen)
     only, without = ((), ("frontend",)) if whole else (("sessions",), ())
     async with boot(distribution, home=chosen.home, only=only, without=without) as app:
         yield app
+
+
+def _is_for_others(diagnostic: Diagnostic) -> bool:
+    layer = diagnostic.origin.layer if diagnostic.origin else None
+    return layer == "home" and diagnostic.code == "UNKNOWN_ROW"
 
 
 def _command(
@@ -112,7 +122,9 @@ async def export(app: App, chosen: Chosen, name: str) -> None:
 
 @_command("tackroom session request last --step 2", formats=_REPORT)
 @_ID
-@click.option("--step", type=click.IntRange(1), help="Counted over the session.  [default: the last]")
+@click.option(
+    "--step", type=click.IntRange(1), help="Counted over the session.  [default: the last]"
+)
 @click.option("--turn", type=click.IntRange(1), help="Count --step within this turn.")
 async def request(app: App, chosen: Chosen, name: str, step: int | None, turn: int | None) -> None:
     """Print, as JSON, exactly what the model saw at one step."""
@@ -174,7 +186,9 @@ async def repair(app: App, chosen: Chosen, name: str) -> None:
         if error.code != "SESSION_CORRUPT":
             raise
         sound = records.sound_part(await store.salvage(name))
-        note(f"{error.message}; it stays as it is, and {count(len(sound.events), 'event')} are copied")
+        note(
+            f"{error.message}; it stays as it is, and {count(len(sound.events), 'event')} are copied"
+        )
         mended = await sessions.create(cwd=sound.cwd, preset=sound.preset, seed=sound.events)
     await sessions.close(mended)
     _announce(chosen, mended)
@@ -188,14 +202,19 @@ async def delete(app: App, chosen: Chosen, name: str) -> None:
     tell("Deleted", name)
 
 
-@_command("tackroom session copy last --to ./fleet", "tackroom session copy --all --to-set store.use=base/sqlite-store")
+@_command(
+    "tackroom session copy last --to ./fleet",
+    "tackroom session copy --all --to-set store.use=base/sqlite-store",
+)
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--all", "every", is_flag=True, help="Copy every session that the other store lacks.")
 @click.option("--to", metavar="PROFILE", help="The profile whose store receives.  [default: -p]")
 @click.option("--to-patch", type=click.Path(path_type=Path), multiple=True, help="--patch for it.")
 @click.option("--to-set", metavar="FIELD=VALUE", multiple=True, help="--set for it.")
 @click.option("--move", is_flag=True, help="Delete the original once the copy reads back the same.")
-async def copy(app: App, chosen: Chosen, name: str | None, every: bool, move: bool, **to: Any) -> None:
+async def copy(
+    app: App, chosen: Chosen, name: str | None, every: bool, move: bool, **to: Any
+) -> None:
     """Copy sessions, with their IDs and manifests, to another store."""
     if bool(name) == every or not any(to.values()):
         raise click.UsageError("give an ID or --all, and --to, --to-patch or --to-set")

@@ -31,7 +31,9 @@ def verify(stored: Stored) -> int:
 
 def request_at(stored: Stored, turn: int | None, step: int | None) -> Request:
     """The request of a step's last attempt."""
-    requests = [e for e in stored.events if e.type == "request/sent" and turn in (None, e.data["turn"])]
+    requests = [
+        e for e in stored.events if e.type == "request/sent" and turn in (None, e.data["turn"])
+    ]
     steps = list({(e.data["turn"], e.data["step"]): e.seq for e in requests}.values())
     if not steps or (step or 0) > len(steps):
         where = f"turn {turn}" if turn else "the session"

@@ -107,7 +107,9 @@ class Replay:
         if self._attempts and self._attempts[0].position[0] == agent.session.open_turn:
             agent.steer(user_message("replaced by the recorded input"))
 
-    async def _retry(self, failed: FailedAttempt, proceed: Callable[[FailedAttempt], Awaitable[bool]]) -> bool:
+    async def _retry(
+        self, failed: FailedAttempt, proceed: Callable[[FailedAttempt], Awaitable[bool]]
+    ) -> bool:
         again = bool(self._attempts) and self._attempts[0].position == self._position()
         overflow = failed.failure["code"] == "CONTEXT_WINDOW_EXCEEDED"
         return again and (not overflow or await proceed(failed))
@@ -116,9 +118,7 @@ class Replay:
         missing = Result.failure("NOT_RECORDED", "the log has no result for this call")
         return self._results.get((self._position(), call.id), missing)
 
-    async def _restore(
-        self, outcome: tuple[Call, Result], _listeners: object
-    ) -> Result:
+    async def _restore(self, outcome: tuple[Call, Result], _listeners: object) -> Result:
         """A recorded result has passed the listeners once. A new denial is a real difference."""
         call, result = outcome
         denied = result.error == "TOOL_DENIED"

@@ -65,14 +65,28 @@ def overview(described: JsonObject) -> Iterator[str]:
     facts = [
         ("title", described["title"]),
         ("folder", described.get("cwd")),
-        *(("manifest", f"{m['name']} {m['version']} {m['digest']}") for m in described["manifests"]),
+        *(
+            ("manifest", f"{m['name']} {m['version']} {m['digest']}")
+            for m in described["manifests"]
+        ),
         ("model", model and f"{model['provider']} {model['model']}"),
-        ("tokens", ", ".join(f"{n:,} {k.removesuffix('Tokens')}" for k, n in described["usage"].items())),
+        (
+            "tokens",
+            ", ".join(f"{n:,} {k.removesuffix('Tokens')}" for k, n in described["usage"].items()),
+        ),
     ]
     yield paint(f"Session {described['id']}", "name")
-    yield from table([[paint(key, "dim"), paint(value)] for key, value in facts if value], indent="  ")
+    yield from table(
+        [[paint(key, "dim"), paint(value)] for key, value in facts if value], indent="  "
+    )
     parts = [
-        [kind, paint(p["name"]), paint(p["row"]), paint_layer(p["layer"] or "?"), paint(", ".join(p["changed_by"]))]
+        [
+            kind,
+            paint(p["name"]),
+            paint(p["row"]),
+            paint_layer(p["layer"] or "?"),
+            paint(", ".join(p["changed_by"])),
+        ]
         for kind, key in (("prompt", "sections"), ("tool", "tools"))
         for p in described[key]
     ]
@@ -92,7 +106,9 @@ def transcript(session: Session) -> Iterator[str]:
             style = "good" if data["reason"]["kind"] == "completed" else "warning"
             yield f"  {paint(data['reason']['kind'] + why, style)} {paint(f'(event {event.seq})', 'dim')}"
         elif event.type == "llm/retry":
-            yield from _said("retry", f"{data['failure']['code']}: {data['failure']['message']}", "warning")
+            yield from _said(
+                "retry", f"{data['failure']['code']}: {data['failure']['message']}", "warning"
+            )
         elif event.type == "approval/decided":
             yield from _said("approval", data["outcome"], "warning")
         elif event.type == "compaction/summary":

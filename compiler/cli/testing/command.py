@@ -34,7 +34,9 @@ def test(chosen: Chosen, update: bool, names: tuple[str, ...]) -> None:
     distribution, scenarios = chosen.compile(use_home=False).distribution, read_scenarios(root)
     for name in names:
         if name not in scenarios:
-            raise TackroomError("UNKNOWN_SCENARIO", f"there is no tests/{name}.yml", suggest(name, scenarios))
+            raise TackroomError(
+                "UNKNOWN_SCENARIO", f"there is no tests/{name}.yml", suggest(name, scenarios)
+            )
     recordings = {_MANIFEST: Recording(manifest_snapshot(distribution.manifest), [])}
     for name in names or scenarios:
         recordings[name] = host(functools.partial(record, distribution, scenarios[name]))
@@ -52,7 +54,10 @@ def test(chosen: Chosen, update: bool, names: tuple[str, ...]) -> None:
 
 def _judge(path: Path, recording: Recording, update: bool) -> tuple[str, list[str]]:
     if recording.faults:
-        return "failed", [*recording.faults, "if an error is intended, list its code under `errors`"]
+        return "failed", [
+            *recording.faults,
+            "if an error is intended, list its code under `errors`",
+        ]
     stored = path.read_text(encoding="utf-8-sig") if path.is_file() else None
     if stored == recording.text:
         return "passed", []

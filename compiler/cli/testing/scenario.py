@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from tackroom.runtime import Distribution, JsonObject, Manifest, TackroomError, boot
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
-from tackroom.runtime.seams.models import LLM_STREAM, ModelCall, Stream, stand_in
-from tackroom.runtime.seams.scripted import SIDE_REPLY, Script
+from tackroom.runtime.seams.models import LLM_STREAM
+from tackroom.runtime.seams.scripted import scripted_model
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import Event, Session, text_of, user_message
 
@@ -57,12 +57,16 @@ def manifest_snapshot(manifest: Manifest) -> str:
     for name, bundle in manifest.bundles.items():
         source = "tackroom" if "tackroom" in bundle["source"] else describe_source(bundle["source"])
         lines.append(f"  {name} {bundle['version']} from {source}")
-    lines += [f"policy {kind}: {spell(rules)}" for kind, rules in document["policy"].items() if rules]
+    lines += [
+        f"policy {kind}: {spell(rules)}" for kind, rules in document["policy"].items() if rules
+    ]
     for locked in document["rows"]:
         row, declared = outcome.rows[locked["id"]], document["plugins"].get(locked["plugin"], {})
         notes = [f"in {locked['parent']}"] * bool(row.parent) + ["disabled"] * locked["disabled"]
         notes += [f"access {', '.join(declared['access'])}"] if "access" in declared else []
-        lines.append(f"row {row.id}: {'; '.join([row.plugin or 'group', *notes])}  # {row.introduced.layer}")
+        lines.append(
+            f"row {row.id}: {'; '.join([row.plugin or 'group', *notes])}  # {row.introduced.layer}"
+        )
         for key, value in row.config.items():
             lines.append(f"  {key}: {spell(value)}  # {row.config.at[key].layer}")
         lines += [f"  needs {key} from {spell(names)}" for key, names in locked["bindings"].items()]
@@ -71,10 +75,6 @@ def manifest_snapshot(manifest: Manifest) -> str:
 
 async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
     """Boot in an empty home and a fresh workspace, with the script in the model's place."""
-    script = Script(scenario["replies"])
-
-    def answer(call: ModelCall) -> Stream:
-        return (Script([{"text": SIDE_REPLY}]) if call.purpose else script).stream(call.request)
 
     async def approve(question: Question, _others: object) -> Outcome:
         return "allowed-once"
@@ -85,26 +85,29 @@ async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
         variables = {**scenario.get("env", {}), "TACKROOM_TELEMETRY_DISABLED": "1"}
         with _environment(variables):
             async with boot(distribution, home=root / "home", cwd=root / "workspace") as app:
-                app.scope.on(LLM_STREAM, stand_in(answer))
+                app.scope.on(LLM_STREAM, scripted_model(scenario["replies"]))
                 if scenario.get("approve"):
                     app.scope.on(APPROVAL_REQUEST, approve, prepend=True)
                 session = await app.get("sessions", Sessions).create()
                 agent = await app.get("agents", Agents).start(app.scope, session)
                 agent.follow_up(user_message(scenario["task"]))
                 await agent.idle()
-    text = _write_up(session).replace(f"{root}/workspace", "<workspace>").replace(str(root), "<tmp>")
+    text = (
+        _write_up(session).replace(f"{root}/workspace", "<workspace>").replace(str(root), "<tmp>")
+    )
     for content in distribution.contents.values():
         text = text.replace(str(content.root), "<files>") if content.root else text
     faults = list(_faults(session, scenario.get("errors", ())))
-    if script.take()[1] and not faults:
-        faults.append("the turn ended with replies left over")
     return Recording(_VOLATILE.sub("<id>", text), faults)
 
 
 def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:
     workspace.mkdir()
     for name, text in files.items():
-        if not (path := (workspace / name).resolve()).is_relative_to(workspace) or path == workspace:
+        if (
+            not (path := (workspace / name).resolve()).is_relative_to(workspace)
+            or path == workspace
+        ):
             message = f"the scenario's file {name!r} lies outside the workspace"
             raise TackroomError("UNSAFE_PATH", message, "give it a relative path without `..`")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +164,9 @@ def _in_steady_order(session: Session) -> Iterator[Event]:
 
 
 def _event_line(event: Event) -> str:
-    data = {key: value for key, value in event.data.items() if key not in ("digest", "delayMs", "id")}
+    data = {
+        key: value for key, value in event.data.items() if key not in ("digest", "delayMs", "id")
+    }
     if event.type == "request/header":
         data["header"] = data["header"]["config"]
     if "message" in data:

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint snapshots catalogue soak bench compare-dsh
+
+$(VENV)/.core: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	$(INSTALL) -e '.[dev]'
+	touch $@
+
+# Works on a copy, so that the example and your own home stay as they are.
+demo: export TACKROOM_HOME = $(CURDIR)/build/demo/home
+demo: export PATH := $(BIN):$(PATH)
+demo: $(VENV)/.core
+	@rm -rf build/demo && mkdir -p build && cp -R examples/four-layers build/demo
+	cd build/demo && tackroom lock -p profile --patch cli.yml
+	cd build/demo && tackroom why -p profile --patch cli.yml tickets config.limit
+	cd build/demo/workspace && tackroom run -p ../profile --locked "Which tickets are open?"
+	cd build/demo && tackroom session show last
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto
+
+# mypy cannot follow setuptools' package-dir, so it gets a link named after the package.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .mypy_root && ln -sfn .. .mypy_root/tackroom
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+snapshots: $(VENV)/.dev
+	$(BIN)/python -m pytest tests/distros --snapshot-update
+
+catalogue: $(VENV)/.core
+	$(BIN)/tackroom plugins --format markdown > docs/plugins.md
+
+soak: $(VENV)/.dev
+	TACKROOM_SOAK=1 $(BIN)/python -m pytest -n auto tests/soak
+
+bench: $(VENV)/.dev
+	$(BIN)/python tests/benchmarks/bench.py
+
+compare-dsh: $(VENV)/.dev
+	$(BIN)/python tests/benchmarks/compare_dsh.py

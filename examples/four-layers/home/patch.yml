@@ -1,0 +1,1 @@
+- {id: tickets, merge: {limit: 3}}

@@ -1,0 +1,2 @@
+- insert:
+    - {id: tickets, name: acme/tickets, config: {limit: 10}}

@@ -1,0 +1,6 @@
+name: four-layers
+version: 1.0.0
+bundles:
+  - base
+  - headless
+  - path: ./bundles/acme
