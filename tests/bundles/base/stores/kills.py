@@ -59,7 +59,9 @@ async def kill_and_resume(project, serve, kind, seed, kills):
         assert_nothing_happened_unlogged(project, events, server)
         resume, before = ["--resume", header["id"]], events
 
-    assert {record["verdict"] for record in server.records} <= {"ok", "disconnected"}
+    # A request that a kill cut short has no whole body, and says nothing about the transcript.
+    verdicts = {record["verdict"] for record in server.records if "body" in record}
+    assert verdicts <= {"ok", "disconnected"}, verdicts
     last = serve([{"text": "Finished."}])
     assert "Finished." in project.run(*resume, "Finish.").stdout
     assert {record["verdict"] for record in last.records} == {"ok"}
