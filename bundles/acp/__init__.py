@@ -1,0 +1,1 @@
+"""The Agent Client Protocol: a front end for editors, and a subagent provider."""

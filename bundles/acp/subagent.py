@@ -1,0 +1,29 @@
+"""The plugin `acp/subagent`: a subagent provider whose children are ACP agents."""
+
+import attrs
+
+from tackroom.runtime import Scope, plugin
+from tackroom.runtime.seams.sandbox import Sandbox
+from tackroom.runtime.seams.subagents import Outcome, Started, Subagents, Task
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    command: tuple[str, ...]
+    env: dict[str, str]
+    approve: bool
+    startup_seconds: float
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    sandbox = scope.get("sandbox", Sandbox)
+
+    async def work(task: Task, started: Started) -> Outcome:
+        from .child import Child  # The SDK is slow to import.
+
+        cwd, env = task.parent.session.cwd, sandbox.environment() | config.env
+        async with sandbox.spawn(None, config.command, cwd=cwd, env=env) as process:
+            return await Child(config, process).run(task, started)
+
+    scope.provide("subagent", Subagents(scope, work))

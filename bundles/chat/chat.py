@@ -1,0 +1,147 @@
+"""The conversation: joins the screen to one agent at a time."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from tackroom.runtime import Scope, TackroomError, stop
+from tackroom.runtime.seams.agents import Agent, Agents
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
+from tackroom.runtime.seams.sessions import Sessions
+from tackroom.runtime.session import SESSION_EVENT, Event, Session, user_message
+
+from . import cards
+from .frontend import Config
+from .markdown import Piece
+from .screen import Screen
+from .transcript import Transcript
+
+log = logging.getLogger("tackroom")
+Obey = Callable[["Chat", str], Coroutine[Any, Any, None]]
+
+
+class Chat:
+    """There is no session until one is needed, so looking in and leaving stores nothing."""
+
+    def __init__(
+        self, config: Config, scope: Scope, preset: str | None, commands: Mapping[str, str]
+    ) -> None:
+        self.scope, self.sessions = scope, scope.get("sessions", Sessions)
+        self.screen = Screen(self, config.history_file, commands)
+        self.agent: Agent | None = None
+        self.transcript: Transcript | None = None
+        self._config, self._preset = config, preset
+        self._handling: asyncio.Task[None] | None = None
+        self._one_question = asyncio.Lock()
+
+    async def run(self, resume: str | None, task: str, obey: Obey) -> None:
+        """Talk until the user leaves. `obey` handles each line that they send."""
+        manifest = self.scope.manifest
+        self.say(
+            Text.assemble(
+                cards.plain(manifest.name, "bold"), cards.plain(f" in {self.scope.cwd}", "dim")
+            )
+        )
+        if resume:
+            await self.open(await self.sessions.resume(resume), "Resumed")
+        elif self._preset:
+            await self.need_agent()
+        if task.strip():
+            await self.send(task)
+        reader = self.scope.spawn(self._read(obey))
+        try:
+            await self.screen.run()
+        finally:
+            await stop(reader)
+            try:
+                await self.close()
+            finally:
+                with contextlib.suppress(OSError):  # The terminal may have hung up.
+                    self.screen.flush()
+
+    def say(self, content: RenderableType) -> None:
+        self.screen.show(
+            Piece(cards.plain(content, "dim") if isinstance(content, str) else content)
+        )
+
+    async def send(self, text: str) -> None:
+        agent = await self.need_agent()
+        (agent.steer if agent.status == "running" else agent.follow_up)(user_message(text))
+
+    async def need_agent(self) -> Agent:
+        return self.agent or await self.open(await self.sessions.create(preset=self._preset))
+
+    async def open(self, session: Session, verb: str | None = None) -> Agent:
+        """Go on in a live session. If its agent cannot start, the present one stays."""
+        agent = await self.scope.get("agents", Agents).start(self.scope, session)
+        await self.close()
+        transcript = Transcript(self._config, session, self.screen.show)
+
+        def draw(source: Session, event: Event) -> None:
+            if source is session:
+                transcript.take(event)
+                self.screen.refresh()
+
+        self.agent, self.transcript = agent, transcript
+        transcript.replay()
+        if verb:
+            self.say(f"{verb} session {session.id}, in {session.cwd}.")
+        agent.scope.on(SESSION_EVENT, draw)
+        agent.scope.on(APPROVAL_REQUEST, self._approve)
+        return agent
+
+    async def close(self) -> None:
+        agent, self.agent, self.transcript = self.agent, None, None
+        if agent:
+            if agent.status == "running":
+                agent.cancel("user")
+            await agent.close()
+            self.say(f"To continue that session: --resume {agent.session.id}")
+
+    def unfinished(self) -> Iterable[Piece]:
+        return self.transcript.unfinished() if self.transcript else ()
+
+    def facts(self) -> Iterable[str]:
+        return self.transcript.facts() if self.transcript else ()
+
+    def activity(self) -> str | None:
+        return self.transcript.activity() if self.transcript else None
+
+    def interrupt(self) -> bool:
+        if self.agent and self.agent.status == "running":
+            self.agent.cancel("user")
+            return True
+        return bool(self._handling and self._handling.cancel())
+
+    async def _read(self, obey: Obey) -> None:
+        """Handle lines in order, each as a task that Ctrl-C can cancel."""
+        while True:
+            line = await self.screen.lines.get()
+            task = self._handling = asyncio.create_task(obey(self, line))
+            try:
+                await asyncio.wait([task])
+            finally:
+                await stop(task)
+            if not task.cancelled() and (error := task.exception()):
+                if isinstance(error, TackroomError):
+                    self.say(cards.failed(error.code, str(error)))
+                else:
+                    log.error("handling that line failed", exc_info=error)
+            self.screen.refresh()
+
+    async def _approve(
+        self, question: Question, proceed: Callable[[Question], Awaitable[Outcome]]
+    ) -> Outcome:
+        events = reversed(question.call.agent.session.events)
+        asked = next(
+            e.data for e in events if e.type == "approval/asked" and e.data["id"] == question.id
+        )
+        async with self._one_question:
+            card = Piece(cards.question(asked))
+            allowed = await self.screen.confirm(card, f"Allow {asked['toolName']}?")
+        return "allowed-once" if allowed else "rejected"

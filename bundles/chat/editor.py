@@ -1,0 +1,51 @@
+"""The field in which the user types, with its history and its completions."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.widgets import SearchToolbar, TextArea
+
+log = logging.getLogger("tackroom")
+
+
+class _History(FileHistory):
+    """Readable by its owner alone. A file that cannot be used costs a warning, not the message."""
+
+    def load_history_strings(self) -> Iterable[str]:
+        try:
+            return super().load_history_strings()
+        except OSError as error:
+            log.warning("the input history cannot be read: %s", error)
+            return ()
+
+    def store_string(self, string: str) -> None:
+        try:
+            path = Path(str(self.filename))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600)
+            super().store_string(string)
+        except (OSError, UnicodeError) as error:
+            log.warning("the input history cannot be written: %s", error)
+
+
+def editor(
+    history: Path | None,
+    commands: Mapping[str, str],
+    search: SearchToolbar,
+    prompt: Callable[[], StyleAndTextTuples],
+) -> TextArea:
+    field = TextArea(
+        history=_History(history) if history else None,
+        completer=WordCompleter([*commands], meta_dict=commands, sentence=True),
+        complete_while_typing=Condition(lambda: bool(re.fullmatch(r"/[a-z]*", field.text))),
+        search_field=search,
+        get_line_prefix=lambda line, wraps: "  " if line or wraps else prompt(),
+        dont_extend_height=True,
+    )
+    return field

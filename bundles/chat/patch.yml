@@ -1,0 +1,2 @@
+- insert:
+    - {id: chat, name: chat/frontend, config: {history_file: !home chat-history}}

@@ -1,0 +1,6 @@
+name: chat
+version: 1.0.0
+description: A coding agent that you talk to in the terminal.
+bundles:
+  - base
+  - chat
