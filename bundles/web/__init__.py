@@ -1,0 +1,1 @@
+"""A local web page for chat, approvals and the trajectory of each session."""

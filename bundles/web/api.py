@@ -1,0 +1,143 @@
+"""The routes under /api. Each checks its input, and hands it to a seam or reads a log."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from typing import Any, get_args
+
+import attrs
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from tackroom.runtime import Scope, TackroomError
+from tackroom.runtime.seams.approval import Mode, Permissions
+from tackroom.runtime.seams.sessions import Store
+from tackroom.runtime.session import user_message
+
+from .desk import Desk
+from .listing import Listing
+from .logs import Logs
+from .steps import explain_request
+
+_KINDS = {str: "a string", int: "an integer", bool: "true or false"}
+
+
+@attrs.frozen
+class Api:
+    _scope: Scope
+    _desk: Desk
+    _logs: Logs
+    _listing: Listing
+    _inventory: str | None
+
+    def routes(self) -> list[Route]:
+        # The id is a `path`, because a store takes any id, even one with a slash.
+        one = "/sessions/{id:path}"
+        actions = (self.send, self.cancel, self.resume, self.release, self.fork, self.permit)
+        return [
+            Route("/about", self.about),
+            Route("/live", self.live),
+            Route("/sessions", self.sessions),
+            Route("/sessions", self.create, methods=["POST"]),
+            Route(f"{one}/events", self.events),
+            Route(f"{one}/requests/{{seq:int}}", self.request),
+            Route(f"{one}/approvals/{{question}}", self.answer, methods=["POST"]),
+            *(Route(f"{one}/{action.__name__}", action, methods=["POST"]) for action in actions),
+        ]
+
+    async def about(self, request: Request) -> Response:
+        manifest, permissions = self._scope.manifest, self._scope.find("permissions", Permissions)
+        about = {
+            "name": manifest.name,
+            "manifestDigest": manifest.digest,
+            "cwd": str(self._scope.cwd),
+            "presets": [row.id for row in manifest.rows.values() if row.plugin is None],
+            "permissions": get_args(Mode) if permissions else (),
+            "inventory": self._inventory,
+        }
+        return Response(json.dumps(about), media_type="application/json")  # `cwd` may not be UTF-8.
+
+    async def live(self, request: Request) -> Response:
+        return JSONResponse({"sessions": self._listing.live()})
+
+    async def sessions(self, request: Request) -> Response:
+        query = request.query_params
+        return JSONResponse(await self._listing.page(query.get("search", ""), query.get("after")))
+
+    async def events(self, request: Request) -> Response:
+        start = request.query_params.get("from", "0")
+        if not (start.isdecimal() and len(start) < 16):
+            raise TackroomError("BAD_REQUEST", "`from` must be the seq of an event")
+        session = await self._logs.read(request.path_params["id"])
+
+        async def lines() -> AsyncIterator[str]:
+            async with contextlib.aclosing(self._logs.follow(session, int(start))) as frames:
+                async for frame in frames:
+                    yield json.dumps(frame, separators=(",", ":")) + "\n"
+
+        return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+    async def request(self, request: Request) -> Response:
+        session = await self._logs.read(request.path_params["id"])
+        store = self._scope.get("store", Store)
+        return JSONResponse(await explain_request(session, request.path_params["seq"], store))
+
+    async def create(self, request: Request) -> Response:
+        body = await _body(request, preset=str)
+        agent = await self._desk.create(body.get("preset"))
+        return JSONResponse({"id": agent.session.id}, 201)
+
+    async def fork(self, request: Request) -> Response:
+        body = await _body(request, boundary=int)
+        agent = await self._desk.fork(request.path_params["id"], body.get("boundary"))
+        return JSONResponse({"id": agent.session.id}, 201)
+
+    async def send(self, request: Request) -> Response:
+        body = await _body(request, text=str, steer=bool)
+        if not body.get("text", "").strip():
+            raise TackroomError("BAD_REQUEST", "the message has no `text`")
+        agent = await self._desk.resume(request.path_params["id"])
+        (agent.steer if body.get("steer") else agent.follow_up)(user_message(body["text"]))
+        return Response(status_code=204)
+
+    async def answer(self, request: Request) -> Response:
+        if (allow := (await _body(request, allow=bool)).get("allow")) is None:
+            raise TackroomError("BAD_REQUEST", "the answer has no `allow`")
+        place = request.path_params
+        self._desk.answer(place["id"], place["question"], "allowed-once" if allow else "rejected")
+        return Response(status_code=204)
+
+    async def permit(self, request: Request) -> Response:
+        preset = (await _body(request, preset=str)).get("preset", "")
+        agent = await self._desk.resume(request.path_params["id"])
+        self._scope.get("permissions", Permissions).select(agent.session, preset)
+        return Response(status_code=204)
+
+    async def cancel(self, request: Request) -> Response:
+        self._desk.cancel(request.path_params["id"])
+        return Response(status_code=204)
+
+    async def resume(self, request: Request) -> Response:
+        await self._desk.resume(request.path_params["id"])
+        return Response(status_code=204)
+
+    async def release(self, request: Request) -> Response:
+        await self._desk.release(request.path_params["id"])
+        return Response(status_code=204)
+
+
+async def _body(request: Request, **kinds: type) -> dict[str, Any]:
+    """A JSON object that holds only these keys, each of its kind. Any of them may be absent."""
+    try:
+        body = json.loads(await request.body() or "{}")
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise TackroomError("BAD_REQUEST", "the body is not a JSON object")
+    for key, value in body.items():
+        if key not in kinds:
+            raise TackroomError("BAD_REQUEST", f"unknown key {key!r}", f"use {', '.join(kinds)}")
+        if type(value) is not kinds[key]:
+            raise TackroomError("BAD_REQUEST", f"`{key}` must be {_KINDS[kinds[key]]}")
+    return body

@@ -1,0 +1,57 @@
+"""The whole site: the page's own files, the inventory and the API, behind the guard."""
+
+import secrets
+from typing import cast
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
+
+from tackroom.runtime import Scope, TackroomError
+from tackroom.runtime.seams.frontend import Inspector
+
+from .api import Api
+from .desk import Desk
+from .guard import Guard, need_secret, refusal
+from .listing import Listing
+from .logs import Logs
+
+_MEDIA_TYPES = {
+    "html": "text/html",
+    "css": "text/css",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
+}
+# The audit page brings its own policy. `sandbox` gives it an origin apart from the token's.
+_INVENTORY_POLICY = {"content-security-policy": "sandbox allow-scripts; frame-ancestors 'self'"}
+
+
+def application(scope: Scope, desk: Desk, logs: Logs, port: int, token: str) -> ASGIApp:
+    # A frame cannot send a header, so the inventory has a key of its own that opens nothing else.
+    key = secrets.token_urlsafe(32)
+
+    async def static(request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if (content := scope.files.get(f"static/{name}")) is None:
+            raise TackroomError("NOT_FOUND", "the page has no such file")
+        return Response(content, media_type=_MEDIA_TYPES.get(name.rpartition(".")[2]))
+
+    async def inventory(request: Request) -> Response:
+        need_secret(request.query_params.get("key", ""), key)
+        page = scope.get("inspector", Inspector).audit_page()
+        return HTMLResponse(page, headers=_INVENTORY_POLICY)
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return refusal(cast(TackroomError, error))
+
+    address = f"/inventory?key={key}" if scope.find("inspector", Inspector) else None
+    api = Api(scope, desk, logs, Listing(scope, logs), address)
+    routes = [
+        Route("/", static),
+        Route("/static/{name:path}", static),
+        Route("/inventory", inventory),
+        Mount("/api", routes=api.routes()),
+    ]
+    return Guard(Starlette(routes=routes, exception_handlers={TackroomError: refuse}), port, token)

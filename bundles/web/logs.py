@@ -1,0 +1,75 @@
+"""Reads sessions, live or stored, without locking or changing them, and follows them."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from weakref import WeakValueDictionary
+
+from tackroom.runtime import Effect, JsonObject, Scope
+from tackroom.runtime.seams.sessions import Store
+from tackroom.runtime.session import SESSION_EVENT, Session
+
+_BATCH = 500  # Events in one frame, which the page parses in one go.
+_GATHER_SECONDS = 0.02
+
+
+class Logs:
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._store = scope, scope.get("store", Store)
+        self._seen: WeakValueDictionary[str, Session] = WeakValueDictionary()
+        self._followers: dict[asyncio.Event, str] = {}
+        self._closed = False
+
+    def watch(self) -> Effect:
+        """Hear of every session in this process, those of subagents included."""
+        return self._scope.on(SESSION_EVENT, lambda session, _: self.changed(session))
+
+    def changed(self, session: Session) -> None:
+        if self._seen.get(session.id) is not session:
+            self._seen[session.id] = session
+        for wake, followed in self._followers.items():
+            if followed == session.id:
+                wake.set()
+
+    def close(self) -> None:
+        self._closed = True
+        for wake in self._followers:
+            wake.set()
+
+    def live(self) -> dict[str, Session]:
+        return {name: session for name, session in self._seen.items() if session.scope}
+
+    async def read(self, session_id: str) -> Session:
+        """The live session, or else the stored one as it stands.
+
+        Unlike `Sessions.inspect`, this closes no open turn. Another process may be running that
+        turn, and its events would then take the seqs that the closers were sent under.
+        """
+        if session := self.live().get(session_id):
+            return session
+        return await asyncio.to_thread(Session, *await self._store.read(session_id))
+
+    async def follow(self, session: Session, cursor: int) -> AsyncGenerator[JsonObject, None]:
+        """Yield each event from the seq `cursor` on, once and in order, as frames.
+
+        A `state` frame comes first, and again whenever the session starts or stops being live.
+        The log is the only buffer, so a slow reader holds nothing up and misses nothing.
+        """
+        wake, told = asyncio.Event(), None
+        self._followers[wake] = session.id
+        try:
+            while True:
+                wake.clear()
+                session = self.live().get(session.id, session)
+                if (live := session.scope is not None) != told:
+                    told, length = live, len(session.events)
+                    yield {"state": {"header": session.header, "live": live, "length": length}}
+                while batch := session.events[cursor : cursor + _BATCH]:
+                    cursor += len(batch)
+                    yield {"events": [event.to_json() for event in batch]}
+                    await asyncio.sleep(0)
+                if self._closed:
+                    return
+                await wake.wait()
+                await asyncio.sleep(_GATHER_SECONDS)
+        finally:
+            del self._followers[wake]

@@ -1,0 +1,2 @@
+- insert:
+    - {id: web, name: web/frontend}

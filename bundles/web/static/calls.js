@@ -1,0 +1,51 @@
+// Draws the parts of a tool call: its arguments, its state and its result.
+
+import { h, pre } from "./dom.js";
+import { duration, json, oneLine, visible } from "./format.js";
+
+const DIFF_TONES = { "+": "added", "-": "removed", "@": "hunk" };
+
+/** The arguments as [name, text] pairs. The model may have written something that is no JSON. */
+function pairs(given) {
+  let value = given;
+  try {
+    if (typeof given === "string") value = JSON.parse(given || "{}");
+  } catch {
+    value = given;
+  }
+  const named = value?.constructor === Object ? Object.entries(value) : [["arguments", value]];
+  return named.map(([name, item]) => [name, typeof item === "string" ? item : json(item)]);
+}
+
+export function gist(given) {
+  return visible(oneLine(pairs(given)[0]?.[1] ?? ""));
+}
+
+export function argumentList(given) {
+  const row = ([name, text]) => [h("dt", {}, visible(name)), h("dd", {}, pre(visible(text)))];
+  return h("dl.arguments", {}, pairs(given).flatMap(row));
+}
+
+/** `{text, tone}`. The time is from call to result, less the wait for approval. */
+export function stateOf({ event, end, failed, error, approval, waited, meta }) {
+  if (end === undefined) {
+    return approval === "waiting" ? { text: "needs approval", tone: "warn" } : { text: "…", tone: "" };
+  }
+  if (failed) return { text: approval === "rejected" ? approval : (error?.code ?? "failed"), tone: "bad" };
+  const took = duration(end - event.time - (waited || 0));
+  return meta?.exitCode ? { text: `exit ${meta.exitCode} · ${took}`, tone: "warn" } : { text: took, tone: "" };
+}
+
+export function callBody({ event, result, meta, approval, waited }) {
+  return [
+    argumentList(event.data.arguments),
+    waited >= 0 && h("p.muted", {}, `Approval: ${approval}, after ${duration(waited)}`),
+    typeof meta?.diff === "string" && meta.diff !== "" && diff(meta.diff),
+    result !== undefined && h("div.result", {}, pre(result || "(no output)")),
+  ];
+}
+
+function diff(text) {
+  const line = (content) => h(`span.${DIFF_TONES[content[0]] ?? "same"}`, {}, content);
+  return h("pre.diff", {}, text.trimEnd().split("\n").slice(2).map(line));
+}

@@ -1,0 +1,127 @@
+// The page of one session. It sends commands, and draws only what then comes back as events.
+
+import { at, follow, post } from "./api.js";
+import { chat } from "./chat.js";
+import { composer } from "./composer.js";
+import { fill, h, markCurrent, reporting, say } from "./dom.js";
+import { tokens } from "./format.js";
+import { Log } from "./log.js";
+import { sessionLink } from "./routes.js";
+import { Trajectory } from "./trajectory.js";
+import { waiting } from "./waiting.js";
+
+/** `changed` is called when the session's title or status does. */
+export function sessionPage(id, about, changed) {
+  const log = new Log(id);
+  const act = (name, body) => post(at(id, name), body);
+  let [route, view, stream, frame, trouble, summary] = [[], null, null, 0, "", ""];
+
+  const fork = reporting(async (boundary) => {
+    location.hash = sessionLink((await act("fork", { boundary })).id);
+  });
+  const permit = reporting(() => act("permit", { preset: permission.value }).finally(redraw));
+  const hold = reporting(() => act(log.state.live ? "release" : "resume"));
+  const [title, facts, banner] = [h("h1"), h("p.facts"), h("p.banner", { role: "status" })];
+  const status = h("span.status", { role: "status" });
+  const tabs = [
+    h("a", { href: sessionLink(id) }, "Chat"),
+    h("a", { href: sessionLink(id, "trajectory") }, "Trajectory"),
+  ];
+  const forkButton = h("button", { onclick: () => fork(log.lastEnd.event.seq) }, "Fork");
+  const holdButton = h("button", { onclick: hold }, "Resume");
+  const options = about.permissions.map((name) => h("option", {}, name));
+  options.push(h("option", { hidden: true }, "custom"));
+  const permission = h("select", { "aria-label": "Permissions", onchange: permit }, options);
+  const box = composer(id, {
+    send: (text, steer) => act("send", { text, steer }).then(() => view?.pin()),
+    stop: () => act("cancel"),
+    extras: [about.permissions.length > 0 && permission, status],
+  });
+  const pending = waiting(log, box.focus);
+  const stage = h("div.stage");
+  const header = h(
+    "header",
+    {},
+    h("div.heading", {}, title, facts),
+    h("nav.tabs", { "aria-label": "Views" }, tabs),
+    forkButton,
+    holdButton,
+  );
+  const node = h("div.page", {}, header, banner, stage, h("div.dock", {}, pending.node, box.node));
+  node.addEventListener("redraw", redraw);
+
+  function redraw() {
+    frame ||= requestAnimationFrame(draw);
+  }
+
+  function draw() {
+    frame = 0;
+    say(title, log.title || (log.loaded ? "New session" : id));
+    say(banner, trouble || (log.loaded && log.turn && !log.running ? UNFINISHED : ""));
+    forkButton.disabled = !log.lastEnd;
+    holdButton.disabled = permission.disabled = !log.loaded;
+    if (!log.loaded) return say(status, trouble ? "" : "Loading…");
+    if (!view) {
+      const [tab, seq] = route;
+      view = tab ? new Trajectory(log, about, Number(seq)) : chat(log, fork);
+      fill(stage, view.node);
+    }
+    drawState();
+    pending.draw();
+    if (view.draw()) redraw();
+  }
+
+  function drawState() {
+    const { input, output } = log.used;
+    const { live, header } = log.state;
+    const parts = [log.model, input + output > 0 && tokens(input, output), header.cwd];
+    say(facts, parts.filter(Boolean).join(" · "));
+    say(holdButton, live ? "Release" : "Resume");
+    holdButton.title = live ? "Stop its agent, so that another process can resume it" : "";
+    say(status, statusOf(log));
+    status.classList.toggle("busy", log.running);
+    box.setRunning(log.running);
+    if (permission.value !== log.permission) permission.value = log.permission;
+    if (summary !== (summary = `${title.textContent} ${status.textContent}`)) {
+      document.title = `${title.textContent} · ${about.name}`;
+      changed();
+    }
+  }
+
+  // A browser has only six connections to a server, so a hidden tab gives its own up.
+  function connect() {
+    stream?.abort();
+    if (document.hidden) return;
+    stream = new AbortController();
+    follow(log, stream.signal, (problem) => {
+      trouble = problem;
+      redraw();
+    });
+  }
+  document.addEventListener("visibilitychange", connect);
+  connect();
+
+  return {
+    id,
+    node,
+    focus: box.focus,
+    show(rest) {
+      [route, view] = [rest, null];
+      tabs.forEach((tab, index) => markCurrent(tab, index === (rest[0] ? 1 : 0)));
+      redraw();
+    },
+    close() {
+      document.removeEventListener("visibilitychange", connect);
+      stream?.abort();
+      cancelAnimationFrame(frame);
+    },
+  };
+}
+
+const UNFINISHED =
+  "The last turn has no end. Another process is running it, or it was interrupted and resuming closes it.";
+
+function statusOf(log) {
+  if (!log.running) return log.state.live ? "Ready" : "Stored. A message resumes it.";
+  return log.questions.size ? "Waiting for approval" : "Working";
+}
