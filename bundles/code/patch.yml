@@ -1,0 +1,4 @@
+- insert:
+    - {id: code-runner, name: code/runner}
+    - {id: code-mode, name: code/mode}
+    - {id: tool-workflow, name: code/workflow}

@@ -1,0 +1,1 @@
+- {id: code-mode, merge: {presentation: code}}
