@@ -1,0 +1,1 @@
+"""Agent presets: named groups of rows, of which each session has one."""
