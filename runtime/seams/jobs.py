@@ -1,11 +1,14 @@
-"""The service `jobs`, as a tool sees it when it hands over work to run in the background."""
+"""The service `jobs`, to which a tool hands work that is to run in the background."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
+from ..session import Session
 from .tools import Call
 
-__all__ = ["JobEnd", "Jobs", "Work"]
+__all__ = ["JobEnd", "JobState", "JobStatus", "Jobs", "Work"]
+
+JobState = Literal["running", "stopping", "completed", "killed", "failed"]
 
 
 class JobEnd(NamedTuple):
@@ -15,11 +18,23 @@ class JobEnd(NamedTuple):
     detail: str = ""
 
 
+class JobStatus(NamedTuple):
+    id: str
+    label: str
+    state: JobState
+    detail: str = ""
+
+
 # Is given a function that takes output as it comes. The provider bounds what it keeps of that.
 Work = Callable[[Callable[[str], None]], Awaitable[JobEnd]]
 
 
 class Jobs(Protocol):
+    """A session reaches only its own jobs. Any other id raises `JOB_NOT_FOUND`.
+
+    A job's end is told to its agent once, unless `read` or `kill` has given that end.
+    """
+
     def start(self, call: Call, kind: str, label: str, work: Work) -> str:
         """Run `work` in a task that belongs to the call's agent, and return the id `<kind>-N`.
 
@@ -27,3 +42,12 @@ class Jobs(Protocol):
         the job has `failed`. This raises `TackroomError`, and never calls `work`, if the agent
         has too many live jobs or lacks the tools to collect one.
         """
+
+    def list(self, session: Session) -> Sequence[JobStatus]:
+        """The session's jobs, oldest first."""
+
+    async def read(self, session: Session, job_id: str, wait: float = 0) -> tuple[JobStatus, str]:
+        """Wait at most `wait` seconds for a job's end, and take the output that is new."""
+
+    async def kill(self, session: Session, job_id: str) -> JobStatus:
+        """Stop a job, and return once it has ended. One that had ended keeps its state."""

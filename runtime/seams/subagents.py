@@ -101,7 +101,7 @@ class Subagents:
         """Run a child to its end. Cancelling this stops the child, and waits for that.
 
         It raises only if no child came to exist. From `started` on, a failure is an outcome,
-        and so is the unloading of the provider.
+        and so is the end of the parent or of the provider.
         """
         self.check(task)
         child: str | None = None
@@ -114,9 +114,11 @@ class Subagents:
             if started:
                 started(child_id)
 
-        forget = self._scope.defer(lambda: stop(work))
         work = asyncio.ensure_future(self._work(task, announce))
+        releases: list[Callable[[], None]] = []
         try:
+            for owner in (self._scope, task.parent.scope):
+                releases.append(owner.defer(lambda: stop(work)))
             outcome = await work
         except asyncio.CancelledError:
             if (caller := asyncio.current_task()) and caller.cancelling():
@@ -126,7 +128,9 @@ class Subagents:
                 raise
             outcome = Outcome("error", diagnostic=str(error) or type(error).__name__)
         finally:
-            forget()
+            work.cancel()  # It is unfinished only if an owner was already unloading.
+            for release in releases:
+                release()
             if child is not None:
                 SUBAGENT_END.run(task.parent.scope, task, child, outcome)
         return outcome

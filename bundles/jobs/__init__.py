@@ -1,0 +1,1 @@
+"""Background jobs, and the tools that read, list and kill them."""

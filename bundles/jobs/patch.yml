@@ -1,0 +1,3 @@
+- insert:
+    - {id: jobs, name: jobs/jobs}
+    - {id: tool-jobs, name: jobs/tools}

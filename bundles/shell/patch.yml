@@ -1,0 +1,2 @@
+- insert:
+    - {id: tool-shell, name: shell/shell}

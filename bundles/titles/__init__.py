@@ -1,0 +1,1 @@
+"""Session titles: the first words, then the model's choice, or the user's."""

@@ -1,0 +1,2 @@
+- insert:
+    - {id: titles, name: titles/titles}
