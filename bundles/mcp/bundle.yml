@@ -1,0 +1,46 @@
+name: mcp
+version: 1.0.0
+description: Tools from Model Context Protocol servers, with one row for each server.
+plugins:
+  stdio:
+    description: Starts a server as a process outside the sandbox, and offers its tools.
+    entry: stdio:apply
+    requires: {tools: {}, sandbox: {}}
+    dependencies: ["mcp>=2.4,<3"]
+    access: [process, files, network]
+    config:
+      type: object
+      required: [command]
+      properties:
+        command: {type: string, minLength: 1, description: The program. No shell is involved.}
+        args: {type: array, items: {type: string}, default: []}
+        env: {type: object, additionalProperties: {type: string}, default: {}, description: Variables to add to the scrubbed environment.}
+        cwd: {type: string, description: "Where it runs. By default, where tackroom does."}
+        server: &server {type: string, minLength: 1, description: "The SERVER in `mcp__SERVER__TOOL`. By default, the row's id."}
+        startup_seconds: &startup {type: number, exclusiveMinimum: 0, default: 30, description: The time to connect and list the tools.}
+        fail_on_startup_error: &fail {type: boolean, default: false, description: "Fail the boot, instead of going on without the tools."}
+        timeout_seconds: &timeout {type: number, exclusiveMinimum: 0, default: 60, description: The time for one call.}
+        reconnect_seconds: &first {type: number, minimum: 0, default: 0.5, description: The first wait before reconnecting. Each failure doubles it.}
+        max_reconnect_seconds: &longest {type: number, exclusiveMinimum: 0, default: 30, description: "The longest wait, and the uptime that resets the count of failures."}
+        max_reconnects: &attempts {type: integer, minimum: 0, default: 10, description: Failed reconnections after which the tools are removed.}
+
+  http:
+    description: Connects to a server over streamable HTTP, and offers its tools.
+    entry: http:apply
+    requires: {tools: {}}
+    dependencies: ["mcp>=2.4,<3"]
+    access: [network]
+    config:
+      type: object
+      required: [url]
+      properties:
+        url: {type: string, pattern: "^https?://[^/\\s]", description: The server's MCP endpoint.}
+        bearer_token: {type: [string, "null"], description: "An `!env` reference, sent as `Authorization: Bearer`."}
+        headers: {type: object, additionalProperties: {type: string}, default: {}, description: Extra HTTP headers.}
+        server: *server
+        startup_seconds: *startup
+        fail_on_startup_error: *fail
+        timeout_seconds: *timeout
+        reconnect_seconds: *first
+        max_reconnect_seconds: *longest
+        max_reconnects: *attempts

@@ -1,0 +1,1 @@
+"""Skills: instructions that the model loads when a task calls for them."""

@@ -1,0 +1,5 @@
+- insert:
+    - id: skills
+      name: skills/skills
+      config:
+        roots: []

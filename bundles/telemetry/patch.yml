@@ -1,0 +1,3 @@
+- insert:
+    - {id: redact, name: telemetry/redact}
+    - {id: telemetry, name: telemetry/otlp, disabled: true}

@@ -1,0 +1,70 @@
+"""The shipped `redactor`."""
+
+import os
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any
+
+import attrs
+
+from tackroom.runtime import Scope, TackroomError, plugin
+
+MASK = "[redacted]"
+SHORTEST_SECRET = 8
+# Without content, these keys keep their text, and these others are left out whole: the model,
+# a server or a tool chose the keys inside them.
+LABELS = frozenset(
+    {"type", "kind", "role", "name", "toolName", "callId", "provider", "model", "code", "outcome"}
+    | {"mode", "policy", "preset"}
+)
+FREE_FORM = frozenset({"arguments", "content", "meta", "tools", "replayState", "files"})
+
+Record = dict[str, Any]
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    patterns: tuple[str, ...]
+    withhold: tuple[str, ...]
+    content: bool
+
+
+def masked(value: Any, patterns: list[re.Pattern[str]]) -> Any:
+    if isinstance(value, dict):
+        return {masked(key, patterns): masked(item, patterns) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked(item, patterns) for item in value]
+    for pattern in patterns if isinstance(value, str) else ():
+        value = pattern.sub(MASK, value)
+    return value
+
+
+def outline(body: Record) -> Record:
+    return {
+        key: outline(value) if isinstance(value, dict) else value
+        for key, value in body.items()
+        if key not in FREE_FORM
+        and (isinstance(value, dict | int | float) or (key in LABELS and isinstance(value, str)))
+    }
+
+
+@plugin
+async def apply(config: Config, scope: Scope) -> None:
+    values = (os.environ.get(name, "").split() for name in scope.manifest.credential_variables)
+    secrets = {word for words in values for word in words if len(word) >= SHORTEST_SECRET}
+    patterns = [re.compile(re.escape(secret)) for secret in sorted(secrets, key=len, reverse=True)]
+    for index, text in enumerate(config.patterns):
+        try:
+            patterns.append(re.compile(text))
+        except re.error as error:
+            message = f"patterns[{index}] is not a regular expression: {error}"
+            raise TackroomError("INVALID_CONFIG", message, "correct or remove it") from None
+
+    def redact(record: Record, proceed: Callable[[Record], Record | None]) -> Record | None:
+        if any(fnmatchcase(record["type"], pattern) for pattern in config.withhold):
+            return None
+        body = record["body"] if config.content else outline(record["body"])
+        return proceed({**record, "body": masked(body, patterns)})
+
+    scope.provide("redactor", redact)

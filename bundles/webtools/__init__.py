@@ -1,0 +1,1 @@
+"""Tools that fetch pages from the web, and search it."""

@@ -1,0 +1,3 @@
+- insert:
+    - {id: tool-web, name: webtools/tools}
+    - {id: searxng, name: webtools/searxng, disabled: true}
