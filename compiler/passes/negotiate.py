@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tackroom.runtime.manifest.model import HOST
+from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import JsonObject, parse_path
 
 from ..diagnostics import Diagnostic, Related, nearest, suggest
@@ -83,24 +84,27 @@ class Negotiation:
                 self._by_feature.setdefault((row.parent, key, feature), []).append(offer)
 
     def _features(self, row: Row, settings: JsonObject) -> dict[str, Origin]:
-        """`{from_config: KEY}` gives that key's text or texts, or KEY itself if it is true."""
+        """`from_config` gives a key's text or texts. `when_config` gives the key, if it is set."""
         found = {}
         for feature in settings.get("features", ()):
             if isinstance(feature, str):
                 found[feature] = row.introduced
                 continue
-            key = feature["from_config"]
-            value, origin = row.get(("config", *_path(key)))
-            for item in value if isinstance(value, list) else [value]:
-                if isinstance(item, str):
-                    found[item] = origin.of_value()
-                elif item is True:
+            for kind, key in feature.items():
+                value, origin = row.get(("config", *_path(key)))
+                if value is True or (kind == "when_config" and value and value is not MISSING):
                     found[key] = origin
-                elif isinstance(item, dict):
-                    message = f"row {row.id!r}: `{key}` chooses a provider at compile time"
-                    hint = "write the value itself, and change it with --set or a patch"
-                    self._report("INVALID_CONFIG", message, origin.of_value(), hint)
+                elif kind == "from_config":
+                    found |= self._named(row, key, value, origin.of_value())
         return found
+
+    def _named(self, row: Row, key: str, value: object, origin: Origin) -> dict[str, Origin]:
+        items = value if isinstance(value, list) else [value]
+        if any(isinstance(item, Deferred) for item in items):
+            message = f"row {row.id!r}: `{key}` chooses a provider at compile time"
+            hint = "write the value itself, and change it with --set or a patch"
+            self._report("INVALID_CONFIG", message, origin, hint)
+        return {item: origin for item in items if isinstance(item, str)}
 
     def _bind(self, row: Row, plugin: Plugin) -> Iterator[tuple[str, list[str]]]:
         chosen = row.fields.get("bind", {})

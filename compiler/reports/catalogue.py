@@ -72,7 +72,8 @@ def _facts(plugin: Plugin) -> Iterator[tuple[str, str]]:
 
 def _service(key: str, settings: JsonObject) -> str:
     notes = [
-        f if isinstance(f, str) else f"by {f['from_config']}" for f in settings.get("features", ())
+        f if isinstance(f, str) else f"by {', '.join(f.values())}"
+        for f in settings.get("features", ())
     ]
     notes += [flag for flag in ("optional", "many", "live") if settings.get(flag)]
     return f"{key} {settings.get('version', '')}".rstrip() + (
