@@ -57,8 +57,10 @@ class Output:
 class Bash:
     """`cwd` is where the last finished command left it."""
 
-    def __init__(self, process: Process, held: contextlib.AsyncExitStack, limit: int) -> None:
-        self.cwd: Path | None = None
+    def __init__(
+        self, process: Process, held: contextlib.AsyncExitStack, cwd: Path, limit: int
+    ) -> None:
+        self.cwd = cwd
         self._process, self._held = process, held
         self._output, self._token = Output(limit), os.urandom(12).hex()
         self._report: asyncio.Future[tuple[str, int]] | None = None
@@ -68,9 +70,11 @@ class Bash:
         process.stdin.write(PRELUDE.encode())
 
     @classmethod
-    async def start(cls, spawn: AbstractAsyncContextManager[Process], limit: int) -> "Bash":
+    async def start(
+        cls, spawn: AbstractAsyncContextManager[Process], cwd: Path, limit: int
+    ) -> "Bash":
         held = contextlib.AsyncExitStack()
-        return cls(await held.enter_async_context(spawn), held, limit)
+        return cls(await held.enter_async_context(spawn), held, cwd, limit)
 
     @property
     def alive(self) -> bool:

@@ -1,9 +1,10 @@
 """A session's shell over time: started on first use, and replaced once it has ended."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from tackroom.runtime import finish
+from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.approval import Mode
 from tackroom.runtime.seams.sandbox import Sandbox
 from tackroom.runtime.session import Session
@@ -22,31 +23,35 @@ class SessionShell:
     """Whatever the model must know beside a command's output goes to `say`."""
 
     def __init__(self, sandbox: Sandbox, session: Session, limit: int) -> None:
-        self.mode: Mode | None = None
         self._sandbox, self._session, self._limit = sandbox, session, limit
         self._bash: Bash | None = None
         self._aside: Bash | None = None
+        self._mode: Mode | None = None
+        self._closed = False
         # Why the last shell ended, for as long as the model has not been told.
         self._why = "belonged to an earlier run" if session.latest(STARTED) else None
 
     @property
     def cwd(self) -> Path:
-        last = self._bash and self._bash.cwd
-        return last if last and last.is_dir() else self._session.cwd
+        return self._bash.cwd if self._bash and self._bash.cwd.is_dir() else self._session.cwd
 
     async def run(self, command: str, mode: Mode, seconds: float, say: Say) -> Ran:
         await self.confine(mode)
         if not self._bash or not self._bash.alive:
-            await self.close()
-            self._bash, self.mode = await self._start(mode), mode
+            await self._stop()
+            self._bash, self._mode = await self._start(mode), mode
             self._session.append(STARTED, {"mode": mode})
             if self._why:
                 say(f"the last shell {self._why}, so {LOST}; this one began in {self.cwd}")
-        self._why = "was cancelled"
-        ran = await self._bash.run(command, seconds)
-        self._why = None if ran.ended else "ended"
+        self._why = "has ended"
+        try:
+            ran = await self._bash.run(command, seconds)
+        except asyncio.CancelledError:
+            self._why = "was cancelled"
+            raise
         if ran.ended:
-            say(f"the shell has ended, so {LOST}; the next one begins in {self.cwd}")
+            say(f"the shell {self._why}, so {LOST}; the next one begins in {self.cwd}")
+            self._why = None
         return ran
 
     async def run_aside(self, command: str, mode: Mode, seconds: float, say: Say) -> Ran:
@@ -60,13 +65,17 @@ class SessionShell:
 
     async def confine(self, mode: Mode) -> None:
         """End a shell that runs under another mode: a process keeps the sandbox it began in."""
-        if self._bash and self._bash.alive and mode != self.mode:
+        if self._bash and self._bash.alive and mode != self._mode:
             self._why = f"ended when the sandbox mode became {mode}"
             await self._bash.close()
 
     async def close(self) -> None:
+        self._closed = True
+        await self._stop()
+
+    async def _stop(self) -> None:
         for bash in filter(None, (self._bash, self._aside)):
-            await finish(bash.close())
+            await bash.close()
 
     async def _start(self, mode: Mode) -> Bash:
         cwd = self.cwd
@@ -74,6 +83,8 @@ class SessionShell:
         spawn = self._sandbox.spawn(
             self._session, ARGV, mode=mode, cwd=cwd, env=env, merge_stderr=True
         )
-        bash = await Bash.start(spawn, self._limit)
-        bash.cwd = cwd
+        bash = await Bash.start(spawn, cwd, self._limit)
+        if self._closed:
+            await bash.close()
+            raise TackroomError("ABORTED", "the shell was unloaded as it started", "call it again")
         return bash

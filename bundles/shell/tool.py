@@ -50,7 +50,7 @@ class Shells:
         self._shells: dict[Session, SessionShell] = {}
 
     async def run(self, call: Call) -> Result:
-        command, config = call.arguments["command"], self._config
+        command, config, session = call.arguments["command"], self._config, call.agent.session
         if "\0" in command:
             raise TackroomError("INVALID_ARGS", "a command cannot hold a NUL character")
         mode, shell = await self._sandbox.grant(call), self._shell_of(call.agent)
@@ -58,8 +58,9 @@ class Shells:
         gaps = (await self._sandbox.enforcement()).gaps if confined else ()
         limit = min(call.arguments.get("timeout_ms", config.timeout_ms), config.max_timeout_ms)
         notes: list[str] = []
-        run = shell.run if mode == self._permissions.mode(call.agent.session) else shell.run_aside
+        run = shell.run if mode == self._permissions.mode(session) else shell.run_aside
         output, (code, signal), timed_out, _ = await run(command, mode, limit / 1000, notes.append)
+        await shell.confine(self._permissions.mode(session))  # It may have changed meanwhile.
 
         remarks = [f"timed out after {limit} ms"] if timed_out else []
         if code != 0:

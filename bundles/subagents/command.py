@@ -45,7 +45,7 @@ async def apply(config: Config, scope: Scope) -> None:
     def without_credentials(text: str) -> str:
         """The command is trusted with a key. The log is not."""
         for name in scope.manifest.credential_variables:
-            if (value := os.environ.get(name)) and any(value in v for v in config.env.values()):
+            if (value := os.environ.get(name)) and value in config.env.values():
                 text = text.replace(value, f"[{name}]")
         return text
 

@@ -64,10 +64,13 @@ async def apply(config: Config, scope: Scope) -> None:
     async def run(call: Call) -> Result:
         task = _task(config, call)
         if not (jobs and call.arguments.get("run_in_background")):
-            return await _delegate(subagents, task)
+            notes: list[str] = []
+            result = await _delegate(subagents, task, notes.append)
+            return result._replace(text="\n".join([result.text, *notes]))
 
         async def work(emit: Callable[[str], None]) -> JobEnd:
-            result = await _delegate(subagents, task)
+            # The id comes first, so that the parent can follow up while the child works.
+            result = await _delegate(subagents, task, lambda note: emit(f"{note}\n"))
             emit(result.text)
             return JobEnd("failed" if result.error else "completed")
 
@@ -112,18 +115,24 @@ def _task(config: Config, call: Call) -> Task:
     )
 
 
-async def _delegate(subagents: Subagents, task: Task) -> Result:
+async def _delegate(subagents: Subagents, task: Task, say: Callable[[str], None]) -> Result:
+    """If the child is continuable, `say` is given its id as soon as it has one."""
     meta: dict[str, Any] = {}
-    outcome = await subagents.run(task, lambda child: meta.update(childId=child))
+
+    def started(child_id: str) -> None:
+        meta["childId"] = child_id
+        if task.continuation:
+            say(f"[child_id: {child_id}]")
+
+    outcome = await subagents.run(task, started)
     meta["stopReason"] = outcome.stop_reason
     value, text = {"output": outcome.output, **meta}, outcome.output or "[no answer]"
-    note = f"\n[child_id: {meta['childId']}]" if task.continuation and "childId" in meta else ""
     if outcome.stop_reason != "completed":
         code = f"SUBAGENT_{outcome.stop_reason.upper().replace('-', '_')}"
         why = outcome.diagnostic or "the child did not finish"
         partial = f"\nIts last message:\n{outcome.output}" if outcome.output else ""
-        return Result.failure(code, why + partial + note)._replace(meta=meta)
+        return Result.failure(code, why + partial)._replace(meta=meta)
     if task.output_schema:
         value["structured"] = outcome.structured
         text = json.dumps(outcome.structured, ensure_ascii=False)
-    return Result(text + note, value, meta=meta)
+    return Result(text, value, meta=meta)
