@@ -57,6 +57,9 @@ class Compiled:
 
     @cached_property
     def contents(self) -> dict[str, Content]:
+        """What is kept with the lock, by digest."""
+        if "dsh" in self.inputs.extras:
+            return {}
         every = [
             *(bundle.content for bundle in self.inputs.bundles.values()),
             self.inputs.content(),
@@ -79,15 +82,25 @@ def compile_at(place: Path, options: Options) -> Compiled:
     """Compile a profile's folder, a dsh profile's folder or an archive."""
     place = Path(os.path.abspath(place))
     if place.is_file():
-        from .shipping.archive import read_archive
-        from .sources.snapshot import read_snapshot
-
-        return compile_inputs(read_snapshot(read_archive(place), options))
+        return _compile_archive(place, options)
     if is_dsh_profile(place):
         from .dsh.compile import compile_dsh
 
         return compile_dsh(place, options)
     return compile_inputs(read_folder(place, options))
+
+
+def _compile_archive(path: Path, options: Options) -> Compiled:
+    """Layers apply on top of the archive's sources, once those are known to give its lock."""
+    from .shipping.archive import read_archive
+    from .sources.snapshot import read_snapshot, stale_sources
+
+    snapshot = read_archive(path)
+    as_built = compile_inputs(read_snapshot(snapshot, Options(options.home)))
+    if not as_built.ok or as_built.manifest.digest != snapshot.manifest.digest:
+        raise stale_sources()
+    more = options.patches or options.sets or options.policies or options.bundles_only
+    return compile_inputs(read_snapshot(snapshot, options)) if more else as_built
 
 
 def compile_inputs(inputs: Inputs) -> Compiled:

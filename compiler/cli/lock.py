@@ -12,10 +12,10 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject, short
 
-from ..compile import Compiled
+from ..compile import Compiled, compile_inputs
 from ..diagnostics import Diagnostic, suggest
 from ..locking.document import lock_text, outcome_of
-from ..locking.locked import Finder, Snapshot, lock_as_text
+from ..locking.locked import Finder, Snapshot, lock_as_text, read_manifest
 from ..origins import Origin, Source
 from ..passes import credentials
 from ..passes.rows import changing_layers
@@ -23,6 +23,7 @@ from ..reading.patch import is_late
 from ..reading.text import nearby
 from ..reports.text import count, spell
 from ..sources.files import write_atomically
+from ..sources.folder import read_folder
 from ..sources.places import LOCK
 from .options import Chosen, chooses, example
 from .output import note, report, report_as, show, tell
@@ -83,8 +84,11 @@ def lock(chosen: Chosen, check: bool, upgrade: tuple[str, ...]) -> None:
 
 
 def compile_for_lock(chosen: Chosen, **changes: Any) -> Compiled:
-    """Compile as `lock` does, with a literal credential as an error."""
-    compiled = chosen.attempt(for_lock=True, **changes)
+    return _fit_to_keep(chosen, chosen.attempt(for_lock=True, **changes))
+
+
+def _fit_to_keep(chosen: Chosen, compiled: Compiled) -> Compiled:
+    """Report, and exit on an error. For what is kept or shipped, a literal credential is one."""
     chosen.settle(
         [
             d._replace(severity="error") if d.code == credentials.CODE else d
@@ -92,6 +96,31 @@ def compile_for_lock(chosen: Chosen, **changes: Any) -> Compiled:
         ]
     )
     return compiled
+
+
+def current_snapshot(chosen: Chosen) -> Snapshot:
+    """The profile's lock with its sources and content, or an error if it is out of date.
+
+    Without layer flags, the home and CLI layers that the lock holds are taken as they are.
+    """
+    path = chosen.folder() / LOCK
+    locked = read_manifest(path)
+    has_home = any(layer["name"] == "home" for layer in locked.document["layers"])
+    if chosen.has_layers or "dsh" in locked.document:
+        compiled = compile_for_lock(chosen, use_home=has_home)
+    else:
+        from ..sources.snapshot import add_recorded
+
+        inputs = read_folder(path.parent, chosen.options._replace(use_home=False))
+        add_recorded(inputs, locked, Finder(path.parent, chosen.home).contents(locked))
+        compiled = _fit_to_keep(chosen, compile_inputs(inputs))
+    if compiled.manifest.digest != locked.digest:
+        differences, drift = _drift(lock_text(locked), path, compiled)
+        _tell_outcome(compiled, differences, drift[:1], changed=True, check=True)
+        sys.exit(1)
+    return Snapshot(
+        lock_text(compiled.manifest).encode(), compiled.inputs.sources, compiled.contents
+    )
 
 
 def _refuse_newer(text: str) -> None:
@@ -148,8 +177,8 @@ def _other_causes(before: Manifest, after: Manifest) -> Iterator[str]:
     if layers(before, "cli:") != layers(after, "cli:"):
         flags = " ".join(map(_flag, layers(before, "cli:")))
         yield f"the lock was made with {flags or 'no --patch or --set'}: use the same flags"
-    if before.document["policy"] != after.document["policy"]:
-        yield "if the lock was made with other --policy files, give the same"
+    if (files := before.document["policy"]["files"]) != after.document["policy"]["files"]:
+        yield f"the lock was made with {' '.join(f'--policy {shlex.quote(name)}' for name in files) or 'no --policy'}: use the same flags"
 
 
 def _flag(layer: JsonObject) -> str:

@@ -1,8 +1,9 @@
 """`run`, and the command that a built wheel installs."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -59,7 +60,10 @@ def _boot(
     arguments = [*(("--resume", resume) if resume else ()), *rest]
 
     async def serve() -> int:
-        async with boot(distribution, home=chosen.home, services={"inspector": inspector}) as app:
+        async with contextlib.AsyncExitStack() as stack:
+            with _stdout_to_stderr():
+                booting = boot(distribution, home=chosen.home, services={"inspector": inspector})
+                app = await stack.enter_async_context(booting)
             if watch:
                 from .watch import serve_watching
 
@@ -76,3 +80,16 @@ def _boot(
         message, hint = f"{type(error).__name__}: {error}", "TACKROOM_DEBUG=1 shows the traceback"
         raise TackroomError("PLUGIN_FAILED", message, hint) from error
     sys.exit(status)
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Stdout is the front end's, and may carry a protocol. What rows print as they load is not."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

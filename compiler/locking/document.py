@@ -52,7 +52,7 @@ def build_manifest(inputs: Inputs, outcome: Outcome, order: list[str]) -> Manife
             "rows": [_row(row, outcome, inputs.plugins) for row in outcome.rows.values()],
             "removed": [_row(row, outcome, {}) for row in outcome.removed.values()],
             "boot_order": order,
-            "policy": policy_to_json(inputs.rules),
+            "policy": {**policy_to_json(inputs.rules), "files": sorted(inputs.policy_files)},
         }
     )
 

@@ -18,6 +18,9 @@ from ..sources.places import ARCHIVE_SUFFIX, LOCK, dsh_only
 from ..sources.store import ContentStore
 
 FILES = "the profile's files"
+OWN_SOURCES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml")
+DSH_SOURCES = ("package.json", "cordis.patch.yml", "pnpm-lock.yaml")
+SOURCE_NAMES = (*OWN_SOURCES, *DSH_SOURCES)
 
 
 class Snapshot(NamedTuple):
@@ -47,11 +50,14 @@ def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return path.name.endswith((ARCHIVE_SUFFIX, ".whl")) or file.read(4) == b"\x28\xb5\x2f\xfd"
+        magic = file.read(4) in (b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
+    return magic or path.name.endswith((ARCHIVE_SUFFIX, ".whl"))
 
 
 def parts_of(manifest: Manifest) -> dict[str, JsonObject]:
-    """Each bundle by name, and the profile's `!path` files. All of them have a `digest`."""
+    """What is kept with a lock: each bundle by name, and the profile's `!path` files."""
+    if "dsh" in manifest.document:  # Its packages are dsh's and pnpm's to install.
+        return {}
     return {**manifest.bundles, FILES: manifest.document["files"]}
 
 

@@ -25,7 +25,8 @@ def check_policy(
     rules: Iterable[Rule], final: Outcome, sealed: Outcome, plugins: Mapping[str, Plugin]
 ) -> Iterator[Diagnostic]:
     """`sealed` is the outcome once the profile's patch has applied, before home and CLI layers."""
-    for rule in rules:
+    distinct = {(r.kind, r.row, r.path, repr(r.value)): r for r in reversed(list(rules))}
+    for rule in reversed(distinct.values()):
         if rule.kind == "allow.plugins":
             breaches = _disallowed(rule, final)
         elif not rule.row:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tackroom.runtime.values import FieldPath, JsonObject, format_path, parse_path
+from tackroom.runtime.values import FieldPath, JsonObject, canonical, format_path, parse_path
 
 from ..diagnostics import Diagnostic, DiagnosticError
 from ..origins import Map, Origin, Source, located, plain
@@ -63,7 +63,7 @@ def policy_to_json(rules: Sequence[Rule]) -> JsonObject:
         return (rule for rule in rules if rule.kind.startswith(kind))
 
     def distinct(items: Iterable[JsonObject]) -> list[JsonObject]:
-        return list({repr(item): item for item in items}.values())
+        return [item for _, item in sorted({canonical(item): item for item in items}.items())]
 
     return {
         "allow": distinct({r.kind.removeprefix("allow."): plain(r.value)} for r in of("allow")),

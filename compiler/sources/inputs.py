@@ -56,6 +56,7 @@ class Inputs:
         self.plugins: dict[str, Plugin] = {}
         self.layers: list[Layer] = []
         self.rules: list[Rule] = []
+        self.policy_files: set[str] = set()
         self.files: dict[str, bytes] = {}
         self.paths: set[str] = set()
         self.watched: list[Path] = []
@@ -145,7 +146,8 @@ class Inputs:
     def add_policy_files(self) -> None:
         for path in self.options.policies:
             with self.collecting():
-                self.rules += read_policy_file(self.read_given(path, "policy"))
+                self.rules += read_policy_file(source := self.read_given(path, "policy"))
+                self.policy_files.add(source.label)
 
     def read_given(self, path: Path, layer: str) -> Source:
         """A file from the command line. Outside the profile, only its name goes in the lock."""

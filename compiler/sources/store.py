@@ -31,8 +31,6 @@ class ContentStore:
         """Store content, and give the stored copy. Parallel jobs may do so at the same time."""
         folder = self.root / content.digest.removeprefix("sha256:")
         if stored := self.get(content.digest):
-            with contextlib.suppress(OSError):
-                os.utime(folder)  # Tells `gc` that it is in use.
             return stored
         import shutil
 

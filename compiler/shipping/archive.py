@@ -1,0 +1,116 @@
+"""The archive: a lock, its sources, every bundle's content and a bill of materials."""
+
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.model import Manifest
+from tackroom.runtime.values import sha256
+
+from ..locking.locked import FILES, SOURCE_NAMES, Snapshot, lock_as_text, parts_of
+from ..reading.credentials import public_url
+from ..reading.text import encoding_of, nearby
+from ..sources.places import LOCK
+from ..sources.unpack import read_tar
+
+T = TypeVar("T")
+SUMS, SBOM = "SHA256SUMS", "sbom.cdx.json"
+
+
+def pack(snapshot: Snapshot) -> bytes:
+    """The same snapshot gives the same bytes: no time, owner, mode or folder goes in."""
+    import tarfile
+
+    import zstandard
+
+    from .sbom import bill_of_materials
+
+    manifest = snapshot.manifest
+    files = {name: _without_credentials(data) for name, data in snapshot.sources.items()}
+    files |= {LOCK: snapshot.lock, SBOM: json.dumps(bill_of_materials(manifest), indent=2).encode()}
+    for name, part in parts_of(manifest).items():
+        files |= {
+            _folder(name) + file: data
+            for file, data in snapshot.contents[part["digest"]].files.items()
+        }
+    files[SUMS] = Content(files).listing.encode()
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
+        for name, data in sorted(files.items()):
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return zstandard.ZstdCompressor(level=10, write_checksum=True).compress(buffer.getvalue())
+
+
+def read_archive(path: Path) -> Snapshot:
+    """Read an archive, or the one in a wheel, and refuse it if any file differs from its lock."""
+    label, data = nearby(path), path.read_bytes()
+    if data.startswith(b"PK"):
+        from .wheel import archive_in
+
+        data = archive_in(data, label)
+    files = read_tar(data, label)
+    if LOCK not in files:
+        raise TackroomError(
+            "INVALID_ARCHIVE", f"{label} holds no {LOCK}", "make one with `tackroom build`"
+        )
+    manifest = Manifest.parse(lock_as_text(files[LOCK]), f"{LOCK} in {label}")
+    contents = {name: Content(_below(files, _folder(name))) for name in parts_of(manifest)}
+    if faults := list(_differences(files, manifest, contents)):
+        message = "\n".join([f"{label} differs from its lock:", *faults])
+        raise TackroomError("DIGEST_MISMATCH", message, "get a fresh copy, or build it again")
+    sources = {name: data for name, data in files.items() if name in SOURCE_NAMES}
+    return Snapshot(
+        files[LOCK], sources, {content.digest: content for content in contents.values()}
+    )
+
+
+def _differences(
+    files: Mapping[str, bytes], manifest: Manifest, contents: Mapping[str, Content]
+) -> Iterator[str]:
+    """The lock has one digest for each bundle. `SHA256SUMS` spells it out, and so names the files."""
+    listed = _sums(files.get(SUMS, b"").decode(errors="replace"))
+    actual = _sums(Content({name: data for name, data in files.items() if name != SUMS}).listing)
+    folders = tuple(map(_folder, contents))
+    for name in sorted({**listed, **actual}):
+        if name not in actual:
+            yield f"{name} is missing"
+        elif name not in listed or not (
+            name in (*SOURCE_NAMES, LOCK, SBOM) or name.startswith(folders)
+        ):
+            yield f"{name} was added"
+        elif listed[name] != actual[name]:
+            yield f"{name} was changed"
+    for name, part in parts_of(manifest).items():
+        claimed = "".join(
+            f"{digest}  {file}\n" for file, digest in _below(listed, _folder(name)).items()
+        )
+        if part["digest"] not in (contents[name].digest, sha256(claimed.encode())):
+            yield f"{_folder(name)} was changed, and {SUMS} with it"
+
+
+def _sums(listing: str) -> dict[str, str]:
+    return {line[66:]: line[:64] for line in listing.split("\n") if line}
+
+
+def _below(files: Mapping[str, T], folder: str) -> dict[str, T]:
+    return {
+        name.removeprefix(folder): item for name, item in files.items() if name.startswith(folder)
+    }
+
+
+def _folder(part: str) -> str:
+    return "files/" if part == FILES else f"bundles/{part}/"
+
+
+def _without_credentials(data: bytes) -> bytes:
+    """`profile.yml` may hold a URL with a password. An artifact may not."""
+    text = data.decode(encoding := encoding_of(data), "replace")
+    clean = re.sub(r"\w+://[^\s\"',}]+", lambda url: public_url(url[0]), text)
+    return data if clean == text else clean.encode(encoding)

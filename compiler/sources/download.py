@@ -1,0 +1,61 @@
+"""Downloads an archive, with progress and retries."""
+
+import sys
+import time
+from collections.abc import Callable
+
+import httpx
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
+
+from tackroom.runtime.errors import TackroomError
+
+from ..reading.credentials import public_url
+from .unpack import MAX_BYTES
+
+_ATTEMPTS = 4
+_PASSING = (408, 425, 429, 500, 502, 503, 504)
+
+
+def download(url: str, tell: Callable[[str], None]) -> bytes:
+    """Messages name the URL without its credentials, and so never quote httpx's own."""
+    label, attempt = public_url(url), 1
+    while True:
+        try:
+            return _get(url, label)
+        except httpx.HTTPStatusError as error:
+            why, passing = (
+                f"HTTP {error.response.status_code}",
+                error.response.status_code in _PASSING,
+            )
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            why, passing = type(error).__name__, isinstance(error, httpx.TransportError)
+        if not passing or attempt == _ATTEMPTS:
+            hint = "check the URL and your connection, or use --offline if it is in the store"
+            raise TackroomError("FETCH_FAILED", f"cannot download {label}: {why}", hint)
+        tell(f"Retrying {label} after {why} ({attempt} of {_ATTEMPTS - 1})")
+        time.sleep(0.25 * 2 ** (attempt - 1))
+        attempt += 1
+
+
+def _get(url: str, label: str) -> bytes:
+    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
+    bar = Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
+    headers, body = {"Accept-Encoding": "identity"}, bytearray()
+    with (
+        httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=30) as response,
+        bar,
+    ):
+        response.raise_for_status()
+        length = response.headers.get("Content-Length", "")
+        task = bar.add_task("", total=int(length) if length.isdecimal() else None)
+        for chunk in response.iter_raw():
+            body += chunk
+            bar.advance(task, len(chunk))
+            if len(body) > MAX_BYTES:
+                raise TackroomError(
+                    "UNSAFE_ARCHIVE", f"{label} is larger than the limit of 256 MiB"
+                )
+    return bytes(body)

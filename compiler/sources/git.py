@@ -1,0 +1,110 @@
+"""Reads git objects without a checkout, so that no hook, filter or bundle code runs."""
+
+import io
+import os
+import posixpath
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import is_shipped
+
+from ..reading.credentials import public_url
+from .unpack import Tree
+
+_PATIENCE = 600
+# A pre-commit hook runs with these set, and they would redirect every command to its repository.
+_LOCAL = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+
+
+def git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
+    environment = {name: value for name, value in os.environ.items() if name not in _LOCAL}
+    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+    command = ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", *arguments]
+    try:
+        done = subprocess.run(
+            command, input=feed, capture_output=True, env=environment, timeout=_PATIENCE
+        )
+    except FileNotFoundError:
+        raise TackroomError(
+            "GIT_FAILED", "this needs git, which is not on PATH", "install git"
+        ) from None
+    except subprocess.TimeoutExpired:
+        raise TackroomError("GIT_FAILED", f"git took over {_PATIENCE} s", "try again") from None
+    if done.returncode:
+        said = (
+            done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        )
+        raise TackroomError(
+            "GIT_FAILED", re.sub(r"\w+://\S+", lambda url: public_url(url[0]), said)
+        )
+    return done.stdout
+
+
+def resolve(folder: Path, rev: str) -> str:
+    return (
+        git(folder, "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
+        .decode()
+        .strip()
+    )
+
+
+def read_tree(folder: Path, tree_name: str, label: str) -> dict[str, bytes]:
+    """The files of a tree, such as `COMMIT:sub/folder`."""
+    tree, entries = Tree(label), []
+    for line in git(folder, "ls-tree", "--full-tree", "-rlz", tree_name).split(b"\0")[:-1]:
+        head, _, name = line.decode(errors="surrogateescape").partition("\t")
+        mode, kind, blob, size = head.split()
+        if kind != "blob" and is_shipped(name):
+            raise tree.refuse(f"holds the submodule {name!r}, and submodules are not fetched")
+        if kind == "blob" and is_shipped(name):
+            tree.charge(int(size))
+            entries.append((mode, blob, name, int(size)))
+    wanted = "".join(f"{blob}\n" for _, blob, _, _ in entries).encode()
+    blobs = io.BytesIO(git(folder, "cat-file", "--batch", feed=wanted))
+    for mode, _, name, length in entries:
+        blobs.readline()
+        data = blobs.read(length + 1)[:-1]
+        if mode == "120000":
+            tree.add_link(name, posixpath.join(posixpath.dirname(name), os.fsdecode(data)))
+        else:
+            tree.add_file(name, data)
+    return tree.files()
+
+
+def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
+    """The commit that `rev` names in a remote repository, and its files below `subdir`."""
+    label = public_url(url)
+    with tempfile.TemporaryDirectory(prefix="tackroom-git-") as scratch:
+        folder = Path(scratch)
+        git(folder, "init", "--quiet", "--bare")
+        try:
+            try:
+                git(folder, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, rev)
+                commit = resolve(folder, "FETCH_HEAD")
+            except TackroomError:  # Not every server is shallow, or gives out a commit by its id.
+                git(
+                    folder,
+                    "fetch",
+                    "--quiet",
+                    "--",
+                    url,
+                    "+refs/heads/*:refs/heads/*",
+                    "+refs/tags/*:refs/tags/*",
+                )
+                try:
+                    commit = resolve(folder, rev)
+                except TackroomError:
+                    raise TackroomError("GIT_FAILED", f"it has no revision {rev!r}") from None
+            return commit, read_tree(
+                folder, f"{commit}:{subdir.strip('/').removeprefix('./')}", label
+            )
+        except TackroomError as error:
+            if error.code != "GIT_FAILED":
+                raise
+            hint = error.hint or "check the URL, `rev` and `subdir`; git's credential helpers apply"
+            raise TackroomError(
+                "FETCH_FAILED", f"cannot fetch {label}: {error.message}", hint
+            ) from None
