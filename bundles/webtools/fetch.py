@@ -17,6 +17,7 @@ from .markup import to_text
 from .rules import Network, is_listed, reachable
 
 ACCEPT = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"
+HOST = re.compile(r"[\w.:-]+")
 HTML = ("text/html", "application/xhtml+xml")
 TEXT = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript|sh|sql)|")
 MAX_ERROR_TEXT = 500
@@ -27,7 +28,8 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """The one reading of a URL, for approval and for fetching alike."""
     try:
         url = base.join(text) if base else httpx.URL(text.strip())
-        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) in range(2**16)
+        named = url.host and HOST.fullmatch(host_of(url))  # Reading `host` checks its punycode.
+        usable = named and url.scheme in ("http", "https") and (url.port or 0) in range(2**16)
     except (httpx.InvalidURL, ValueError):
         usable = False
     what = "the target of the redirect" if base else "the url"

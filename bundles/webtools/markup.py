@@ -63,6 +63,8 @@ class Reader(HTMLParser):
             case "pre" if not self._preformatted:
                 self._write("```\n")
                 self._preformatted = True
+            case "br" if self._preformatted:
+                self._append("\n")
             case "code" if not self._preformatted:
                 self._write("`")
             case _ if tag in HEADINGS:
@@ -108,8 +110,8 @@ class Reader(HTMLParser):
         if tag == "tr":
             self._in_row = False
         if self._preformatted:
-            self._append("\n" if tag == "br" else "")
-        elif tag in PARAGRAPHS or tag in HEADINGS or tag == "pre":
+            return
+        if tag in PARAGRAPHS or tag in HEADINGS or tag == "pre":
             self._gap = "\n\n"
         elif tag in LINES or tag in ("li", "ul", "ol"):
             self._gap = self._gap if self._gap == "\n\n" else "\n"
@@ -143,10 +145,12 @@ async def to_text(html: str, url: str, limit: int) -> tuple[str, bool]:
     The work is done in pieces, so that it holds up nothing else and a time-out can end it.
     """
     reader = Reader(url, limit)
+    html = re.sub(r"&#\d{20,};?", "\ufffd", html)  # `int` refuses a very long number.
     html += "<br>"  # It flushes the last text. `close` would take quadratic time on broken tags.
-    for start in range(0, len(html), CHUNK):
-        reader.feed(html[start : start + CHUNK])
-        if reader.room < 0:
-            break
+    fed = 0
+    while fed < len(html) and reader.room >= 0:
+        size = max(CHUNK, len(reader.rawdata))  # Each piece makes it scan an unfinished tag again.
+        reader.feed(html[fed : fed + size])
+        fed += size
         await asyncio.sleep(0)
     return "".join(reader.parts)[:limit].strip(), reader.room < 0

@@ -1,0 +1,129 @@
+import re
+
+import pytest
+
+from support import call, logged
+from tackroom.runtime import TackroomError
+
+
+def notes(tool, **arguments):
+    return call(f"mcp__notes__{tool}", **arguments)
+
+
+@pytest.fixture(params=["2026", "2025"])
+def either_protocol(request, host):
+    host.old = request.param == "2025"
+
+
+async def test_every_page_of_tools_is_offered_and_each_kind_of_result_is_shown(
+    user, host, either_protocol
+):
+    user.configure("http", url=host.url, bearer_token="open-sesame", headers={"X-Team": "red"})
+    made = [notes(name) for name in ("mixed", "sum", "fail", "refuse")]
+    async with user.session():
+        outcomes = await user.turn(notes("echo", text="é\u2028 open-sesame"), *made)
+
+    assert outcomes == [
+        (None, "é\u2028 [redacted]"),
+        (None, "[image content (image/png) cannot be shown]\n[resource note://1]\nBuy milk."),
+        (None, '{"sum": 3}'),
+        ("MCP_TOOL_ERROR", "MCP_TOOL_ERROR: No such note."),
+        ("MCP_ERROR", "MCP_ERROR: the MCP server 'notes' failed the call: Not today."),
+    ]
+    offered = logged(user.agent.session, "request/header")[0]["header"]["tools"]
+    assert sum(tool["name"].startswith("mcp__") for tool in offered) == len(host.notes.names)
+    sent = {(headers[b"authorization"], headers[b"x-team"]) for headers in host.headers}
+    assert sent == {(b"Bearer open-sesame", b"red")}
+    assert any(b"mcp-session-id" in headers for headers in host.headers) is host.old
+
+
+async def test_a_call_needs_approval_unless_the_profile_allows_it(user, host):
+    user.configure("http", allow=["mcp__notes__echo"], url=host.url)
+    async with user.session():
+        outcomes = await user.turn(notes("echo"), notes("sum"))
+
+    assert [code for code, _ in outcomes] == [None, "APPROVAL_UNAVAILABLE"]
+    assert host.notes.called == ["echo"]
+
+
+async def test_an_altered_name_gains_a_hash_and_the_server_gets_its_own(user, host):
+    host.notes.names = ["a.b", "a/b", "a_b", "x" * 80, "x" * 81]
+    user.configure("http", allow=["*"], url=host.url, server="n")
+    async with user.session():
+        await user.turn()
+        names = user.tools
+        await user.turn(*map(call, names))
+
+    shapes = [re.sub("[0-9a-f]{12}$", "HASH", name) for name in names]
+    assert shapes == ["mcp__n__a_b", *["mcp__n__a_b_HASH"] * 2, *[f"mcp__n__{'x' * 43}_HASH"] * 2]
+    assert sorted(host.notes.called) == host.notes.names
+
+
+async def test_a_changed_list_is_taken_whole_or_not_at_all(user, host, either_protocol, caplog):
+    user.configure("http", url=host.url)
+    async with user.session():
+        await user.turn(notes("add", text="fresh"))
+        await user.until(lambda: "mcp__notes__fresh" in user.tools)
+        host.notes.names.append("unseen")
+        assert await user.turn(notes("fresh"), notes("add", text="echo")) == [
+            (None, "ran fresh"),
+            (None, "ran add"),
+        ]
+        await user.until(lambda: "lists the tool 'echo' twice" in caplog.text)
+
+        assert "mcp__notes__fresh" in user.tools and "mcp__notes__unseen" not in user.tools
+
+
+async def test_a_server_whose_names_clash_gets_no_tools(user, host, caplog):
+    twin = {"id": "twin", "name": "mcp/http", "config": {"url": host.url, "server": "notes"}}
+    user.configure("http", more=[twin], url=host.url)
+    async with user.session():
+        assert await user.turn(notes("echo", text="hi")) == [(None, "hi")]
+
+    assert "did not start, so it has no tools" in caplog.text and "already has" in caplog.text
+
+
+async def test_a_time_out_cancels_the_call_at_the_server(user, host):
+    user.configure("http", url=host.url, timeout_seconds=1)
+    async with user.session():
+        [(code, _)] = await user.turn(notes("hang"))
+        await user.until(lambda: host.notes.cancelled)
+
+    assert code == "TOOL_TIMEOUT"
+
+
+async def test_a_restarted_server_is_used_again(user, host, either_protocol):
+    user.configure("http", url=host.url)
+    async with user.session():
+        await user.turn()
+        host.start()
+
+        assert await user.turn(notes("echo", text="back")) == [(None, "back")]
+    assert host.notes.called == ["echo"]
+
+
+async def test_tools_are_removed_after_the_last_reconnection_fails(user, host, caplog):
+    user.configure("http", url=host.url, max_reconnects=3)
+    async with user.session():
+        await user.turn()
+        host.status = 401
+        [(code, _)] = await user.turn(notes("echo"))
+        await user.until(lambda: not user.tools)
+
+    assert (
+        code == "MCP_CONNECTION_LOST" and "keeps failing, so its tools are removed" in caplog.text
+    )
+    assert sum(sent.get(b"mcp-method") == b"server/discover" for sent in host.headers) == 1 + 3
+
+
+async def test_a_failed_start_is_a_warning_unless_the_row_insists(user, host, caplog):
+    host.status = 401
+    user.configure("http", url=host.url)
+    async with user.session():
+        await user.turn()
+        assert user.tools == [] and "401; check bearer_token" in caplog.text
+
+    user.configure("http", url=host.url, fail_on_startup_error=True)
+    with pytest.raises(TackroomError, match=r"row 'notes'.*did not start: it answered 401"):
+        async with user.session():
+            pass

@@ -1,0 +1,188 @@
+import asyncio
+import errno
+import os
+
+import pytest
+
+from support import ask, call, calls, logged, results, start_agent
+from tackroom.compiler.cli.sessions.records import verify
+from tackroom.runtime.seams.sessions import Stored
+from tackroom.runtime.seams.tools import Tools
+from tackroom.runtime.session import text_of, user_message
+
+DONE = {"text": "Done.", "repeat": 9}
+
+
+@pytest.fixture
+def skill(project):
+    """Write a skill, by default in the workspace."""
+    project.profile("base", "skills")
+
+    def write(name, description="Does a thing.", body="Do it.", *, root=None, more=""):
+        root = root or project.workspace / ".agents/skills"
+        text = f"---\nname: {name}\ndescription: {description}\n{more}\n---\n{body}\n"
+        return project.write(root / name / "SKILL.md", text)
+
+    return write
+
+
+def sent(session, key="catalog"):
+    messages = logged(session, "user/message")
+    return [text_of(message["content"]) for message in messages if key in message["source"]]
+
+
+def entries(catalog):
+    return [line[2:] for line in catalog.splitlines() if line.startswith("- ")]
+
+
+async def test_the_model_is_told_of_a_profiles_skill_and_loads_it(project, skill):
+    path = skill("release", "Cuts a release.", "Run scripts/tag.sh.", root=project.root / "skills")
+    project.patch("- {id: skills, append: {roots: [!path skills]}}")
+    async with project.agent([calls(call("skill", name="release")), DONE]) as agent:
+        await ask(agent)
+
+    [catalog], [(error, text)] = sent(agent.session), results(agent.session)
+    assert entries(catalog) == ["release: Cuts a release."] and "tag.sh" not in catalog
+    assert error is None and text.endswith("Run scripts/tag.sh.") and str(path.parent) in text
+    assert verify(Stored(agent.session.header, agent.session.events)) == 2
+
+
+async def test_the_project_wins_over_the_profile_and_that_over_the_user(project, skill):
+    (project.workspace / ".git").mkdir()
+    roots = {
+        "own": project.workspace / ".tackroom/skills",
+        "shared": project.workspace / ".agents/skills",
+        "profile": project.root / "skills",
+        "user": project.home / "skills",
+    }
+    for count, (label, root) in enumerate(roots.items(), 1):
+        for name in "abcd"[:count]:
+            skill(name, label, root=root)
+    project.patch("- {id: skills, append: {roots: [!path skills]}}")
+    project.workspace /= "src"
+    project.workspace.mkdir()
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+
+    assert entries(sent(agent.session)[0]) == ["a: own", "b: shared", "c: profile", "d: user"]
+
+
+async def test_a_single_file_from_another_platform_is_a_skill(project, skill):
+    text = "---\r\nname: no\r\ndescription: >\r\n  Two\r\n  lines </skills>\r\n---\r\nA\r\n---\r\nB"
+    (project.home / "skills").mkdir()
+    (project.home / "skills/no.md").write_bytes(text.encode("utf-8-sig"))
+    skill("wordy", "x" * 600)
+    async with project.agent([calls(call("skill", name="no")), DONE]) as agent:
+        await ask(agent)
+
+    listed = entries(sent(agent.session)[0])
+    assert listed == ["no: Two lines &lt;/skills&gt;", f"wordy: {'x' * 499}…"]
+    assert results(agent.session)[0][1].endswith("A\n---\nB")
+
+
+async def test_malformed_skills_are_left_out_with_one_warning_each(project, skill, caplog):
+    root = skill("good").parent.parent
+    skill("Not_Kebab")
+    skill("silent", "")
+    skill("listed", "[a, b]")
+    skill("unsure", more="user-invocable: maybe")
+    skill("colon", "Use when: asked")
+    project.write(root / "bare.md", "No front matter.")
+    project.write(root / "README.md", "About these skills.")
+    os.mkfifo(root / "pipe.md")
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+        await ask(agent)
+
+    assert [entries(catalog) for catalog in sent(agent.session)] == [["good: Does a thing."]]
+    assert len(caplog.messages) == 7
+    assert "colon/SKILL.md is left out: line 3 is not YAML" in caplog.text
+
+
+async def test_the_catalog_is_sent_again_only_when_it_changes(project, skill):
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+        first = skill("first")
+        await ask(agent)
+        skill("first", body="Only the body changes.")
+        await ask(agent)
+    async with project.agent([DONE], resume=agent.session.id) as agent:
+        await ask(agent)
+        second = skill("second")
+        await ask(agent)
+        first.unlink()
+        second.unlink()
+        await ask(agent)
+        await ask(agent)
+
+    assert [len(entries(catalog)) for catalog in sent(agent.session)] == [1, 2, 0]
+    assert verify(Stored(agent.session.header, agent.session.events)) == 7
+
+
+async def test_a_catalog_that_compaction_hid_is_sent_again(project, skill):
+    skill("first")
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+        seqs = [*agent.session.surface]
+        replace = {"op": "replace", "start": seqs[0], "end": seqs[-1]}
+        agent.session.append("user/message", user_message("So."), surface_op=replace, sources=seqs)
+        await ask(agent)
+        await ask(agent)
+
+    before, after = sent(agent.session)
+    assert before == after
+
+
+async def test_a_failed_scan_keeps_the_last_catalog(project, skill, monkeypatch, caplog):
+    root, listdir = skill("first").parent.parent, os.listdir
+
+    def failing(path):
+        if path == root:
+            raise OSError(errno.EIO, "Input/output error", str(path))
+        return listdir(path)
+
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+        monkeypatch.setattr(os, "listdir", failing)
+        assert await ask(agent) == {"kind": "completed"}
+
+    assert len(sent(agent.session)) == 1
+    assert caplog.messages == [f"cannot read skills from {root}: Input/output error"]
+
+
+async def test_no_catalog_goes_to_an_agent_without_the_tool(project, skill):
+    skill("first")
+    async with project.boot([DONE]) as app:
+        agent = await start_agent(app)
+        with app.get("tools", Tools).hide(agent.scope, lambda name: name == "skill"):
+            await ask(agent)
+            assert sent(agent.session) == []
+        await ask(agent)
+
+    assert len(sent(agent.session)) == 1
+
+
+async def test_each_flag_shuts_out_one_caller(project, skill):
+    skill("deploy", body="Ship it.", more="disable-model-invocation: true")
+    skill("style", body="Use tabs.", more="user-invocable: false")
+    wanted = calls(call("skill", name="deploy"), call("skill", name="styl"))
+    async with project.agent([wanted, DONE]) as agent:
+        for text in ("Go.", "/style", "/deploy/now", "see /deploy", "/deploy to staging"):
+            await ask(agent, text)
+
+    assert entries(sent(agent.session)[0]) == ["style: Does a thing."]
+    refused, unknown = results(agent.session)
+    assert refused[0] == "SKILL_NOT_INVOCABLE"
+    assert unknown[0] == "UNKNOWN_SKILL" and unknown[1].endswith("choose from style")
+    [invoked] = sent(agent.session, "skill")
+    assert invoked.endswith("Ship it.")
+
+
+async def test_unloading_leaves_nothing_behind(project, skill):
+    tasks = asyncio.all_tasks()
+    async with project.boot() as app:
+        tools = app.get("tools", Tools)
+        assert "skill" in tools.available(app.scope)
+
+    assert not tools.available(app.scope) and not any(app.listeners.values())
+    assert asyncio.all_tasks() == tasks
