@@ -1,6 +1,7 @@
 """Reads sessions, live or stored, without locking or changing them, and follows them."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncGenerator
 from weakref import WeakValueDictionary
 
@@ -10,6 +11,7 @@ from tackroom.runtime.session import SESSION_EVENT, Session
 
 _BATCH = 500  # Events in one frame, which the page parses in one go.
 _GATHER_SECONDS = 0.02
+_RECHECK_SECONDS = 2
 
 
 class Logs:
@@ -69,7 +71,9 @@ class Logs:
                     await asyncio.sleep(0)
                 if self._closed:
                     return
-                await wake.wait()
+                with contextlib.suppress(TimeoutError):  # No event says that a subagent has closed.
+                    async with asyncio.timeout(_RECHECK_SECONDS):
+                        await wake.wait()
                 await asyncio.sleep(_GATHER_SECONDS)
         finally:
             del self._followers[wake]

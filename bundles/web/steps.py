@@ -33,6 +33,7 @@ def _origin(row: JsonObject | None) -> JsonObject:
     if not row:
         return {}
     introduced = row["provenance"]["introduced_by"]
-    layers = dict.fromkeys(edit["layer"] for edit in row["provenance"]["edits"])
+    edits = row["provenance"]["edits"]
+    layers = dict.fromkeys(edit["layer"] for edit in edits if edit["op"] != "default")
     changed = [layer for layer in layers if layer != introduced["layer"]]
     return {"plugin": row["plugin"], **introduced, "changedBy": changed}

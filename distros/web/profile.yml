@@ -4,3 +4,7 @@ description: A coding agent in a local web page, with the trajectory of each ses
 bundles:
   - base
   - web
+  - titles
+  - jobs
+  - skills
+  - subagents

@@ -14,6 +14,7 @@ QUIET_CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-domain-reliability",
+    "--disable-gpu",
     "--disable-sync",
     "--no-pings",
     "--no-proxy-server",

@@ -26,14 +26,16 @@ export function argumentList(given) {
   return h("dl.arguments", {}, pairs(given).flatMap(row));
 }
 
-/** `{text, tone}`. The time is from call to result, less the wait for approval. */
+/** `{outcome, took, tone}`. The time is from call to result, less the wait for approval. */
 export function stateOf({ event, end, failed, error, approval, waited, meta }) {
-  if (end === undefined) {
-    return approval === "waiting" ? { text: "needs approval", tone: "warn" } : { text: "…", tone: "" };
-  }
-  if (failed) return { text: approval === "rejected" ? approval : (error?.code ?? "failed"), tone: "bad" };
+  if (approval === "waiting") return { outcome: "needs approval", took: "", tone: "warn" };
+  if (end === undefined) return { outcome: "", took: "…", tone: "" };
   const took = duration(end - event.time - (waited || 0));
-  return meta?.exitCode ? { text: `exit ${meta.exitCode} · ${took}`, tone: "warn" } : { text: took, tone: "" };
+  if (approval === "rejected") return { outcome: approval, took, tone: "bad" };
+  if (failed) return { outcome: error?.code ?? "failed", took, tone: "bad" };
+  if (meta?.timedOut) return { outcome: "timed out", took, tone: "warn" };
+  if (meta?.exitCode) return { outcome: `exit ${meta.exitCode}`, took, tone: "warn" };
+  return { outcome: "", took, tone: "" };
 }
 
 export function callBody({ event, result, meta, approval, waited }) {

@@ -3,7 +3,7 @@
 import { callBody, gist, stateOf } from "./calls.js";
 import { fold, h, pre, say } from "./dom.js";
 import { Feed } from "./feed.js";
-import { duration, oneLine } from "./format.js";
+import { dotted, duration, oneLine } from "./format.js";
 import { Prose } from "./markdown.js";
 import { endingOf } from "./notes.js";
 import { sessionLink } from "./routes.js";
@@ -47,8 +47,8 @@ function tool(entry) {
   const summary = [h("span.name", {}, name), h("span.gist", {}, gist(given)), state];
   const card = fold(summary, () => callBody(entry));
   function update() {
-    const { text, tone } = stateOf(entry);
-    say(state, text);
+    const { outcome, took, tone } = stateOf(entry);
+    say(state, dotted(outcome, took));
     state.dataset.tone = tone;
     card.refresh();
   }

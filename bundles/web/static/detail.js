@@ -3,7 +3,7 @@
 import { at, get } from "./api.js";
 import { callBody } from "./calls.js";
 import { fill, fold, h, pre } from "./dom.js";
-import { count, duration, json, oneLine, short, textOf, when } from "./format.js";
+import { count, dotted, duration, json, oneLine, short, textOf, when } from "./format.js";
 import { rowLink } from "./routes.js";
 
 const MESSAGES = 50;
@@ -24,13 +24,12 @@ function attempt(entry, row, log, about) {
     (answer) => fill(request, explained(answer, `${log.id}-${event.seq}.json`, about)),
     (error) => fill(request, h("p.note", { "data-tone": "bad" }, error.message)),
   );
-  const facts = [
-    row.text,
-    first !== undefined && `first chunk after ${duration(first - event.time)}`,
-    end !== undefined && `done after ${duration(end - event.time)}`,
-  ];
+  const timing = dotted(
+    first !== undefined && `First chunk after ${duration(first - event.time)}`,
+    end !== undefined && `ended after ${duration(end - event.time)}`,
+  );
   const reply = message ? messageFold(message) : entry.text !== "" && pre(entry.text);
-  const summary = h("p", { "data-tone": row.tone }, facts.filter(Boolean).join(" · "));
+  const summary = h("p", { "data-tone": row.tone }, row.text, h("br"), timing);
   return [summary, request, reply && h("h3", {}, "Reply"), reply];
 }
 

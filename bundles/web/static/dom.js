@@ -1,6 +1,7 @@
 // Builds elements. A string always becomes a text node, so nothing here parses HTML.
 
 const SLICE = 20_000;
+const GROUP = 40;
 
 /** `h("a.button", {href, onclick}, ...children)`. Children that are null or false are left out. */
 export function h(selector, attributes = {}, ...children) {
@@ -8,7 +9,7 @@ export function h(selector, attributes = {}, ...children) {
   const node = document.createElement(tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node[name] = value;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
   }
   return fill(node, ...children);
@@ -34,6 +35,7 @@ export function fold(summary, build) {
 
 /** Preformatted text. A long one comes in slices, since laying out megabytes would stall the page. */
 export function pre(text) {
+  if (text.length <= SLICE) return h("pre", {}, text);
   const node = h("pre");
   const more = h("button.more", { onclick: extend });
   let shown = 0;
@@ -45,6 +47,13 @@ export function pre(text) {
   node.append(more);
   extend();
   return node;
+}
+
+/** Add a node at one end of a long list, in groups that the browser skips while out of sight. */
+export function addGrouped(list, where, node) {
+  let group = where === "append" ? list.lastChild : list.firstChild;
+  if (!group || group.childElementCount >= GROUP) list[where]((group = h("div.group")));
+  group[where](node);
 }
 
 /** Let the arrow keys, Home and End move among the items of a list, which is one tab stop. */

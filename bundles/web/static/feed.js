@@ -1,6 +1,6 @@
 // A scrolling list of a log's latest entries, drawn a little in each frame.
 
-import { h } from "./dom.js";
+import { addGrouped, h } from "./dom.js";
 
 const WINDOW = 300;
 const BUDGET_MS = 10;
@@ -32,8 +32,9 @@ export class Feed {
     this.node = h("section.feed", { "aria-label": label, tabindex: 0 }, this.#earlier, this.#list);
     this.node.onscroll = () => this.#noteScroll();
     // Opening a card or choosing a row is reading, which the next event must not scroll away from.
-    this.#list.onclick = () => (this.#pinned = false);
-    new ResizeObserver(() => this.#follow()).observe(this.node);
+    this.#list.addEventListener("click", () => (this.#pinned = false));
+    const sizes = new ResizeObserver(() => this.#follow());
+    for (const node of [this.node, this.#list]) sizes.observe(node);
   }
 
   /** Draw what one frame has time for, and say whether more is left. */
@@ -52,7 +53,6 @@ export class Feed {
       else item.stamp = stamp;
     }
     this.#earlier.hidden = this.#wanted === 0;
-    this.#follow();
     return more;
   }
 
@@ -63,7 +63,7 @@ export class Feed {
 
   #add(index, where) {
     const item = this.#view(this.#entries[index]);
-    if (item) this.#list[where](item.node);
+    if (item) addGrouped(this.#list, where, item.node);
     if (item?.update) this.#drawn.set(this.#entries[index], item);
   }
 

@@ -35,5 +35,6 @@ export function tokensIn(usage) {
   return (usage.inputTokens ?? 0) + (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
 }
 
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const tokens = (input, output) => `${count(input)} in · ${count(output)} out`;
 export const failure = ({ code, message }) => `${code}: ${message}`;

@@ -4,11 +4,15 @@ import { at, follow, post } from "./api.js";
 import { chat } from "./chat.js";
 import { composer } from "./composer.js";
 import { fill, h, markCurrent, reporting, say } from "./dom.js";
-import { tokens } from "./format.js";
+import { dotted, tokens } from "./format.js";
 import { Log } from "./log.js";
 import { sessionLink } from "./routes.js";
 import { Trajectory } from "./trajectory.js";
 import { waiting } from "./waiting.js";
+
+const UNCONFINED = "Let this session's tools and commands write anywhere, with no sandbox?";
+const UNFINISHED =
+  "The last turn has no end: another process is running it, or a crash left it for Resume to close.";
 
 /** `changed` is called when the session's title or status does. */
 export function sessionPage(id, about, changed) {
@@ -19,7 +23,11 @@ export function sessionPage(id, about, changed) {
   const fork = reporting(async (boundary) => {
     location.hash = sessionLink((await act("fork", { boundary })).id);
   });
-  const permit = reporting(() => act("permit", { preset: permission.value }).finally(redraw));
+  const permit = reporting(async () => {
+    const preset = permission.value;
+    redraw(); // The menu shows what the log says, so it goes back until the change is logged.
+    if (preset !== "danger-full-access" || confirm(UNCONFINED)) await act("permit", { preset });
+  });
   const hold = reporting(() => act(log.state.live ? "release" : "resume"));
   const [title, facts, banner] = [h("h1"), h("p.facts"), h("p.banner", { role: "status" })];
   const status = h("span.status", { role: "status" });
@@ -64,7 +72,9 @@ export function sessionPage(id, about, changed) {
     if (!view) {
       const [tab, seq] = route;
       view = tab ? new Trajectory(log, about, Number(seq)) : chat(log, fork);
+      const focused = stage.contains(document.activeElement);
       fill(stage, view.node);
+      if (focused) stage.querySelector(".feed").focus();
     }
     drawState();
     pending.draw();
@@ -74,8 +84,7 @@ export function sessionPage(id, about, changed) {
   function drawState() {
     const { input, output } = log.used;
     const { live, header } = log.state;
-    const parts = [log.model, input + output > 0 && tokens(input, output), header.cwd];
-    say(facts, parts.filter(Boolean).join(" · "));
+    say(facts, dotted(log.model, input + output > 0 && tokens(input, output), header.cwd));
     say(holdButton, live ? "Release" : "Resume");
     holdButton.title = live ? "Stop its agent, so that another process can resume it" : "";
     say(status, statusOf(log));
@@ -117,9 +126,6 @@ export function sessionPage(id, about, changed) {
     },
   };
 }
-
-const UNFINISHED =
-  "The last turn has no end. Another process is running it, or it was interrupted and resuming closes it.";
 
 function statusOf(log) {
   if (!log.running) return log.state.live ? "Ready" : "Stored. A message resumes it.";

@@ -1,8 +1,8 @@
 // The session list: pages of stored sessions, and the status of the live ones.
 
 import { get } from "./api.js";
-import { fill, h, markCurrent, reporting, roving, say } from "./dom.js";
-import { when } from "./format.js";
+import { addGrouped, fill, h, markCurrent, reporting, roving, say } from "./dom.js";
+import { dotted, when } from "./format.js";
 import { sessionLink } from "./routes.js";
 
 const POLL_MS = 2000;
@@ -22,12 +22,11 @@ export function sidebar(node, search) {
       const row = h("a.session", link, h("span.title"), h("span.facts"));
       markCurrent(row, session.id === current);
       rows.set(session.id, row);
-      list[where](row);
+      addGrouped(list, where, row);
     }
     const row = rows.get(session.id);
-    const facts = [STATUSES[session.status] ?? when(session.createdAt), session.origin];
     say(row.firstChild, session.title || "Untitled");
-    say(row.lastChild, facts.filter(Boolean).join(" · "));
+    say(row.lastChild, dotted(STATUSES[session.status] ?? when(session.createdAt), session.origin));
     row.dataset.status = session.status;
     empty.hidden = true;
   }

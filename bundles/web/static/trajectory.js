@@ -4,7 +4,7 @@ import { gist, stateOf } from "./calls.js";
 import { detailOf } from "./detail.js";
 import { fill, h, markCurrent, roving, say } from "./dom.js";
 import { Feed } from "./feed.js";
-import { duration, failure, oneLine, tokens, tokensIn, when } from "./format.js";
+import { dotted, duration, failure, oneLine, tokens, tokensIn, when } from "./format.js";
 import { endingOf } from "./notes.js";
 import { sessionLink } from "./routes.js";
 
@@ -20,13 +20,13 @@ const ROWS = {
     const { event, usage } = entry;
     const label = `Step ${event.data.step}`;
     if (entry.failure) return { label, text: failure(entry.failure), tone: "bad" };
-    const used = usage ? ` · ${tokens(tokensIn(usage), usage.outputTokens)}` : "";
-    return { label, text: `${entry.model}${used}${entry.interrupted ? " · stopped" : ""}` };
+    const used = usage && tokens(tokensIn(usage), usage.outputTokens);
+    return { label, text: dotted(entry.model, used, entry.interrupted && "stopped") };
   },
   tool(entry) {
     const { name, arguments: given } = entry.event.data;
-    const { text: state, tone } = stateOf(entry);
-    return { label: name, text: gist(given), state, tone };
+    const { outcome, took, tone } = stateOf(entry);
+    return { label: name, text: dotted(outcome, gist(given)), state: took, tone };
   },
   note: (entry) => entry,
   end: ({ event }) => ({ label: "End", ...endingOf(event.data.reason) }),

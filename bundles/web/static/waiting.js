@@ -13,7 +13,8 @@ export function waiting(log, answered) {
   const queued = h("div");
 
   function card({ data }) {
-    const answer = reporting(async (allow) => {
+    const answer = reporting(async (click, allow) => {
+      if (click.detail > 1) return; // The end of a double click that answered the card before.
       await post(at(log.id, `approvals/${encodeURIComponent(data.id)}`), { allow });
       answered();
     });
@@ -26,8 +27,8 @@ export function waiting(log, answered) {
       h(
         "div.bar",
         {},
-        h("button.primary", { onclick: () => answer(true) }, "Allow once"),
-        h("button", { onclick: () => answer(false) }, "Reject"),
+        h("button.primary", { onclick: (click) => answer(click, true) }, "Allow once"),
+        h("button", { onclick: (click) => answer(click, false) }, "Reject"),
       ),
     );
   }
