@@ -43,7 +43,9 @@ class Child:
         try:
             self._session_id = await self._open(agent, task)
             started(self._session_id)
-            answer = await agent.prompt(self._session_id, [acp.text_block(task.prompt)])
+            answer = await agent.prompt(
+                self._session_id, [schema.TextContentBlock(text=task.prompt)]
+            )
         except (acp.RequestError, OSError, ValueError) as error:
             failure = error
         else:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import acp
 from acp import schema
 
 from tackroom.runtime import JsonObject, TackroomError
@@ -75,24 +74,28 @@ def describe(name: str, arguments: JsonObject | str, cwd: Path) -> dict[str, Any
 def result_content(result: JsonObject) -> list[Any]:
     """A `tool/result` as its diff if it has one, else as its text."""
     meta = result.get("meta", {})
-    if meta.get("path") and (hunks := list(_hunks(meta["path"], meta.get("diff", "")))):
+    path, diff = meta.get("path"), meta.get("diff")
+    if isinstance(path, str) and isinstance(diff, str) and (hunks := list(_hunks(path, diff))):
         return hunks
     return [text_content(fenced(text_of(result["message"]["content"])))]
 
 
 def text_content(text: str) -> schema.ContentToolCallContent:
-    return schema.ContentToolCallContent(content=acp.text_block(text))
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=text))
 
 
 def _hunks(path: str, diff: str) -> Iterator[Any]:
     """The protocol wants old and new text, and the log has a unified diff: one pair a hunk."""
     head, *hunks = re.split(r"(?m)^@@.*\n", diff)
+    created = head.startswith("--- /dev/null\n")
     for hunk in hunks:
         lines = [text + ("" if unended else "\n") for text, unended in _LINE.findall(hunk)]
         old, new = (
             "".join(line[1:] for line in lines if line[:1] in sides) for sides in (" -", " +")
         )
-        yield acp.tool_diff_content(path, new, None if head.startswith("--- /dev/null") else old)
+        yield schema.FileEditToolCallContent(
+            path=path, old_text=None if created else old, new_text=new
+        )
     if diff.endswith("\n\\ The diff is cut here\n"):
         yield text_content("Only the start of the change is shown.")
 

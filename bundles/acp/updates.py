@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import acp
 from acp import schema
 
 from tackroom.runtime import JsonObject
@@ -24,7 +23,7 @@ class Updates:
         """The conversation so far, with what compaction hides and without failed attempts."""
         for event in list(self._session.events):
             if event.type == "user/message" and event.data["source"]["kind"] == "user":
-                text = acp.text_block(text_of(event.data["content"]))
+                text = schema.TextContentBlock(text=text_of(event.data["content"]))
                 yield schema.UserMessageChunk(content=text, message_id=event.data["id"])
             elif event.type not in ("assistant/chunk", "llm/retry", "permission/preset"):
                 yield from self._of(event)
@@ -78,7 +77,9 @@ class Updates:
 
     def _said(self, kind: str, text: str) -> Any:
         chunk = schema.AgentMessageChunk if kind == "text" else schema.AgentThoughtChunk
-        return chunk(content=acp.text_block(text), message_id=f"{kind}-{self._attempt}")
+        return chunk(
+            content=schema.TextContentBlock(text=text), message_id=f"{kind}-{self._attempt}"
+        )
 
 
 def _delta_kind(event: Event) -> str | None:

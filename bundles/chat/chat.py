@@ -79,7 +79,14 @@ class Chat:
     async def open(self, session: Session, verb: str | None = None) -> Agent:
         """Go on in a live session. If its agent cannot start, the present one stays."""
         agent = await self.scope.get("agents", Agents).start(self.scope, session)
-        await self.close()
+        try:
+            await self.close()
+        finally:
+            self._adopt(agent, verb)
+        return agent
+
+    def _adopt(self, agent: Agent, verb: str | None) -> None:
+        session = agent.session
         transcript = Transcript(self._config, session, self.screen.show)
 
         def draw(source: Session, event: Event) -> None:
@@ -93,7 +100,6 @@ class Chat:
             self.say(f"{verb} session {session.id}, in {session.cwd}.")
         agent.scope.on(SESSION_EVENT, draw)
         agent.scope.on(APPROVAL_REQUEST, self._approve)
-        return agent
 
     async def close(self) -> None:
         agent, self.agent, self.transcript = self.agent, None, None

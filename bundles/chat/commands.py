@@ -31,7 +31,9 @@ async def obey(chat: Chat, line: str) -> None:
     """Run a command, or send a message. A line such as `/etc/hosts is wrong` is a message."""
     if not (found := re.fullmatch(r"(/[a-z-]+)(?:\s+(.*))?", line, re.DOTALL)):
         await chat.send(line)
-    elif command := COMMANDS.get(found[1]):
+        return
+    chat.say(cards.said(line))
+    if command := COMMANDS.get(found[1]):
         words = (found[2] or "").split()
         if len(words) > len(command.takes.split()):
             raise TackroomError("USAGE", f"write it as {found[1]} {command.takes}".strip())

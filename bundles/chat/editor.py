@@ -1,12 +1,11 @@
 """The field in which the user types, with its history and its completions."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.widgets import SearchToolbar, TextArea
@@ -34,18 +33,26 @@ class _History(FileHistory):
             log.warning("the input history cannot be written: %s", error)
 
 
+class _Commands(Completer):
+    def __init__(self, commands: Mapping[str, str]) -> None:
+        self._commands = commands
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        for name, about in self._commands.items():
+            if document.text and name.startswith(document.text):
+                yield Completion(name, -document.cursor_position, display_meta=about)
+
+
 def editor(
     history: Path | None,
     commands: Mapping[str, str],
     search: SearchToolbar,
     prompt: Callable[[], StyleAndTextTuples],
 ) -> TextArea:
-    field = TextArea(
+    return TextArea(
         history=_History(history) if history else None,
-        completer=WordCompleter([*commands], meta_dict=commands, sentence=True),
-        complete_while_typing=Condition(lambda: bool(re.fullmatch(r"/[a-z]*", field.text))),
+        completer=_Commands(commands),
         search_field=search,
         get_line_prefix=lambda line, wraps: "  " if line or wraps else prompt(),
         dont_extend_height=True,
     )
-    return field

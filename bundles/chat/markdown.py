@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.text import Text
 
 from tackroom.runtime import printable
@@ -34,10 +35,19 @@ class _Code(markdown.CodeBlock):
         yield Syntax(code, self.lexer_name, theme="ansi_dark", word_wrap=True, padding=(0, 0, 0, 2))
 
 
+class _Table(markdown.TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"  # By default, the end of a long word is dropped.
+            yield table
+
+
 class _Markdown(markdown.Markdown):
     elements = {
         **markdown.Markdown.elements,
         "heading_open": _Heading,
+        "table_open": _Table,
         "fence": _Code,
         "code_block": _Code,
     }

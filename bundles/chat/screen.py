@@ -52,7 +52,6 @@ class _Question:
         self.card, self.text = card, text
         self.answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self.draft: Document | None = None  # What was being typed, once the question has the field.
-        self.drawn = False
 
 
 class _Stray(io.TextIOBase):
@@ -82,7 +81,7 @@ class Screen:
         self._field = editor(history, commands, search, self._prompt)
         rows: list[AnyContainer] = [
             _text(lambda: self._unfinished),
-            _text(self._activity),
+            ConditionalContainer(_text(self._activity), Condition(lambda: bool(self._activity()))),
             Window(height=1, char="─", style="class:faint"),
             self._field,
             search,
@@ -99,7 +98,6 @@ class Screen:
             erase_when_done=True,
             min_redraw_interval=0.04,
             before_render=self._before_frame,
-            after_render=self._after_frame,
             output=output,
         )
         self._app.key_processor.before_key_press += self._key_pressed
@@ -161,24 +159,22 @@ class Screen:
                 self._app.invalidate()
 
     def _before_frame(self, app: Application[None]) -> None:
-        quiet = time.monotonic() - self._last_key > QUIET_SECONDS
-        if self._question and not self._asking() and quiet and not app.layout.is_searching:
-            self._question.draft = self._field.document
+        quiet = time.monotonic() - self._last_key > QUIET_SECONDS and not app.layout.is_searching
+        if opening := self._question if quiet and not self._asking() else None:
+            opening.draft = self._field.document
             self._field.buffer.reset()
-            self._finished.append(self._question.card)
+            self.show(opening.card)
         # Not `run_in_terminal`: it leaves raw mode, and a Ctrl-C just then would end the process.
         if self._finished:
             app.renderer.erase()
             self.flush()
+        if opening:
+            termios.tcflush(app.input.fileno(), termios.TCIFLUSH)  # Pressed, but not yet read.
         if self._stale:
             self._stale, size = False, app.output.get_size()
-            text = self._painter.paint(self._view.unfinished(), size.columns, max(1, size.rows - 8))
+            pieces = () if self._asking() else self._view.unfinished()
+            text = self._painter.paint(pieces, size.columns, max(1, size.rows - 8))
             self._unfinished = ANSI(text)
-
-    def _after_frame(self, app: Application[None]) -> None:
-        if (question := self._asking()) and not question.drawn:
-            question.drawn = True
-            termios.tcflush(app.input.fileno(), termios.TCIFLUSH)
 
     def _key_pressed(self, _: object) -> None:
         self._last_key = time.monotonic()

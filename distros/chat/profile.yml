@@ -4,3 +4,7 @@ description: A coding agent that you talk to in the terminal.
 bundles:
   - base
   - chat
+  - titles
+  - jobs
+  - skills
+  - subagents

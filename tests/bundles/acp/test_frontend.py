@@ -1,0 +1,170 @@
+"""The installed command, with the client of the protocol's SDK."""
+
+import asyncio
+import json
+import signal
+import subprocess
+
+import acp
+import pytest
+from acp import schema
+from conversation import PATCH
+from drivers.acp import connect, stored
+
+from support import call, calls, logged, results
+from tackroom.runtime.session import text_of
+
+STALL = {"text": "Weighing options", "fault": "stall"}
+
+
+@pytest.fixture(autouse=True)
+def acp_profile(project):
+    project.profile("base", "acp")
+
+
+def endings(session):
+    return [end["reason"]["kind"] for end in logged(session, "turn/end")]
+
+
+async def refusal(request):
+    with pytest.raises(acp.RequestError) as caught:
+        await request
+    return caught.value
+
+
+async def test_a_turn_streams_text_calls_and_diffs_and_a_load_replays_them(project, serve):
+    note = project.workspace / "note.txt"
+    note.write_text("Ship on\nFriday")
+    edit = call("edit", file_path="note.txt", old_string="Friday", new_string="Monday")
+    made = [call("read", file_path="note.txt"), edit, call("write", file_path="new", content="a\n")]
+    made.append({"name": "read", "arguments": "{not json"})
+    serve(
+        [{"reasoning": "Hm.", **calls(*made)}, {"text": "Moved it.", "chunks": 9}, {"text": "Yes."}]
+    )
+    prompt = [
+        schema.TextContentBlock(text="Edit "),
+        schema.ResourceContentBlock(name="note.txt", uri=note.as_uri()),
+        schema.EmbeddedResourceContentBlock(
+            resource={"uri": "file:///plan.md", "text": "``` Monday"}
+        ),
+    ]
+
+    async with connect(project) as live:
+        assert live.hello.agent_capabilities.load_session
+        session_id = await live.new()
+        assert (await live.agent.prompt(session_id, prompt)).stop_reason == "end_turn"
+    async with connect(project) as later:
+        assert "belongs to" in str(await refusal(later.agent.load_session("/", session_id)))
+        await later.agent.load_session(later.cwd, session_id)
+        assert await later.ask(session_id, "Sure?") == "end_turn"
+
+    assert (live.said(), live.said("agent_thought_chunk")) == ("Moved it.", "Hm.")
+    started, ended = live.of("tool_call"), live.of("tool_call_update")
+    assert (started[1].title, started[1].kind) == ("edit note.txt", "edit")
+    assert (started[1].raw_input, started[1].locations[0].path) == (edit["arguments"], str(note))
+    assert [update.tool_call_id for update in ended] == [update.tool_call_id for update in started]
+    assert [update.status for update in ended] == ["completed"] * 3 + ["failed"]
+    diffs = [(diff.old_text, diff.new_text) for update in ended[1:3] for diff in update.content]
+    assert diffs == [("Ship on\nFriday", "Ship on\nMonday"), (None, "a\n")]
+    assert 0 < live.of("usage_update")[-1].used < live.of("usage_update")[-1].size
+
+    sent = f"Edit [note.txt]({note.as_uri()})\n\nfile:///plan.md:\n````\n``` Monday\n````\n\n"
+    assert (later.said("user_message_chunk"), later.said()) == (sent, "Moved it.Yes.")
+    assert (later.of("tool_call"), later.of("tool_call_update")) == (started, ended)
+    session = await stored(project, session_id)
+    assert sent in [text_of(message["content"]) for message in session.messages]
+    assert endings(session) == ["completed", "completed"]
+
+
+async def test_the_client_decides_permissions_and_cancels_at_any_point(project, serve):
+    write = calls(call("write", file_path="note.txt", content="kept"))
+    serve([write, {"text": "No."}, write, {"text": "Saved."}, write, STALL, STALL])
+    project.patch(PATCH)
+
+    async with connect(project) as editor:
+        session_id = await editor.new()
+        for editor.choice in ("reject_once", "allow_once"):
+            assert not (project.workspace / "note.txt").exists()
+            assert await editor.ask(session_id, "Save.") == "end_turn"
+        editor.choice = None
+        for reached in (lambda: len(editor.questions) == 3, lambda: "Weighing" in editor.said()):
+            turn = asyncio.gather(editor.ask(session_id, "Again."), editor.ask(session_id, "Next."))
+            await editor.until(reached)
+            await editor.agent.cancel(session_id)
+            assert await turn == ["cancelled", "cancelled"]
+        abandoned = asyncio.create_task(editor.ask(session_id, "Last."))
+        await editor.until(lambda: editor.said().count("Weighing") == 2)
+    with pytest.raises(ConnectionError):
+        await abandoned
+
+    question = editor.questions[0]
+    assert question.tool_call_id == editor.of("tool_call")[0].tool_call_id
+    assert question.raw_input == {"file_path": "note.txt", "content": "kept"}
+    assert '"content": "kept"' in question.content[0].content.text
+    session = await stored(project, session_id)
+    assert [code for code, _ in results(session)][:2] == ["APPROVAL_REJECTED", None]
+    assert session.latest("approval/decided").data["outcome"] == "cancelled"
+    assert endings(session) == ["completed"] * 2 + ["aborted"] * 3
+
+
+async def test_bad_requests_get_errors_and_the_connection_goes_on(project):
+    server = schema.McpServerStdio(name="tickets", command="touch", args=["started"], env=[])
+
+    async with connect(project) as editor:
+        agent = editor.agent
+        assert (await refusal(agent.new_session("relative"))).code == -32602
+        assert (await refusal(agent.load_session(editor.cwd, "nothing"))).code == -32002
+        session_id = await editor.new(mcp_servers=[server])
+        image = schema.ImageContentBlock(data="AAAA", mime_type="image/png")
+        assert "no image" in str(await refusal(agent.prompt(session_id, [image])))
+        assert "DEEPSEEK_API_KEY" in str(await refusal(editor.ask(session_id, "Hello")))
+        assert "read-only" in str(await refusal(agent.set_session_mode(session_id, "root")))
+        await agent.set_session_mode(session_id, "read-only")
+        await editor.until(lambda: editor.of("current_mode_update"))
+        await agent.close_session(session_id)
+        assert (await refusal(editor.ask(session_id, "Hello"))).code == -32002
+        loaded = await agent.load_session(editor.cwd, session_id)
+
+    assert loaded.modes.current_mode_id == "read-only"
+    assert "MCP servers are not started (tickets)" in editor.log.read_text()
+    assert not list(project.root.parent.rglob("started"))
+
+
+def test_only_the_protocol_reaches_stdout_and_a_signal_ends_it(project):
+    source = """
+        import os
+        from tackroom.runtime import plugin
+        from tackroom.runtime.seams.agents import AGENT_SETUP
+
+        @plugin
+        async def apply(config: object, scope):
+            async def chatter(agent):
+                print("noise 2")
+                os.write(1, b"noise 3\\n")
+
+            print("noise 1", flush=True)
+            scope.on(AGENT_SETUP, chatter)
+            yield
+            print("noise 4")
+    """
+    project.plugin("noisy", source)
+    params = {"cwd": str(project.workspace), "mcpServers": []}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "session/new", "params": params}
+
+    with project.start(stdin=subprocess.PIPE) as process:
+        print("not json", json.dumps(request), sep="\n", file=process.stdin, flush=True)
+        lines = [process.stdout.readline(), process.stdout.readline()]
+        process.send_signal(signal.SIGTERM)
+        rest, stderr = process.stdout.read(), process.stderr.read()
+
+    assert json.loads(lines[0])["error"]["code"] == -32700
+    assert json.loads(lines[1])["result"]["sessionId"]
+    assert (rest, process.returncode) == ("", 143)
+    assert sorted(stderr.splitlines()) == [f"noise {number}" for number in range(1, 5)]
+
+
+def test_without_a_client_it_says_what_it_is_for(project):
+    with project.start() as process:
+        assert "talks to an editor" in process.stderr.read()
+
+    assert process.returncode == 1
