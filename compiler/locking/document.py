@@ -1,5 +1,6 @@
 """The lock's JSON: built from rows, printed for review, and replayed into rows again."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,9 +12,10 @@ from tackroom.runtime.values import FieldPath, JsonObject, format_path, parse_pa
 
 from ..origins import MISSING, Origin, Secret, Source, located, plain
 from ..passes.outcome import Outcome
-from ..passes.rows import Edit, Row, leaves
+from ..passes.rows import Edit, EditError, Row, leaves
 from ..passes.validate import reference_schema
 from ..reading.bundle import Plugin
+from ..reading.patch import is_late
 from ..reading.policy import policy_to_json
 from ..sources.inputs import Inputs
 
@@ -161,27 +163,28 @@ def _fits(value: Any, room: int) -> int:
     return room
 
 
-def outcome_of(manifest: Manifest) -> Outcome:
-    """Replay a lock's edits into rows, which know their layers and files but no lines."""
+def outcome_of(manifest: Manifest, *, late: bool = True) -> Outcome:
+    """Replay a lock's edits into rows, which know their layers and files but no lines.
+
+    Without `late`, the edits of home and CLI layers are left out.
+    """
     sources: dict[tuple[str, str], Source] = {}
     rows: dict[str, Row] = {}
-
-    def replay(locked: JsonObject) -> Row:
+    removed: dict[str, Row] = {}
+    document = manifest.document
+    for locked in (*document["rows"], *document["removed"]):
         row = Row(locked["id"], rows.get(locked["parent"]))
         for edit in locked["provenance"]["edits"]:
             place = edit["layer"], edit["file"]
             origin = Origin(sources.setdefault(place, Source(*place)))
+            path = parse_path(edit["field"]) if "field" in edit else ()
             value = located(edit["value"], origin) if "value" in edit else MISSING
-            row.apply(
-                Edit(
-                    edit["op"], origin, parse_path(edit["field"]) if "field" in edit else (), value
-                )
-            )
-        return row
-
-    for locked in manifest.document["rows"]:
-        rows[locked["id"]] = row = replay(locked)
-        if row.parent:
-            row.parent.children[row.id] = row
-    removed = {locked["id"]: replay(locked) for locked in manifest.document["removed"]}
-    return Outcome(rows, removed, {row["id"]: row["bindings"] for row in manifest.document["rows"]})
+            unneeded = edit["op"] == "default" and not (row.edits and row.get(path)[0] is MISSING)
+            if late or not (is_late(origin.layer) or unneeded):
+                with contextlib.suppress(EditError):  # Only a default for a left-out edit fails.
+                    row.apply(Edit(edit["op"], origin, path, value))
+        if row.edits:
+            (removed if row.removed else rows)[row.id] = row
+            if row.parent and not row.removed:
+                row.parent.children[row.id] = row
+    return Outcome(rows, removed, {row["id"]: row["bindings"] for row in document["rows"]})

@@ -94,13 +94,16 @@ class History:
     def path(self, number: int) -> Path:
         return self.folder / f"{number}.json"
 
+    def generation(self, number: int) -> Generation:
+        return Generation.read(self.path(number))
+
     def generations(self) -> list[Generation]:
         """Oldest first."""
-        return [Generation.read(self.path(number)) for number in self.numbers()]
+        return [self.generation(number) for number in self.numbers()]
 
     def latest(self) -> Generation | None:
         numbers = self.numbers()
-        return Generation.read(self.path(numbers[-1])) if numbers else None
+        return self.generation(numbers[-1]) if numbers else None
 
     def snapshot(self, generation: Generation) -> Snapshot:
         found = filter(None, map(self._store.get, generation.digests))

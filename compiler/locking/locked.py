@@ -61,6 +61,10 @@ def parts_of(manifest: Manifest) -> dict[str, JsonObject]:
     return {**manifest.bundles, FILES: manifest.document["files"]}
 
 
+def source_names(manifest: Manifest) -> tuple[str, ...]:
+    return DSH_SOURCES if "dsh" in manifest.document else OWN_SOURCES
+
+
 def is_fetched(part: JsonObject) -> bool:
     return not {"git", "url"}.isdisjoint(part.get("source", ()))
 

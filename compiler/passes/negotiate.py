@@ -23,6 +23,7 @@ class Offer(NamedTuple):
     row: Row
     version: str
     features: frozenset[str]
+    fallback: bool
 
 
 class Need(NamedTuple):
@@ -78,7 +79,9 @@ class Negotiation:
     def _register(self, row: Row, plugin: Plugin) -> None:
         for key, settings in plugin.provides.items():
             features = frozenset(self._features(row, settings))
-            offer = Offer(row, settings.get("version", "1.0.0"), features)
+            offer = Offer(
+                row, settings.get("version", "1.0.0"), features, settings.get("fallback", False)
+            )
             self._offers.setdefault((row.parent, key), {})[row.id] = offer
             for feature in features:
                 self._by_feature.setdefault((row.parent, key, feature), []).append(offer)
@@ -153,7 +156,10 @@ class Negotiation:
             offers: Any = self._offers.get((scope, need.key), {}).values()
             for feature in need.features:
                 offers = min(offers, self._by_feature.get((scope, need.key, feature), []), key=len)
-            fit = [o.row.id for o in offers if o.row is not need.row and not need.shortfall(o)]
+            fitting = [o for o in offers if o.row is not need.row and not need.shortfall(o)]
+            if not need.settings.get("many"):
+                fitting = [offer for offer in fitting if not offer.fallback] or fitting
+            fit = [offer.row.id for offer in fitting]
             if len(fit) > 1 and not need.settings.get("many"):
                 self._ambiguous.setdefault((need.key, tuple(fit)), []).append(need.row)
                 return []
