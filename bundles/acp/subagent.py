@@ -1,5 +1,8 @@
 """The plugin `acp/subagent`: a subagent provider whose children are ACP agents."""
 
+import asyncio
+import importlib
+
 import attrs
 
 from tackroom.runtime import Scope, plugin
@@ -20,7 +23,9 @@ async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
 
     async def work(task: Task, started: Started) -> Outcome:
-        from .child import Child  # The SDK is slow to import.
+        # The SDK takes about a second to import, during which the front end must go on.
+        await asyncio.to_thread(importlib.import_module, "acp")
+        from .child import Child
 
         cwd, env = task.parent.session.cwd, sandbox.environment() | config.env
         async with sandbox.spawn(None, config.command, cwd=cwd, env=env) as process:

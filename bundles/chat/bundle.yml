@@ -11,6 +11,7 @@ plugins:
       sessions: {}
       compaction: {optional: true, live: true}
       permissions: {optional: true, live: true}
+      titles: {optional: true, live: true}
       inspector: {optional: true}
     config:
       type: object

@@ -1,7 +1,6 @@
 """The commands that start with a slash."""
 
 import difflib
-import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar, cast, get_args
@@ -10,6 +9,7 @@ from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.agents import Compaction
 from tackroom.runtime.seams.approval import Mode, Permissions
 from tackroom.runtime.seams.frontend import Inspector
+from tackroom.runtime.seams.titles import Titles
 from tackroom.runtime.session import Session, text_of
 
 from . import cards
@@ -18,6 +18,7 @@ from .transcript import spent
 
 T = TypeVar("T")
 LISTED_SESSIONS = 10
+HABITS = {"/exit": "/quit", "/clear": "/new", "/?": "/help"}  # From other programs.
 KEYS = {
     "Enter": "send; while the agent works, steer it at its next step",
     "Alt-Enter, Ctrl-J": "start a new line",
@@ -28,20 +29,19 @@ KEYS = {
 
 
 async def obey(chat: Chat, line: str) -> None:
-    """Run a command, or send a message. A line such as `/etc/hosts is wrong` is a message."""
-    if not (found := re.fullmatch(r"(/[a-z-]+)(?:\s+(.*))?", line, re.DOTALL)):
+    """Run a command. All else is a message, such as `/my-skill`, unless it is nearly a command."""
+    name, *words = line.split()
+    nearest = difflib.get_close_matches(HABITS.get(name, name), COMMANDS, n=1, cutoff=0.75)
+    if not (line.startswith("/") and nearest):
         await chat.send(line)
         return
     chat.say(cards.said(line))
-    if command := COMMANDS.get(found[1]):
-        words = (found[2] or "").split()
-        if len(words) > len(command.takes.split()):
-            raise TackroomError("USAGE", f"write it as {found[1]} {command.takes}".strip())
-        await command.run(chat, *words)
-    else:
-        nearest = difflib.get_close_matches(found[1], COMMANDS, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else "see /help, or start with a space"
-        raise TackroomError("USAGE", f"there is no command {found[1]}", hint)
+    if not (command := COMMANDS.get(name)):
+        hint = f"did you mean {nearest[0]}? To send it as a message, start with a space"
+        raise TackroomError("USAGE", f"there is no command {name}", hint)
+    if len(words) > len(command.takes.split()) and not command.takes.endswith("..."):
+        raise TackroomError("USAGE", f"write it as {name} {command.takes}".strip())
+    await command.run(chat, *words)
 
 
 async def _help(chat: Chat) -> None:
@@ -115,6 +115,12 @@ async def _why(chat: Chat, row: str | None = None, field: str | None = None) -> 
     chat.say(cards.plain(inspector.why(row, field)))
 
 
+async def _rename(chat: Chat, *words: str) -> None:
+    titles = _service(chat, "titles", Titles)
+    title = await titles.rename((await chat.need_agent()).session, " ".join(words))
+    chat.say(f"This session is now called: {title}")
+
+
 async def _tokens(chat: Chat) -> None:
     usage = chat.transcript.usage if chat.transcript else None
     chat.say(f"This session: {spent(usage)}." if usage else "No token use has been reported.")
@@ -156,6 +162,7 @@ COMMANDS = {
     "/compact": Command(_compact, "", "summarise the history that the model sees"),
     "/permissions": Command(_permissions, "[PRESET]", "show or change what tools may do"),
     "/why": Command(_why, "[ROW] [FIELD]", "say which layer set a row, tool or field"),
+    "/rename": Command(_rename, "TITLE...", "give this session a title"),
     "/tokens": Command(_tokens, "", "show the tokens that this session has used"),
     "/quit": Command(_quit, "", "leave"),
 }

@@ -118,6 +118,9 @@ async def test_enter_steers_a_running_turn_and_control_c_cancels_only_the_turn(p
 
 
 async def test_commands_explain_change_compact_fork_and_switch_sessions(project, serve):
+    project.profile("base", "chat", "skills", "titles")
+    skill = "---\nname: greet\ndescription: Greets.\n---\nSay ahoy."
+    project.write(project.workspace / ".agents/skills/greet.md", skill)
     serve([{"text": "A long answer. " * 100}, {"text": "Fine.", "repeat": 4}])
 
     with Terminal(project) as terminal:
@@ -137,8 +140,9 @@ async def test_commands_explain_change_compact_fork_and_switch_sessions(project,
         terminal.send("/fork 1", until="Forked into")
         terminal.send("In the fork", until="Done in")
         terminal.send("/new", until="starts a new session")
-        terminal.send("Afresh", until="Done in")
-        terminal.send("/resume", until="  Afresh")
+        terminal.send("/greet Ada", until="Done in")
+        terminal.send("/rename A  fresh start", until="now called")
+        terminal.send("/resume", until="  A fresh start")
         terminal.send("/resume nothing", until="error[SESSION_NOT_FOUND]")
         terminal.send("/resume " + re.search(r"--resume (\S+)", terminal.text)[1], until="Resumed")
         assert terminal.leave() == 0
@@ -148,7 +152,8 @@ async def test_commands_explain_change_compact_fork_and_switch_sessions(project,
     assert first.latest("sandbox/mode").data["mode"] == "read-only"
     assert first.latest("compaction/summary")
     assert fork.header["parentSession"] == first.id
-    assert (typed(fork), typed(fresh)) == (["/etc/hosts is wrong", "In the fork"], ["Afresh"])
+    assert (typed(fork), typed(fresh)) == (["/etc/hosts is wrong", "In the fork"], ["/greet Ada"])
+    assert "Say ahoy." in "".join(text_of(message["content"]) for message in fresh.messages)
 
 
 async def test_no_text_steers_the_terminal_and_a_signal_closes_the_turn(project, serve):
