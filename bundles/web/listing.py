@@ -26,21 +26,25 @@ class Listing:
         for name in names[names.index(after) + 1 if after in names else 0 :]:
             if len(found) == _PAGE:
                 return {"sessions": found, "more": True}
-            row = self._live_row(live[name]) if name in live else await self._row(headers[name])
+            row = await self._row(headers[name], live.get(name))
             if search.casefold() in f"{row['title']}\n{name}".casefold():
                 found.append(row)
         return {"sessions": found, "more": False}
 
-    def live(self) -> list[JsonObject]:
-        return [self._live_row(session) for session in self._logs.live().values()]
+    async def recent(self) -> list[JsonObject]:
+        """The sessions that are live here, or lately were."""
+        headers = {header["id"]: header for header in self._logs.recent}
+        live = self._logs.live()
+        headers |= {name: session.header for name, session in live.items()}
+        return [await self._row(header, live.get(name)) for name, header in headers.items()]
 
-    def _live_row(self, session: Session) -> JsonObject:
-        named = session.latest("session/title")
-        title = self._titles[session.id] = _title(named, session.events)
-        return {**session.header, "title": title, "status": _status(session)}
-
-    async def _row(self, header: Header) -> JsonObject:
-        if not self._titles.get(name := header["id"]):
+    async def _row(self, header: Header, live: Session | None) -> JsonObject:
+        name = header["id"]
+        if live:
+            self._titles.pop(name, None)
+            title = _title(live.latest("session/title"), live.events)
+            return {**header, "title": title, "status": _status(live)}
+        if not self._titles.get(name):
             try:
                 events = (await self._store.read(name)).events
                 named = next((e for e in reversed(events) if e.type == "session/title"), None)
@@ -54,7 +58,8 @@ def _title(named: Event | None, events: Sequence[Event]) -> str:
     if named:
         return str(named.data["title"])
     for event in events:
-        if event.type == "user/message" and event.data["source"].get("kind") == "user":
+        source = event.data["source"] if event.type == "user/message" else {}
+        if source.get("kind") == "user" or source.get("plugin") == "subagent":
             return " ".join(text_of(event.data["content"])[:400].split())[:80]
     return ""
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import AsyncGenerator
 from weakref import WeakValueDictionary
 
 from tackroom.runtime import Effect, JsonObject, Scope
 from tackroom.runtime.seams.sessions import Store
-from tackroom.runtime.session import SESSION_EVENT, Session
+from tackroom.runtime.session import SESSION_EVENT, Header, Session
 
 _BATCH = 500  # Events in one frame, which the page parses in one go.
 _GATHER_SECONDS = 0.02
@@ -20,6 +21,7 @@ class Logs:
         self._seen: WeakValueDictionary[str, Session] = WeakValueDictionary()
         self._followers: dict[asyncio.Event, str] = {}
         self._closed = False
+        self.recent: deque[Header] = deque(maxlen=50)  # Of the last sessions to become live.
 
     def watch(self) -> Effect:
         """Hear of every session in this process, those of subagents included."""
@@ -28,6 +30,7 @@ class Logs:
     def changed(self, session: Session) -> None:
         if self._seen.get(session.id) is not session:
             self._seen[session.id] = session
+            self.recent.append(session.header)
         for wake, followed in self._followers.items():
             if followed == session.id:
                 wake.set()

@@ -54,7 +54,7 @@ async function* lines(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   let rested = performance.now();
-  for (let read; !(read = await reader.read()).done; ) {
+  for (let read; !(read = await reader.read()).done;) {
     const parts = read.value.split("\n");
     parts[0] = rest + parts[0];
     rest = parts.pop();

@@ -20,7 +20,13 @@ function message({ text, event }) {
   if (kind === "user") return { node: h("div.said", {}, pre(text)) };
   if (plugin === "facts") return null;
   const summary = [h("span.name", {}, plugin ?? kind), h("span.gist", {}, oneLine(text))];
-  return { node: h("div.aside", {}, fold(summary, () => pre(text))) };
+  return {
+    node: h(
+      "div.aside",
+      {},
+      fold(summary, () => pre(text)),
+    ),
+  };
 }
 
 function attempt(entry) {
@@ -74,5 +80,7 @@ function end({ event, turn }, id, fork) {
     h("a", { href: sessionLink(id, "trajectory", turn.event.seq) }, "Trace"),
     h("button.plain", { onclick: () => fork(event.seq) }, "Fork from here"),
   );
-  return { node: h("div.ending", {}, tone !== "" && h("p.note", { "data-tone": tone }, text), footer) };
+  return {
+    node: h("div.ending", {}, tone !== "" && h("p.note", { "data-tone": tone }, text), footer),
+  };
 }

@@ -23,7 +23,11 @@ export function composer(key, { send, stop, extras = [] }) {
     await stop();
   });
   const main = h("button.primary", { onclick: () => submit(running) }, "Send");
-  const queue = h("button", { onclick: () => submit(false), hidden: true, title: "Alt+Enter" }, "Queue");
+  const queue = h(
+    "button",
+    { onclick: () => submit(false), hidden: true, title: "Alt+Enter" },
+    "Queue",
+  );
   const cancel = h("button", { onclick: halt, hidden: true, title: "Escape" }, "Stop");
   box.value = drafts.get(key) ?? "";
   box.oninput = () => drafts.set(key, box.value);

@@ -35,7 +35,9 @@ function attempt(entry, row, log, about) {
 
 function explained({ request, verified, manifestDigest, origins }, fileName, about) {
   const { config, system, tools, messages } = request;
-  const check = verified ? "Matches the digest logged when it was sent" : "Differs from what was sent";
+  const check = verified
+    ? "Matches the digest logged when it was sent"
+    : "Differs from what was sent";
   const other = manifestDigest !== about.manifestDigest;
   const schemaOf = (name) => pre(json(tools.find((tool) => tool.name === name)));
   const toolOrigin = ({ name }) => origins.tools.find((origin) => origin.name === name) ?? { name };

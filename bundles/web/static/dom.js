@@ -33,7 +33,7 @@ export function fold(summary, build) {
   return node;
 }
 
-/** Preformatted text. A long one comes in slices, since laying out megabytes would stall the page. */
+/** Preformatted text. A long one comes in slices, since megabytes would stall the page. */
 export function pre(text) {
   if (text.length <= SLICE) return h("pre", {}, text);
   const node = h("pre");

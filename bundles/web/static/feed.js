@@ -28,8 +28,12 @@ export class Feed {
     [this.#entries, this.#view, this.#stamp] = [entries, view, stamp];
     this.#start = this.#end = entries.length;
     this.#pinned = reveal < 0;
-    this.#wanted = Math.max(0, Math.min(entries.length - WINDOW, reveal < 0 ? Infinity : reveal - 5));
+    this.#wanted = Math.max(
+      0,
+      Math.min(entries.length - WINDOW, reveal < 0 ? Infinity : reveal - 5),
+    );
     this.node = h("section.feed", { "aria-label": label, tabindex: 0 }, this.#earlier, this.#list);
+    this.#earlier.hidden = this.#wanted === 0;
     this.node.onscroll = () => this.#noteScroll();
     // Opening a card or choosing a row is reading, which the next event must not scroll away from.
     this.#list.addEventListener("click", () => (this.#pinned = false));
@@ -52,7 +56,6 @@ export class Feed {
       if ((item.stamp !== undefined && !spare()) || item.update()) more = true;
       else item.stamp = stamp;
     }
-    this.#earlier.hidden = this.#wanted === 0;
     return more;
   }
 
@@ -71,7 +74,8 @@ export class Feed {
     this.#wanted = Math.max(0, this.#wanted - WINDOW);
     this.#pinned = false;
     this.node.scrollTop ||= 1; // At 0 the browser would not hold the reader's place.
-    if (this.#wanted === 0) this.node.focus();
+    this.#earlier.hidden = this.#wanted === 0;
+    if (this.#earlier.hidden) this.node.focus();
     this.node.dispatchEvent(new Event("redraw", { bubbles: true }));
   }
 

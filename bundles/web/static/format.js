@@ -15,7 +15,10 @@ export function duration(ms) {
 }
 
 export function oneLine(text, width = 160) {
-  const line = text.slice(0, width * 4).replace(/\s+/g, " ").trim();
+  const line = text
+    .slice(0, width * 4)
+    .replace(/\s+/g, " ")
+    .trim();
   return line.length > width ? `${line.slice(0, width)}…` : line;
 }
 

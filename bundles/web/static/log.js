@@ -131,7 +131,8 @@ export class Log {
 
   #message(event, { content, source }) {
     const entry = this.#add("message", event, { text: textOf(content) });
-    if (source.kind === "user") this.title ||= oneLine(entry.text, 80);
+    if (source.kind === "user" || source.plugin === "subagent")
+      this.title ||= oneLine(entry.text, 80);
   }
 
   #chunk(event, chunk) {
@@ -141,7 +142,8 @@ export class Log {
     attempt.first ??= event.time;
     if (chunk.type === "text-delta") attempt.text += chunk.text;
     else if (chunk.type === "reasoning-delta") attempt.reasoning += chunk.text;
-    else if (chunk.type === "finish") change(attempt, { end: event.time, failure: chunk.reason.failure });
+    else if (chunk.type === "finish")
+      change(attempt, { end: event.time, failure: chunk.reason.failure });
   }
 
   #reply(event, { message, usage, interrupted }) {

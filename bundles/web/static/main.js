@@ -10,7 +10,7 @@ import { sidebar } from "./sidebar.js";
 
 const byId = (id) => document.getElementById(id);
 
-/** Move a token out of the address, and so out of history and screenshots. Say if there was one. */
+/** Move a token out of the address, and so out of copied links and screenshots. Say if there was one. */
 function takeToken() {
   const launch = new URLSearchParams(location.hash.slice(1));
   if (!launch.has("token")) return false;

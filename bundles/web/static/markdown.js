@@ -8,7 +8,8 @@ const ITEM = /^(\s*)([-*+]|\d{1,9}[.)])\s+(.*)/;
 const HEADING = /^(#{1,6})\s+(.*)/;
 const RULE = /^\s*(-{3,}|\*{3,})\s*$/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
-const INLINE = /`([^`\n]+)`|\*\*(.+?)\*\*|(?<![\w*])\*([^\s*][^*\n]*)\*(?!\w)|\[([^[\]\n]+)\]\((https?:\/\/[^\s)]+)\)/g;
+const INLINE =
+  /`([^`\n]+)`|\*\*(.+?)\*\*|(?<![\w*])\*([^\s*][^*\n]*)\*(?!\w)|\[([^[\]\n]+)\]\((https?:\/\/[^\s)]+)\)/g;
 
 /** Draws a growing text. Finished pieces are never touched again, so a long reply stays cheap. */
 export class Prose {
@@ -67,7 +68,8 @@ function blocks(text, fence) {
     } else if (line.startsWith(">")) {
       const quoted = take((next) => next.startsWith(">")).map((next) => next.slice(1).trim());
       nodes.push(h("blockquote", {}, inline(quoted.join("\n"))));
-    } else if (ITEM.test(line)) nodes.push(list(take((next) => ITEM.test(next) || continues(next))));
+    } else if (ITEM.test(line))
+      nodes.push(list(take((next) => ITEM.test(next) || continues(next))));
     else if (line.includes("|") && TABLE_RULE.test(lines[1] ?? "")) {
       nodes.push(table(take((row) => row.includes("|"))));
     } else nodes.push(h("p", {}, inline(take(continues).join("\n"))));
@@ -95,10 +97,24 @@ function list(lines) {
 }
 
 function table([head, , ...body]) {
-  const cells = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
+  const cells = (line) =>
+    line
+      .trim()
+      .replace(/^\||\|$/g, "")
+      .split(/(?<!\\)\|/);
   const cell = (tag, text) => h(tag, {}, inline(text.trim().replaceAll("\\|", "|")));
-  const row = (tag, line) => h("tr", {}, cells(line).map((text) => cell(tag, text)));
-  return h("table", {}, row("th", head), body.map((line) => row("td", line)));
+  const row = (tag, line) =>
+    h(
+      "tr",
+      {},
+      cells(line).map((text) => cell(tag, text)),
+    );
+  return h(
+    "table",
+    {},
+    row("th", head),
+    body.map((line) => row("td", line)),
+  );
 }
 
 function inline(text) {

@@ -7,7 +7,7 @@ const REPAIRS = {
   TOOL_OUTCOME_UNKNOWN: "A call was interrupted, and may have taken effect",
 };
 
-/** `{label, text, tone, chat}`, or nothing. Only a note with `chat` shows outside the trajectory. */
+/** `{label, text, tone, chat}`, or nothing. The chat shows only those with `chat`. */
 export function noteOf({ type, data, ignorable }) {
   const loud = (label, text, tone = "warn") => ({ label, text, tone, chat: true });
   switch (type) {
@@ -34,7 +34,9 @@ export function noteOf({ type, data, ignorable }) {
     case "agent-preset/selected":
       return { label: "Preset", text: data.agentPreset };
     case "request/header":
-      return data.reason === "change" && { label: "Header", text: "Prompt, tools or model changed" };
+      return (
+        data.reason === "change" && { label: "Header", text: "Prompt, tools or model changed" }
+      );
     case "session/end-seed":
       return { label: "Loaded", text: "Resumed or forked here" };
   }

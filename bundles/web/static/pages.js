@@ -28,5 +28,7 @@ export function inventoryPage(about, row) {
 }
 
 export function troublePage(error) {
-  return { node: h("div.start", {}, h("h1", {}, "This page cannot start"), h("p", {}, error.message)) };
+  return {
+    node: h("div.start", {}, h("h1", {}, "This page cannot start"), h("p", {}, error.message)),
+  };
 }

@@ -35,6 +35,7 @@ export function sessionPage(id, about, changed) {
     h("a", { href: sessionLink(id) }, "Chat"),
     h("a", { href: sessionLink(id, "trajectory") }, "Trajectory"),
   ];
+  const parent = h("a.parent", { hidden: true }, "Parent session");
   const forkButton = h("button", { onclick: () => fork(log.lastEnd.event.seq) }, "Fork");
   const holdButton = h("button", { onclick: hold }, "Resume");
   const options = about.permissions.map((name) => h("option", {}, name));
@@ -51,6 +52,7 @@ export function sessionPage(id, about, changed) {
     "header",
     {},
     h("div.heading", {}, title, facts),
+    parent,
     h("nav.tabs", { "aria-label": "Views" }, tabs),
     forkButton,
     holdButton,
@@ -85,6 +87,8 @@ export function sessionPage(id, about, changed) {
     const { input, output } = log.used;
     const { live, header } = log.state;
     say(facts, dotted(log.model, input + output > 0 && tokens(input, output), header.cwd));
+    parent.hidden = !header.parentSession;
+    if (header.parentSession) parent.href = sessionLink(header.parentSession);
     say(holdButton, live ? "Release" : "Resume");
     holdButton.title = live ? "Stop its agent, so that another process can resume it" : "";
     say(status, statusOf(log));

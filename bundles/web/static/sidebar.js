@@ -14,7 +14,7 @@ export function sidebar(node, search) {
   const list = h("div");
   const empty = h("p.muted", { hidden: true });
   const more = h("button.more", { tabindex: -1, hidden: true }, "Show more");
-  let [current, last, loads, typing, live] = [null, null, 0, 0, []];
+  let [current, last, loads, typing] = [null, null, 0, 0];
 
   function put(session, where) {
     if (!rows.has(session.id)) {
@@ -26,7 +26,7 @@ export function sidebar(node, search) {
     }
     const row = rows.get(session.id);
     say(row.firstChild, session.title || "Untitled");
-    say(row.lastChild, dotted(STATUSES[session.status] ?? when(session.createdAt), session.origin));
+    say(row.lastChild, dotted(session.origin, STATUSES[session.status] ?? when(session.createdAt)));
     row.dataset.status = session.status;
     empty.hidden = true;
   }
@@ -49,11 +49,9 @@ export function sidebar(node, search) {
   });
 
   async function refresh() {
-    const answer = !document.hidden && (await get("live").catch(() => null));
+    const answer = !document.hidden && (await get("recent").catch(() => null));
     if (!answer) return; // The open session says when the server is away.
-    const ended = live.map((session) => ({ ...session, status: "stored" }));
-    live = answer.sessions;
-    for (const session of new Map([...ended, ...live].map((s) => [s.id, s])).values()) {
+    for (const session of answer.sessions) {
       if (rows.has(session.id) || !search.value) put(session, "prepend");
     }
   }

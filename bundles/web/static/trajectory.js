@@ -47,11 +47,15 @@ export class Trajectory {
     const reveal = log.entries.findIndex((entry) => entry.event.seq === seq);
     const named = log.entries[reveal];
     const isRequest = (entry) => entry.kind === "attempt";
-    const ofTurn = named?.kind === "turn" && log.entries.find((e) => e.turn === named && isRequest(e));
+    const ofTurn =
+      named?.kind === "turn" && log.entries.find((e) => e.turn === named && isRequest(e));
     this.#chosen = ofTurn || named || log.entries.findLast(isRequest);
     this.#reveal = reveal >= 0;
     const stamp = (entry) => `${entry.version} ${entry.turn?.span} ${entry === this.#chosen}`;
-    this.#feed = new Feed(log.entries, "Trajectory", (entry) => this.#row(entry), { stamp, reveal });
+    this.#feed = new Feed(log.entries, "Trajectory", (entry) => this.#row(entry), {
+      stamp,
+      reveal,
+    });
     roving(this.#feed.node, "button.row");
     fill(this.#detail, h("p.muted", {}, "Choose a row to see it in full."));
     this.node = h("div.trajectory", {}, this.#feed.node, this.#detail);
@@ -85,7 +89,11 @@ export class Trajectory {
   #row(entry) {
     const cells = ["label", "text", "state", "bar"].map((name) => h(`span.${name}`));
     const [label, text, state, bar] = cells;
-    const attributes = { tabindex: -1, "data-kind": entry.kind, onclick: () => this.#choose(entry) };
+    const attributes = {
+      tabindex: -1,
+      "data-kind": entry.kind,
+      onclick: () => this.#choose(entry),
+    };
     const node = h("button.row", attributes, label, text, h("span.track", {}, bar), state);
     node.classList.toggle("inner", Boolean(entry.event.data.subCallId));
     const update = () => {

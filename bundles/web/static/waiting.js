@@ -35,7 +35,11 @@ export function waiting(log, answered) {
 
   function draw() {
     const asked = log.running ? [...log.questions.values()] : [];
-    redraw(questions, asked.map((event) => event.seq), () => asked.map(card));
+    redraw(
+      questions,
+      asked.map((event) => event.seq),
+      () => asked.map(card),
+    );
     const lines = Object.entries(QUEUES).flatMap(([queue, label]) =>
       log.inbox[queue]
         .filter((message) => message.source.kind === "user")

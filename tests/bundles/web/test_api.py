@@ -31,7 +31,8 @@ def web_profile(project):
 def idle(tmp_path_factory):
     """One server for the tests that run no turn."""
     project = Project(tmp_path_factory.mktemp("web"))
-    project.profile("base", "web")
+    project.profile("base", "web", "jobs", "subagents")
+    project.patch("- insert: [{id: plain, group: true, config: []}]")
     with launch(project) as site:
         yield site
 
@@ -120,6 +121,13 @@ def test_bad_input_is_refused_and_changes_nothing(idle, path, body, expected):
     assert idle.state(session) == before
 
 
+def test_presets_are_offered_but_a_group_that_only_holds_a_provider_is_not(idle):
+    assert idle.get("/about")["presets"] == ["plain"]
+    assert (
+        idle.state(idle.post("/sessions", preset="plain")["id"])["header"]["agentPreset"] == "plain"
+    )
+
+
 def test_the_list_comes_in_pages_and_can_be_searched(idle):
     made = [idle.create() for _ in range(51)]
 
@@ -139,7 +147,7 @@ def test_reconnecting_mid_turn_loses_and_repeats_no_event(project, serve):
     with launch(project, "Save", "it.") as site:
         session = site.launch["session"]
         header, seen = site.state(session)["header"], site.until(session, "approval/asked")
-        assert site.get("/live")["sessions"][0]["status"] == "asking"
+        assert site.get("/recent")["sessions"][0]["status"] == "asking"
         site.post(f"/sessions/{session}/approvals/{seen[-1]['data']['id']}", allow=False)
         while seen[-1]["type"] != "turn/end":
             seen += site.until(
