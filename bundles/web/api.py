@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from tackroom.runtime import Manifest, Scope, TackroomError
+from tackroom.runtime import Scope, TackroomError
 from tackroom.runtime.seams.approval import Mode, Permissions
 from tackroom.runtime.seams.sessions import Store
 from tackroom.runtime.session import user_message
@@ -52,7 +52,7 @@ class Api:
             "name": manifest.name,
             "manifestDigest": manifest.digest,
             "cwd": str(self._scope.cwd),
-            "presets": _presets(manifest),
+            "presets": [row.id for row in manifest.rows.values() if row.plugin is None],
             "permissions": get_args(Mode) if permissions else (),
             "inventory": self._inventory,
         }
@@ -125,14 +125,6 @@ class Api:
     async def release(self, request: Request) -> Response:
         await self._desk.release(request.path_params["id"])
         return Response(status_code=204)
-
-
-def _presets(manifest: Manifest) -> list[str]:
-    """The groups, less those that only hold a provider for a top-level row to bind."""
-    rows = manifest.rows.values()
-    bound = {name for r in rows if not r.parent for names in r.bindings.values() for name in names}
-    holders = {row.parent for row in rows if row.id in bound}
-    return [row.id for row in rows if row.plugin is None and row.id not in holders]
 
 
 async def _body(request: Request, **kinds: type) -> dict[str, Any]:

@@ -28,8 +28,10 @@ export function argumentList(given) {
 
 /** `{outcome, took, tone}`. The time is from call to result, less the wait for approval. */
 export function stateOf({ event, end, failed, error, approval, waited, meta }) {
-  if (approval === "waiting") return { outcome: "needs approval", took: "", tone: "warn" };
-  if (end === undefined) return { outcome: "", took: "…", tone: "" };
+  if (end === undefined) {
+    if (approval === "waiting") return { outcome: "needs approval", took: "", tone: "warn" };
+    return { outcome: "", took: "…", tone: "" };
+  }
   const took = duration(end - event.time - (waited || 0));
   if (approval === "rejected") return { outcome: approval, took, tone: "bad" };
   if (failed) return { outcome: error?.code ?? "failed", took, tone: "bad" };

@@ -31,7 +31,7 @@ def web_profile(project):
 def idle(tmp_path_factory):
     """One server for the tests that run no turn."""
     project = Project(tmp_path_factory.mktemp("web"))
-    project.profile("base", "web", "jobs", "subagents")
+    project.profile("base", "web")
     project.patch("- insert: [{id: plain, group: true, config: []}]")
     with launch(project) as site:
         yield site
@@ -121,11 +121,12 @@ def test_bad_input_is_refused_and_changes_nothing(idle, path, body, expected):
     assert idle.state(session) == before
 
 
-def test_presets_are_offered_but_a_group_that_only_holds_a_provider_is_not(idle):
-    assert idle.get("/about")["presets"] == ["plain"]
-    assert (
-        idle.state(idle.post("/sessions", preset="plain")["id"])["header"]["agentPreset"] == "plain"
-    )
+def test_a_new_session_can_take_an_offered_preset(idle):
+    [preset] = idle.get("/about")["presets"]
+
+    session = idle.post("/sessions", preset=preset)["id"]
+
+    assert idle.state(session)["header"]["agentPreset"] == "plain"
 
 
 def test_the_list_comes_in_pages_and_can_be_searched(idle):
