@@ -45,7 +45,7 @@ soak: $(VENV)/.dev
 	TACKROOM_SOAK=1 $(BIN)/python -m pytest -n auto tests/soak
 
 bench: $(VENV)/.dev
-	$(BIN)/python tests/benchmarks/bench.py
+	$(BIN)/python tests/benchmarks/bench.py $(ARGS)
 
 compare-dsh: $(VENV)/.dev
-	$(BIN)/python tests/benchmarks/compare_dsh.py
+	$(BIN)/python tests/benchmarks/compare_dsh.py $(ARGS)

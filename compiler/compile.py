@@ -37,7 +37,11 @@ class Compiled:
         self, inputs: Inputs, outcome: Outcome, order: list[str], found: Iterable[Diagnostic]
     ) -> None:
         self.inputs, self.outcome, self._order = inputs, outcome, order
-        self.diagnostics = [*inputs.diagnostics, *found, *check_credentials(inputs.layers, outcome)]
+        self.diagnostics = [
+            *inputs.diagnostics,
+            *found,
+            *check_credentials(inputs.layers, outcome, dsh="dsh" in inputs.extras),
+        ]
 
     @property
     def ok(self) -> bool:
@@ -96,6 +100,8 @@ def _compile_archive(path: Path, options: Options) -> Compiled:
     from .sources.snapshot import read_snapshot, stale_sources
 
     snapshot = read_archive(path)
+    if "dsh" in snapshot.manifest.document:  # It holds no packages, so only its lock can speak.
+        raise dsh_only("compile an archive of")
     as_built = compile_inputs(read_snapshot(snapshot, Options(options.home)))
     if not as_built.ok or as_built.manifest.digest != snapshot.manifest.digest:
         raise stale_sources()

@@ -195,6 +195,7 @@ class Server:
             output=OUTPUT,
             run=functools.partial(self._call, listed.name),
             timeout=self._config.timeout_seconds,
+            check_arguments=False,
         )
 
     def _register(self, tools: list[Tool]) -> None:

@@ -24,7 +24,7 @@ plugins:
     description: Runs a child that starts with its parent's finished turns.
     entry: local:fork
     provides:
-      subagent: {version: 1.0.0, features: *local_features}
+      subagent: {version: 1.0.0, features: *local_features, fallback: true}
     requires: *local_needs
     config: *local_config
 
@@ -32,7 +32,7 @@ plugins:
     description: Runs another agent's command in the sandbox, with the task on stdin and the answer on stdout.
     entry: command:apply
     provides:
-      subagent: {version: 1.0.0}
+      subagent: {version: 1.0.0, fallback: true}
     requires: {sandbox: {}}
     config:
       type: object

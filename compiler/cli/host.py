@@ -15,6 +15,7 @@ from tackroom.runtime.manifest.model import Distribution
 from ..inspector import Inspector
 from ..locking.locked import is_archive, open_locked
 from ..reports.text import paint
+from ..sources.places import dsh_only, is_dsh_profile
 from .options import Chosen
 from .output import show
 
@@ -23,8 +24,9 @@ T = TypeVar("T")
 
 def open_distribution(chosen: Chosen, *, locked: bool = False) -> tuple[Distribution, Inspector]:
     """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
-    place = chosen.place()
-    if not (locked or chosen.bare_lock() or (is_archive(place) and not chosen.has_layers)):
+    if is_dsh_profile(place := chosen.place()):
+        raise dsh_only("run")
+    if not (locked or chosen.lock_only() or (is_archive(place) and not chosen.has_layers)):
         compiled = chosen.compile()
         return compiled.distribution, Inspector(compiled.manifest, compiled.outcome)
     if chosen.has_layers:

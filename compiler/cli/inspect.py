@@ -33,7 +33,7 @@ def dump(chosen: Chosen, bundles_only: bool) -> None:
     """Print the composed rows, with the origin of each value."""
     if bundles_only and chosen.has_layers:
         raise click.UsageError("--bundles-only cannot take --patch, --set or --policy")
-    if chosen.lock_only():
+    if chosen.bare_lock():
         outcome = chosen.outcome()
         rows = outcome.to_json
     else:

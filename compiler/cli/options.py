@@ -110,6 +110,12 @@ class Chosen(NamedTuple):
         return outcome_of(lock) if (lock := self.bare_lock()) else self.compile().outcome
 
     def bare_lock(self) -> Manifest | None:
+        """The manifest, if it is all there is: a lock, or the archive of a dsh profile."""
+        if is_archive(place := self.place()):
+            from ..shipping.archive import read_archive
+
+            manifest = read_archive(place).manifest
+            return manifest if "dsh" in manifest.document else None
         if not (lock := self.lock_only()):
             return None
         if self.options.patches or self.options.sets:

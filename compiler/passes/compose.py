@@ -146,7 +146,7 @@ class Composition:
                 self._seed(row, [path[1:-1]])
                 row.apply(Edit(op, origin, path, MISSING if new is None else new))
             else:
-                if op == "config" and (keys := list(_left_out(row.config, value, ("config",)))):
+                if op == "config" and (keys := list(left_out(row.config, value, ("config",)))):
                     self.dropped.append(Dropped(row, origin, keys))
                 elif op in ("append", "merge"):
                     self._seed(row, _extended(value, (), lists=op == "append"))
@@ -175,9 +175,9 @@ def _extended(patch: Map, path: FieldPath, *, lists: bool) -> Iterator[FieldPath
             yield (*path, key)
 
 
-def _left_out(old: Map, new: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Any, Origin]]:
+def left_out(old: Map, new: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Any, Origin]]:
     for key, value in old.items():
         if key not in new:
             yield (*path, key), value, old.at[key]
         elif isinstance(value, Map) and isinstance(new[key], Map):
-            yield from _left_out(value, new[key], (*path, key))
+            yield from left_out(value, new[key], (*path, key))

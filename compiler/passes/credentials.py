@@ -10,7 +10,9 @@ from .outcome import Outcome
 CODE = "LITERAL_CREDENTIAL"
 
 
-def check_credentials(layers: Iterable[Layer], outcome: Outcome) -> Iterator[Diagnostic]:
+def check_credentials(
+    layers: Iterable[Layer], outcome: Outcome, *, dsh: bool
+) -> Iterator[Diagnostic]:
     """Report each one, even if a later layer overrides it: the lock keeps overridden values."""
     origins = [origin for layer in layers for _, origin in layer.secrets]
     origins += [
@@ -21,7 +23,7 @@ def check_credentials(layers: Iterable[Layer], outcome: Outcome) -> Iterator[Dia
     ]
     for origin in origins:
         hint = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
-        if origin.source.label.rpartition("/")[2].startswith("cordis."):
+        if dsh:
             hint = "write `!!js process.env.NAME` and set that variable"
         message = "a credential is written out here, and cannot be locked or built"
         yield Diagnostic(CODE, message, origin, hint, severity="warning")

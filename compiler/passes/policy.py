@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tackroom.runtime.manifest.references import find_references
+from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
 from ..diagnostics import Diagnostic, Related, suggest
@@ -68,16 +69,10 @@ def _disallowed(rule: Rule, final: Outcome) -> Iterator[Breach]:
     for row in final.rows.values():
         if (
             row.plugin
-            and not _is_off(row)
+            and not row.disabled_by
             and not any(fnmatchcase(row.plugin, p) for p in rule.value)
         ):
             yield f"the plugin {row.plugin} is not allowed", row.fields.at["name"].of_value()
-
-
-def _is_off(row: Row) -> bool:
-    """Whether a row is off for certain. An expression in a dsh profile may turn it on."""
-    flag = row.fields.get("disabled")
-    return (bool(flag) and not isinstance(flag, dict)) or bool(row.parent and _is_off(row.parent))
 
 
 def _mistake(rule: Rule, outcome: Outcome, plugins: Mapping[str, Plugin]) -> Diagnostic | None:
@@ -143,6 +138,8 @@ def _removal(outcome: Outcome, row_id: str) -> Origin:
 def _not_kept(row: Row) -> Iterator[Breach]:
     if off := row.disabled_by:
         yield f"{off.layer} disables it", off
+    elif isinstance(row.fields.get("disabled"), Deferred):
+        yield "an expression may disable it", row.fields.at["disabled"]
     first = row.edits[0].value.get("name")
     if row.fields.get("name") != first:
         yield f"it is {row.plugin} instead of {first}", row.get(("name",))[1]
@@ -167,6 +164,10 @@ def _unsealed(
     if bool(before.disabled_by) != bool(row.disabled_by):
         origin = row.disabled_by or _enabled_at(row)
         yield f"{origin.layer} {'dis' if row.disabled_by else 'en'}ables its row", origin
+    elif isinstance(flag := row.fields.get("disabled"), Deferred) and flag != before.fields.get(
+        "disabled"
+    ):
+        yield "an expression may disable its row", row.fields.at["disabled"]
     elif before.plugin != row.plugin or before.is_group != row.is_group:
         yield f"its plugin becomes {row.plugin}", row.get(("name",))[1]
     elif (before.parent and before.parent.id) != (row.parent and row.parent.id):

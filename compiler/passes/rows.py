@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
 from ..origins import MISSING, Map, Origin, Seq, follow, plain
@@ -59,7 +60,7 @@ class Row:
     @property
     def disabled_by(self) -> Origin | None:
         """The line that turns this row off, in itself or in a group around it."""
-        if self.fields.get("disabled"):
+        if (flag := self.fields.get("disabled")) and not isinstance(flag, Deferred):
             return self.fields.at["disabled"]
         return self.parent.disabled_by if self.parent else None
 

@@ -36,10 +36,10 @@ class Layer:
         return is_late(self.name)
 
     def read(self, reader: Reader) -> Any:
-        self.secrets, self.paths = reader.secrets, reader.paths
         try:
             return reader.read()
         finally:
+            self.secrets, self.paths = reader.secrets, reader.paths
             self.diagnostics += reader.diagnostics
 
 

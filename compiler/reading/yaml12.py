@@ -6,6 +6,7 @@ scalars by YAML 1.1, accepts duplicate keys and forgets positions.
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import yaml
@@ -16,6 +17,7 @@ from tackroom.runtime.validation import Deferred
 from ..diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..origins import Map, Origin, Secret, Seq, Source
 from .credentials import is_credential
+from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
 
 MAX_DEPTH = 100
@@ -23,9 +25,9 @@ MAX_VALUES = 1_000_000
 MAX_TEXT = 64 * 2**20  # Of scalars and their field paths, after aliases expand.
 CORE = "tag:yaml.org,2002:"
 
-_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
-_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True)
-_WORDS |= dict.fromkeys(("false", "False", "FALSE"), False)
+WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
+WORDS |= dict.fromkeys(("true", "True", "TRUE"), True)
+WORDS |= dict.fromkeys(("false", "False", "FALSE"), False)
 _NUMBER = re.compile(
     r"(?P<int>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
@@ -34,16 +36,14 @@ _NUMBER = re.compile(
 _TAG_TYPES = {"null": type(None), "bool": bool, "int": int, "float": int | float}
 _REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path")
 _RESERVED = frozenset(KINDS)
-# libyaml follows YAML 1.1 in taking these for line breaks, so they pass through it in disguise.
-_BREAKS, _DISGUISES = "\x85\u2028\u2029", "\U0010fff1\U0010fff2\U0010fff3"
-_ESCAPED_PAIR = r"\\\\|\\u((?i:d[89ab][0-9a-f]{2}))\\u((?i:d[c-f][0-9a-f]{2}))"
+_MAX_RESPELLINGS = 500
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def core_scalar(text: str) -> Any:
     """Type an unquoted scalar. Raises `ValueError` for a number that JSON cannot hold."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in WORDS:
+        return WORDS[text]
     if text[0] not in "0123456789+-." or not (found := _NUMBER.fullmatch(text)):
         return text
     if found["int"] or found["based"]:
@@ -60,39 +60,58 @@ class Reader:
 
     def __init__(self, source: Source, *, references: bool = False) -> None:
         self.source = source
+        self._references = references
+        self._reset()
+
+    def _reset(self) -> None:
         self.diagnostics: list[Diagnostic] = []
         self.secrets: list[tuple[Secret, Origin]] = []
         self.paths: list[tuple[Deferred, Origin]] = []
-        self._references = references
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._values = self._text = self._deepest = 0
 
     def read(self) -> Any:
         """The document, or None if there is none. Raises `DiagnosticError` if it is unreadable."""
-        text = self._prepare(self.source.text)
-        try:
-            self._next = _Loader(text).get_event
-            self._next()
-            documents = []
-            while type(start := self._next()) is yaml.DocumentStartEvent:
-                value = self._node(self._next(), 1, 0, None)
-                self._next()
-                if self._counts_as_document(value):
-                    documents.append(value)
-                if len(documents) > 1:
-                    hint = "delete the `---` line, so that the entries form one list"
-                    self._fail("the file holds a second YAML document", start, hint)
-        except yaml.YAMLError as error:
-            raise DiagnosticError(explain_syntax(error, self.source)) from None
-        return documents[0] if documents else None
+        text = disguise_breaks(self.source.text)
+        # Each respelling starts the parse again, so a large file gets fewer.
+        left = min(_MAX_RESPELLINGS, MAX_TEXT // 4 // (len(text) + 1))
+        while True:
+            try:
+                return self._document(self._events(text))
+            except yaml.YAMLError as error:
+                mark, lines, left = getattr(error, "problem_mark", None), text.split("\n"), left - 1
+                within = mark and mark.line < len(lines) and left >= 0
+                if (
+                    not mark
+                    or not within
+                    or (line := self._respell(lines[mark.line], error)) is None
+                ):
+                    raise DiagnosticError(self._explain(error)) from None
+                lines[mark.line] = line
+                text = "\n".join(lines)
+                self._reset()
 
-    def _prepare(self, text: str) -> str:
-        self._disguised = not text.isascii() and any(char in text for char in _BREAKS)
-        if self._disguised:
-            text = text.translate(str.maketrans(_BREAKS, _DISGUISES))
-        if "\\ud" in text.lower() and text.lstrip().startswith(("[", "{")):
-            text = re.sub(_ESCAPED_PAIR, _join_surrogates, text)
-        return text
+    def _events(self, text: str) -> Callable[[], Any]:
+        return _Loader(text).get_event
+
+    def _respell(self, line: str, error: Any) -> str | None:
+        return respell(line, error)
+
+    def _explain(self, error: Any) -> Diagnostic:
+        return explain_syntax(error, self.source)
+
+    def _document(self, events: Callable[[], Any]) -> Any:
+        self._next, documents = events, []
+        events()
+        while type(start := events()) is yaml.DocumentStartEvent:
+            value = self._node(events(), 1, 0, None)
+            events()
+            if self._counts_as_document(value):
+                documents.append(value)
+            if len(documents) > 1:
+                hint = "delete the `---` line, so that the entries form one list"
+                self._fail("the file holds a second YAML document", start, hint)
+        return documents[0] if documents else None
 
     def _counts_as_document(self, value: object) -> bool:
         return value is not None
@@ -199,13 +218,10 @@ class Reader:
             self._fail("a key must be plain text", event, hint)
         if event.anchor:
             self._node(event, depth, 0, None)
-        return self._undisguise(event.value)
-
-    def _undisguise(self, text: str) -> str:
-        return text.translate(str.maketrans(_DISGUISES, _BREAKS)) if self._disguised else text
+        return undisguise(event.value)
 
     def _scalar(self, event: Any, key: str | None) -> Any:
-        value: Any = self._undisguise(event.value)
+        value: Any = undisguise(event.value)
         try:
             if event.tag:
                 return self._tagged_scalar(value, event, key)
@@ -281,10 +297,3 @@ class Reader:
 
     def _fail(self, message: str, event: Any, hint: str) -> NoReturn:
         raise DiagnosticError(Diagnostic("SYNTAX", message, self._origin(event), hint))
-
-
-def _join_surrogates(found: re.Match[str]) -> str:
-    """Respell JSON's escape for a character beyond U+FFFF, which libyaml refuses."""
-    if not found[1]:
-        return found[0]
-    return f"\\U{ord(bytes.fromhex(found[1] + found[2]).decode('utf-16-be')):08x}"

@@ -180,9 +180,9 @@ def describe_source(source: JsonObject) -> str:
         return f"{source['git']} at {source['commit'][:12]}"
     if "url" in source:
         return f"{source['url']} ({source['sha256'][:12]})"
-    if "tackroom" in source:
-        return f"tackroom {source['tackroom']}"
-    return " ".join(source.values())
+    if "path" in source or "package" in source:
+        return " ".join(source.values())
+    return " ".join(f"{key} {value}" for key, value in source.items())
 
 
 def _policy(old: Side, new: Side) -> Iterator[Difference]:

@@ -27,13 +27,24 @@ def finding(code: str, message: str, origin: Origin, hint: str, *related: Relate
 
 
 def find_all(manifest: Manifest, outcome: Outcome) -> Iterator[Diagnostic]:
+    own = {f"bundle:{name}" for name, b in manifest.bundles.items() if "dsh" in b["source"]}
     for row in (*outcome.rows.values(), *outcome.removed.values()):
         if is_guard(manifest, row):
-            yield from _loosened(row, any_change="dsh" in manifest.document)
+            yield from _loosened(row, own if "dsh" in manifest.document else None)
         yield from _uncovered(manifest, outcome, row)
         yield from _left_to_environment(manifest, row)
-        yield from _foreign_edits(row)
-        yield from _overridden(row)
+        # dsh's own bundles build on each other, and its users can do nothing about that.
+        found = (*_foreign_edits(row), *_overridden(row))
+        yield from (d for d in found if not (d.origin and d.origin.layer in own))
+        yield from _expressions(row)
+
+
+def _expressions(row: Row) -> Iterator[Diagnostic]:
+    for path, reference in find_references(row.fields):
+        if "$js" in reference:
+            message = f"{row.id}.{format_path(path)} runs {spell(reference, 200)}"
+            hint = "dsh evaluates it at boot, with the full rights of its process"
+            yield Diagnostic("JS_EXPRESSION", message, row.get(path)[1], hint, severity="note")
 
 
 def _foreign_edits(row: Row) -> Iterator[Diagnostic]:
@@ -64,19 +75,19 @@ def _said(edit: Edit) -> str:
     return edit.op if edit.value is MISSING else f"{edit.op} {spell(edit.value, 80)}"
 
 
-def _loosened(row: Row, *, any_change: bool) -> Iterator[Diagnostic]:
-    """tackroom knows what its own guards' keys mean. In a dsh profile, any change may loosen."""
+def _loosened(row: Row, trusted: set[str] | None) -> Iterator[Diagnostic]:
+    """tackroom knows what its own guards' keys mean. In a dsh profile, any change may loosen,
+    unless it comes from one of dsh's own layers, which are `trusted`.
+    """
     hint = "undo it, or accept it and hold it there with `equals` in the policy"
-    if any_change:
+    if trusted is not None:
         owner = row.introduced.layer
         edits = [
-            (e.origin, f"changes it: {_said(e)}") for e in row.edits if e.origin.layer != owner
+            (e.origin, f"changes it: {_said(e)}")
+            for e in row.edits[1:]
+            if e.origin.layer not in trusted
         ]
-        own = (
-            []
-            if owner.startswith("bundle:@deepseek-ai/") or owner == "bundle:dsh"
-            else [(row.introduced, "adds it")]
-        )
+        own = [] if owner in trusted else [(row.introduced, "adds it")]
         found = iter([*own, *edits])
     else:
         found = _loosenings(row)

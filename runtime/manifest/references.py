@@ -9,7 +9,7 @@ from ..errors import TackroomError
 from ..validation import Validator
 from ..values import FieldPath, JsonObject
 
-KINDS = ("$env", "$home", "$cwd", "$path", "$secret", "$js")
+KINDS = ("$env", "$home", "$cwd", "$path", "$secret", "$js", "$float")
 
 _CREDENTIAL_KEY = re.compile(
     r"(^|[_.-])((api|access|secret|private|auth)[_-]?key|token|secret|password|passwd|passphrase"

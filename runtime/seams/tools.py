@@ -49,7 +49,8 @@ class Tool:
     `parallel` says whether a call may overlap with others. If the plugin declares `access`,
     a call needs approval unless `preapproved` says that the profile allows it. After a crash,
     `reconcile` is asked whether a call took effect, and answers None if it cannot tell.
-    With `spill` off, a long result stays inline.
+    With `spill` off, a long result stays inline. With `check_arguments` off, the body gets any
+    JSON object, as suits a server that checks them by a schema dialect of its own.
     """
 
     name: str = attrs.field(validator=attrs.validators.matches_re(r"[A-Za-z0-9_-]{1,64}"))
@@ -63,6 +64,7 @@ class Tool:
     preapproved: Callable[[JsonObject], bool] = _never
     reconcile: Callable[["Call"], Awaitable[bool | None]] | None = None
     spill: bool = True
+    check_arguments: bool = True
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -40,7 +40,8 @@ def parse_arguments(tool: Tool, text: str) -> JsonObject:
         raise TackroomError("INVALID_ARGS", f"the arguments are not JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise TackroomError("INVALID_ARGS", "the arguments must be a JSON object")
-    _validate("INVALID_ARGS", tool.parameters, arguments)
+    if tool.check_arguments:
+        _validate("INVALID_ARGS", tool.parameters, arguments)
     return arguments
 
 

@@ -1,0 +1,1 @@
+"""DeepSeek Harness profiles, read by dsh's own looser rules into the shared row model."""

@@ -1,0 +1,32 @@
+"""Where releases of dsh differ in how they compose."""
+
+import re
+from typing import NamedTuple
+
+
+class Release(NamedTuple):
+    """`version` is "unknown" if no installation was found. The oldest rules apply then."""
+
+    version: str
+
+    def _from(self, *first: int) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version)[:3])) >= first
+
+    @property
+    def resolves_relative_names(self) -> bool:
+        """An inserted name that starts with `./` or `../` becomes a file URL."""
+        return self._from(0, 1, 2)
+
+    @property
+    def resolves_absolute_names(self) -> bool:
+        return self._from(0, 1, 5)
+
+    @property
+    def skips_bad_bundles(self) -> bool:
+        """It also takes a list of patch files, checks peer versions and refuses a string `insert`."""
+        return self._from(0, 1, 7)
+
+    @property
+    def is_strict(self) -> bool:
+        """It reads YAML's core schema, checks row fields and indexes a replaced group's rows."""
+        return self._from(0, 2, 2)
