@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
+# Without cached bytecode, every process of the tests compiles tackroom again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint snapshots catalogue soak bench compare-dsh
 
 $(VENV)/.core: pyproject.toml constraints.txt

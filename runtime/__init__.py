@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .errors import TackroomError
-    from .kernel.app import App, boot
+    from .kernel.app import RELOAD_FAILED, App, boot
     from .kernel.hooks import Broadcast, Parallel, Serial, Waterfall
     from .kernel.plugin import plugin
     from .kernel.registry import Registry
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .values import JsonObject, freeze, printable
 
 __all__ = [
+    "RELOAD_FAILED",
     "App",
     "Broadcast",
     "Distribution",

@@ -191,7 +191,7 @@ plugins:
     description: The tool registry, its pipeline and its scheduler.
     entry: pipeline.registry:apply
     provides: {tools: {version: 1.0.0}}
-    requires: {approval: {optional: true}}
+    requires: {approval: {optional: true, live: true}}
     config:
       type: object
       properties:

@@ -5,10 +5,14 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+
+if TYPE_CHECKING:
+    from .chat import Chat
 
 
 @attrs.frozen(kw_only=True)
@@ -19,10 +23,15 @@ class Config:
     replay_turns: int
 
 
-@attrs.frozen
+@attrs.define
 class Frontend:
     _config: Config
     _scope: Scope
+    _chat: "Chat | None" = None
+
+    def handover(self) -> Sequence[str]:
+        agent = self._chat and self._chat.agent
+        return ["--resume", agent.session.id] if agent else []
 
     async def run(self, arguments: Sequence[str]) -> int:
         parser = argparse.ArgumentParser(self._scope.manifest.name, description="Talk to an agent.")
@@ -38,7 +47,7 @@ class Frontend:
         from .chat import Chat  # prompt_toolkit and rich are slow to import.
         from .commands import NAMES, obey
 
-        chat = Chat(self._config, self._scope, options.preset, NAMES)
+        chat = self._chat = Chat(self._config, self._scope, options.preset, NAMES)
         await chat.run(options.resume, " ".join(options.task), obey)
         return 0
 

@@ -24,10 +24,14 @@ class Config:
     port: int
 
 
-@attrs.frozen
+@attrs.define
 class Web:
     _config: Config
     _scope: Scope
+    _port: int = 0
+
+    def handover(self) -> Sequence[str]:
+        return ["--port", str(self._port)]
 
     async def run(self, arguments: Sequence[str]) -> int:
         try:
@@ -41,7 +45,7 @@ class Web:
         scope, token = self._scope, secrets.token_urlsafe(32)
         async with contextlib.AsyncExitStack() as stack:
             listener = stack.enter_context(_listen(options.port))
-            port = listener.getsockname()[1]
+            port = self._port = listener.getsockname()[1]
             logs = Logs(scope)
             stack.enter_context(logs.watch())
             desk = Desk(scope, logs)

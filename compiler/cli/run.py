@@ -65,9 +65,9 @@ def _boot(
                 booting = boot(distribution, home=chosen.home, services={"inspector": inspector})
                 app = await stack.enter_async_context(booting)
             if watch:
-                from .watch import serve_watching
+                from .watch import Watcher
 
-                return await serve_watching(app, chosen, inspector, arguments)
+                return await Watcher(app, chosen, inspector).serve(arguments)
             return await app.get("frontend", Frontend).run(arguments)
 
     try:

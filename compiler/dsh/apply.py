@@ -49,6 +49,10 @@ class Tree:
             elif (target := self._target(entry)) is not None:
                 self._patch(target, entry)
 
+    def check_finite(self) -> None:
+        for row, origin in zip(self.top, self.top.at, strict=True):
+            _copied(row, origin)
+
     def _target(self, entry: Map) -> Map | None:
         target, origin = self._index.get(_key(entry["id"])), entry.at["id"].of_value()
         name = js_string(entry["id"])
@@ -148,7 +152,9 @@ class Tree:
             elif key == "config" and isinstance(old, Map) and isinstance(value, Map):
                 self._dropped.append((target, entry.at[key], list(left_out(old, value, (key,)))))
             target.put(key, value, entry.at[key])
-            self._edits[id(target)].append(Edit(key, entry.at[key], (key,), value))
+            self._edits[id(target)].append(
+                Edit(key, entry.at[key], (key,), _copied(value, entry.at[key]))
+            )
         if "config" in entry:
             self._detached |= {id(row): (row, entry.at["config"]) for row, _, _ in _descend(before)}
             for row, at, _ in _descend(_children(target)):
@@ -157,7 +163,7 @@ class Tree:
 
     def _check_types(self, row: Map) -> None:
         for key, kind in _FIELD_TYPES.items() if self._release.is_strict else ():
-            if row.get(key) is not None and not isinstance(row[key], kind):  # type: ignore[arg-type]
+            if row.get(key) is not None and not isinstance(row[key], kind):
                 message = f"dsh {self._release.version} refuses this type of `{key}`"
                 hint = "write `true` or `false`" if kind is not str else "put it in quotes"
                 raise DiagnosticError(
@@ -249,8 +255,7 @@ def _descend(rows: list[tuple[Any, Origin]]) -> Iterator[tuple[Any, Origin, Any]
     while waiting:
         row, at, parent, depth = waiting.pop()
         if (seen := seen + 1) > MAX_VALUES or depth > MAX_DEPTH:
-            hint = "do not insert an aliased group into itself"
-            raise DiagnosticError(Diagnostic("SYNTAX", "groups nest without end", at, hint))
+            raise _endless(at)
         yield row, at, parent
         waiting += [(child, place, row, depth + 1) for child, place in reversed(_children(row))]
 
@@ -264,8 +269,34 @@ def _insertion(row: Any, origin: Origin) -> Edit:
         if key != "id" and not (
             key == "config" and is_set(row.get("group")) and isinstance(value, Seq)
         ):
-            fields.put(key, value, row.at[key])
+            fields.put(key, _copied(value, origin), row.at[key])
     return Edit("insert", row.at.get("id", origin), (), fields)
+
+
+def _copied(value: Any, origin: Origin) -> Any:
+    """A value as it is now. Through an alias, later entries may change it, or put it in itself."""
+    budget = MAX_VALUES
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal budget
+        if not isinstance(value, Map | Seq):
+            return value
+        if (budget := budget - len(value)) < 0 or depth > MAX_DEPTH:
+            raise _endless(origin)
+        twin: Any = type(value)()
+        twin.at = value.at.copy()
+        if isinstance(value, Map):
+            twin.update({key: copy(item, depth + 1) for key, item in value.items()})
+        else:
+            twin.extend(copy(item, depth + 1) for item in value)
+        return twin
+
+    return copy(value, 0)
+
+
+def _endless(origin: Origin) -> DiagnosticError:
+    message, hint = "this row holds itself, through an alias", "write the aliased row out"
+    return DiagnosticError(Diagnostic("SYNTAX", message, origin, hint))
 
 
 def _not_a_list(origin: Origin) -> DiagnosticError:

@@ -36,6 +36,7 @@ def compile_dsh(root: Path, options: Options) -> Compiled:
             if layer.is_late and inputs.rules and sealed is outcome:
                 sealed = tree.rows()
             tree.apply(layer)
+        tree.check_finite()
         final = tree.rows()
         outcome, sealed = final, final if sealed is outcome else sealed
     profile.add_plugin_code(outcome.rows.values())

@@ -36,6 +36,9 @@ class Resolver:
             raise TackroomError("INVALID_PLUGIN", f"{entry} is not a plugin", hint)
         return found
 
+    def secrets(self, row: Row) -> list[object]:
+        return [item for item in self._distribution.secrets.items() if item[0][0] == row.id]
+
     def config(self, row: Row) -> Any:
         def resolve(value: Any, path: FieldPath) -> Any:
             if kind := kind_of(value):

@@ -24,12 +24,12 @@ class Host(Protocol):
     home: Path
     cwd: Path
     manifest: Manifest
-    reloading: asyncio.Lock
     listeners: dict[str, tuple["Placed[Any]", ...]]
 
     def services(self, consumer: "Scope", key: str) -> list[Any]: ...
-    def files(self, row: Row) -> Mapping[str, bytes]: ...
-    def join(self, member: "Scope", group: str) -> tuple[object, ...]: ...
+    def files(self, scope: "Scope") -> Mapping[str, bytes]: ...
+    async def settled(self) -> None: ...
+    def join(self, member: "Scope", group: "str | Scope") -> tuple[object, ...]: ...
 
 
 class Placed(Generic[T]):
@@ -72,8 +72,11 @@ class Scope:
     when the scope is disposed. Scopes are not a security boundary.
     """
 
-    def __init__(self, host: Host, row: Row, path: tuple[object, ...] = ()) -> None:
+    def __init__(
+        self, host: Host, row: Row, path: tuple[object, ...] = (), key: list[str] | None = None
+    ) -> None:
         self.row, self.path = row, path
+        self._key = key or [row.id]  # Its row's place in the tree, shared with its children.
         self._host = host
         self._provided: dict[str, Any] = {}
         self._effects: dict[object, Callable[[], object]] = {}
@@ -94,7 +97,7 @@ class Scope:
     @property
     def files(self) -> Mapping[str, bytes]:
         """The files of this row's bundle, exactly as they were hashed."""
-        return self._host.files(self.row)
+        return self._host.files(self)
 
     def variable(self, key: str) -> str | None:
         """The environment variable that a key of this row's config reads, if it reads one."""
@@ -118,8 +121,7 @@ class Scope:
 
     async def settled(self) -> None:
         """Wait out a reload, during which a `live` need may have no provider."""
-        async with self._host.reloading:
-            pass
+        await self._host.settled()
 
     def provide(self, key: str, service: object) -> Effect:
         """Offer a service that `bundle.yml` lists under `provides`."""
@@ -170,15 +172,19 @@ class Scope:
         task.add_done_callback(finished)
         return task
 
-    def child(self, *, group: str | None = None) -> "Scope":
+    def child(self, *, group: "str | Scope | None" = None) -> "Scope":
         """A scope that ends with this one, and sees the global rows and those of `group`.
 
-        Nothing registered in it is seen from any other scope. Each agent has one.
+        Nothing registered in it is seen from any other scope. Each agent has one. Given a scope
+        as `group`, it sees the very group that that scope sees, even if a reload has retired it.
         """
-        child = Scope(self._host, self.row)
-        base = self._host.join(child, group) if group else ()
-        child.path = (*base, child)
-        child.effect(self.defer(child.dispose))
+        child = Scope(self._host, self.row, key=self._key)
+        child.effect(forget := self.defer(child.dispose))
+        try:
+            child.path = (*(self._host.join(child, group) if group else ()), child)
+        except TackroomError:
+            forget()
+            raise
         return child
 
     def sees(self, other: "Scope") -> bool:

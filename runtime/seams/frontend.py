@@ -1,9 +1,9 @@
 """The service `frontend`, which the host calls after boot, and the host's own `inspector`."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-__all__ = ["Frontend", "Inspector"]
+__all__ = ["Frontend", "Inspector", "Restartable"]
 
 
 class Frontend(Protocol):
@@ -12,6 +12,14 @@ class Frontend(Protocol):
 
         `arguments` are what `tackroom run` did not use itself, `--resume ID` among them.
         """
+
+
+@runtime_checkable
+class Restartable(Protocol):
+    """A front end that `run --watch` may stop between turns, and start again after a reload."""
+
+    def handover(self) -> Sequence[str]:
+        """The arguments with which its successor carries on."""
 
 
 class Inspector(Protocol):

@@ -4,8 +4,8 @@ import json
 import os
 
 import pytest
-
 from dsh_stacks import add_bundle, install, lay_out, write
+
 from support import REPOSITORY
 from tackroom.compiler.compile import compile_at
 from tackroom.compiler.sources.inputs import Options

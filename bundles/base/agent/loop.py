@@ -41,7 +41,7 @@ class LoopAgent:
         self._closing: asyncio.Task[None] | None = None
         self._cancelled: CancelReason | None = None
         self._woken = self._published = False
-        self.releases: list[Callable[[], None]] = []
+        self.releases: list[Callable[[], object]] = []
 
     @property
     def status(self) -> Literal["idle", "running"]:
@@ -131,6 +131,7 @@ class LoopAgent:
         for step in range(1, self._loop.max_steps + 1):
             if self._cancelled:  # A listener swallowed the cancellation.
                 raise asyncio.CancelledError
+            await self.scope.settled()
             claimed = self._inbox.claim("next-step")
             if step == 1:
                 claimed += self._inbox.claim("next-turn", 1)
@@ -175,6 +176,7 @@ class Loop:
         self.scope, self.max_steps = scope, config.max_steps
         self.tools = scope.get("tools", Tools)
         self.sessions = scope.get("sessions", Sessions)
+        self._live: dict[str, LoopAgent] = {}
 
     async def start(
         self,
@@ -185,8 +187,11 @@ class Loop:
     ) -> Agent:
         agent = None
         try:
-            agent = LoopAgent(self, owner.child(group=session.preset), session)
+            await self.scope.settled()
+            agent = LoopAgent(self, owner.child(group=self._group_of(session)), session)
+            self._live[session.id] = agent
             agent.releases += [owner.defer(agent.close), self.scope.defer(agent.close)]
+            agent.releases.append(lambda: self._live.pop(session.id, None))
             session.scope = agent.scope
             if setup:
                 await setup(agent)
@@ -196,6 +201,14 @@ class Loop:
             raise
         agent.publish()
         return agent
+
+    def _group_of(self, session: Session) -> Scope | str | None:
+        """A subagent shares its parent's instance of their preset."""
+        is_child = session.header.get("origin") == "subagent"
+        parent = self._live.get(session.header.get("parentSession", "")) if is_child else None
+        return (
+            parent.scope if parent and parent.session.preset == session.preset else session.preset
+        )
 
 
 async def _as_claimed(step: Step) -> list[Message]:

@@ -147,7 +147,6 @@ class LiveSessions:
             await batcher.flush()
 
     async def checkpoint(self, step: Step, proceed: Callable[[Step], Awaitable[Batch]]) -> Batch:
-        await self._scope.settled()
         await self._note_manifest(step.agent.session)
         await step.agent.session.flush()
         return await proceed(step)

@@ -26,8 +26,8 @@ class Config:
 
 
 class ToolRegistry:
-    def __init__(self, limit: int, approval: Approval | None) -> None:
-        self._limit, self._approval = limit, approval
+    def __init__(self, limit: int, scope: Scope) -> None:
+        self._limit, self._scope = limit, scope
         self._tools: Registry[Tool] = Registry("tool")
         self._gateways: Registry[str] = Registry("gateway")
         self._guards: Registry[Callable[[Call], str | None]] = Registry("guard")
@@ -59,6 +59,7 @@ class ToolRegistry:
         return available
 
     async def run(self, agent: Agent, calls: Sequence[ToolCallBlock]) -> bool:
+        await self._scope.settled()
         jobs = [Job(call["id"], call["name"], call["arguments"]) for call in calls]
         async with Scheduler(_ModelDesk(self, agent, None), self._limit) as scheduler:
             for job in jobs:
@@ -79,8 +80,9 @@ class ToolRegistry:
             yield dispatch
 
     async def admit(self, call: Call) -> Result | None:
+        await self._scope.settled()  # In mid-reload, a guard or the approval row may be away.
         guards = [placed.value for placed in self._guards.visible(call.agent.scope).values()]
-        return await admit(call, self._approval, guards)
+        return await admit(call, self._scope.find("approval", Approval), guards)
 
 
 class _ModelDesk:
@@ -159,6 +161,6 @@ class _InnerDesk(_ModelDesk):
 
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
-    registry = ToolRegistry(config.max_parallel, scope.find("approval", Approval))
+    registry = ToolRegistry(config.max_parallel, scope)
     scope.on(AGENT_SETUP, lambda agent: reconcile_on_resume(registry, agent))
     scope.provide("tools", registry)

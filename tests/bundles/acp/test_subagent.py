@@ -71,7 +71,7 @@ async def test_questions_are_rejected_and_unloading_ends_the_child(project, chil
 
     assert (await running).stop_reason == "aborted"
     assert asyncio.all_tasks() == before
-    assert not any(app.listeners.values())
+    assert not any(app._host.listeners.values())
     assert str(child.root) not in subprocess.check_output(["ps", "-Aww", "-o", "args"], text=True)
     session = await stored(project, ids[0])
     assert results(session)[0][0] == "APPROVAL_REJECTED"

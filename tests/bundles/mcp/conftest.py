@@ -80,7 +80,7 @@ class User:
         async with self.project.boot() as self.app:
             self._tools, self.agent = self.app.get("tools", Tools), await start_agent(self.app)
             yield
-        assert not self.tools and not any(self.app.listeners.values())
+        assert not self.tools and not any(self.app._host.listeners.values())
         assert asyncio.all_tasks() == tasks
         assert verify(Stored(self.agent.session.header, self.agent.session.events))
 

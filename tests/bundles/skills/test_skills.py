@@ -184,5 +184,5 @@ async def test_unloading_leaves_nothing_behind(project, skill):
         tools = app.get("tools", Tools)
         assert "skill" in tools.available(app.scope)
 
-    assert not tools.available(app.scope) and not any(app.listeners.values())
+    assert not tools.available(app.scope) and not any(app._host.listeners.values())
     assert asyncio.all_tasks() == tasks

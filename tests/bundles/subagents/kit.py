@@ -51,7 +51,7 @@ class Stage:
     async def unload(self, *rows):
         """Unload rows while agents live on. Name dependents first."""
         for row in rows:
-            await self.app._mounted[row].dispose()
+            await self.app._host.tree.unmount({row})
 
     def _note(self, session, event):
         if session not in self.sessions:
@@ -79,7 +79,7 @@ async def staged(project, resume=None):
         stage.agent = await start_agent(app, resume)
         yield stage
     assert asyncio.all_tasks() <= before
-    assert not any(app.listeners.values())
+    assert not any(app._host.listeners.values())
     for session in stage.sessions:
         assert session.scope is None
         verify(Stored(session.header, session.events))

@@ -256,4 +256,4 @@ async def test_a_silent_receiver_holds_up_no_turn_and_nothing_is_left(project, r
         assert await ask(agent) == {"kind": "completed"}
 
     assert receiver.records == [] and "not taken in 0.05 s" in caplog.text
-    assert asyncio.all_tasks() == tasks and not any(app.listeners.values())
+    assert asyncio.all_tasks() == tasks and not any(app._host.listeners.values())

@@ -282,4 +282,4 @@ async def test_unloading_stops_the_server_and_leaves_nothing_behind(project, cap
     assert await running == 0
     assert list(frames)[-1]["state"]["live"] is False
     assert asyncio.all_tasks() <= tasks | {asyncio.current_task()}
-    assert not any(app.listeners.values())
+    assert not any(app._host.listeners.values())

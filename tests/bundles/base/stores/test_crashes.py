@@ -106,7 +106,7 @@ async def test_lab_plugin_leaves_no_registration_when_it_unloads(project):
         tools, scope = app.get("tools", Tools), app.get("lab", object)
 
         def registered():
-            heard = [placed for hook in app.listeners.values() for placed in hook]
+            heard = [placed for hook in app._host.listeners.values() for placed in hook]
             return [p for p in [*tools.available(app.scope).values(), *heard] if p.scope is scope]
 
         assert len(registered()) == 2

@@ -1,0 +1,120 @@
+"""`run --watch`: recompiles when an input changes, and moves the running app to the result."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tackroom.runtime import App, TackroomError, stop
+from tackroom.runtime.manifest.content import is_shipped
+from tackroom.runtime.seams.agents import AGENT_STATUS, Agent
+from tackroom.runtime.seams.frontend import Frontend, Restartable
+from tackroom.runtime.values import short
+
+from ..compile import Compiled, compile_at
+from ..diagnostics import Diagnostic, DiagnosticError
+from ..inspector import Inspector
+from .options import Chosen
+from .output import fails, note, report, tell
+
+# Polling sees files that do not exist yet, swapped links and mounted volumes alike.
+_POLL_SECONDS = 0.2
+
+
+class Watcher:
+    def __init__(self, app: App, chosen: Chosen, inspector: Inspector) -> None:
+        self._app, self._chosen, self._inspector = app, chosen, inspector
+        self._place = chosen.place()
+        self._paths: Sequence[Path] = ()
+        self._seen: object = None
+        self._running: set[Agent] = set()
+        app.scope.on(AGENT_STATUS, self._note_status)
+
+    async def serve(self, arguments: Sequence[str]) -> int:
+        """Run the front end, and reload around it until it ends."""
+        serving = asyncio.create_task(self._app.get("frontend", Frontend).run(arguments))
+        try:
+            while not (await asyncio.wait([serving], timeout=_POLL_SECONDS))[0]:
+                if compiled := await self._recompiled():
+                    serving = await self._reload(compiled, serving)
+            return serving.result()
+        finally:
+            await stop(serving)
+
+    async def _recompiled(self) -> Compiled | None:
+        """A new, sound compile, once the inputs have changed and then stood still."""
+        if (state := _state(self._paths)) == self._seen:
+            return None
+        await asyncio.sleep(_POLL_SECONDS / 4)
+        if _state(self._paths) != state:
+            return None
+        is_first, self._seen = self._seen is None, state
+        try:
+            compiled = await asyncio.to_thread(compile_at, self._place, self._chosen.options)
+        except DiagnosticError as error:
+            self._refuse(error.diagnostics)
+            return None
+        except (TackroomError, OSError) as error:
+            self._refuse([Diagnostic("UNREADABLE", str(error))])
+            return None
+        self._paths = list({*self._paths, *_inputs_of(compiled)})
+        if fails(compiled.diagnostics, strict=self._chosen.strict):
+            if not is_first:  # The first compile only learns what to watch. The next reports.
+                self._refuse(compiled.diagnostics)
+            return None
+        if compiled.manifest.digest == self._app.manifest.digest:
+            return None
+        report(compiled.diagnostics)
+        return compiled
+
+    async def _reload(self, compiled: Compiled, serving: asyncio.Task[int]) -> asyncio.Task[int]:
+        app, arguments = self._app, None
+        if app.would_unload(compiled.distribution, "frontend"):
+            if not isinstance(frontend := app.get("frontend", Frontend), Restartable):
+                message = "this change reaches the front end, which cannot start again in mid-run"
+                self._refuse([Diagnostic("RESTART_NEEDED", message, hint="run the command again")])
+                return serving
+            while self._running and not serving.done():  # No turn is cut short for a reload.
+                await asyncio.wait([serving], timeout=_POLL_SECONDS)
+            if serving.done():
+                return serving
+            arguments = frontend.handover()
+            await stop(serving)
+        try:
+            touched = await app.reload(compiled.distribution)
+        except TackroomError as error:
+            self._refuse([Diagnostic(error.code, error.message, hint=error.hint)])
+        else:
+            self._inspector.manifest, self._inspector.outcome = compiled.manifest, compiled.outcome
+            tell("Reloaded", f"{', '.join(touched) or 'no row'} ({short(app.manifest.digest)})")
+        if arguments is None:
+            return serving
+        return asyncio.create_task(app.get("frontend", Frontend).run(arguments))
+
+    def _refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
+        report(diagnostics)
+        note("the last good configuration keeps running")
+
+    def _note_status(self, agent: Agent) -> None:
+        (self._running.add if agent.status == "running" else self._running.discard)(agent)
+
+
+def _inputs_of(compiled: Compiled) -> list[Path]:
+    inputs = compiled.inputs
+    local = [bundle.source["path"] for bundle in inputs.bundles.values() if "path" in bundle.source]
+    return [*inputs.watched, *((inputs.root or Path()) / path for path in (*local, *inputs.paths))]
+
+
+def _state(paths: Iterable[Path]) -> object:
+    found = []
+    for path in paths:
+        files = [path]
+        for folder, folders, names in os.walk(path):
+            folders[:] = [name for name in folders if is_shipped(f"{name}/")]
+            files += [Path(folder, name) for name in names if is_shipped(name)]
+        for file in files:
+            with contextlib.suppress(OSError):
+                status = file.stat()
+                found.append((file, status.st_mtime_ns, status.st_size, status.st_ino))
+    return sorted(found)
