@@ -17,14 +17,27 @@ from .output import report
 __all__ = ["launch", "main"]
 
 _SECTIONS = {
-    "Write": {"init": "authoring", "bundle": "authoring", "plugins": "catalogue", "schema": "catalogue"},
-    "Inspect": {"check": "inspect", "dump": "inspect", "why": "inspect", "audit": "review", "graph": "review", "diff": "review"},
-    "Pin": {"lock": "lock", "history": "history", "pin": "history", "rollback": "history", "gc": "history"},
-    "Ship": {"test": "testing.command", "build": "ship", "verify": "ship"},
-    "Run": {"run": "run", "session": "sessions.command", "mock-llm": "tools"},
-    "Set up": {"completion": "tools"},
-}  # fmt: skip
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+    "Write": ["init", "bundle", "plugins", "schema"],
+    "Inspect": ["check", "dump", "why", "audit", "graph", "diff"],
+    "Pin": ["lock", "history", "pin", "rollback", "gc"],
+    "Ship": ["test", "build", "verify"],
+    "Run": ["run", "session", "mock-llm"],
+    "Set up": ["completion"],
+}
+_COMMANDS = {
+    "authoring": ["init", "bundle"],
+    "catalogue": ["plugins", "schema"],
+    "history": ["history", "pin", "rollback", "gc"],
+    "inspect": ["check", "dump", "why"],
+    "lock": ["lock"],
+    "review": ["audit", "graph", "diff"],
+    "run": ["run"],
+    "sessions.command": ["session"],
+    "ship": ["build", "verify"],
+    "testing.command": ["test"],
+    "tools": ["mock-llm", "completion"],
+}
+_MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
 
 
 class _Commands(click.Group):

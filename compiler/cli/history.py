@@ -185,7 +185,7 @@ def _outside(plan: Rollback, chosen: Chosen) -> list[str]:
     if present == locked:
         return []
     return [
-        "the home's patch differs from the restored lock and is left alone; `run --locked` ignores it"
+        "the home's patch is not the restored lock's, and is left alone; `run --locked` ignores it"
     ]
 
 

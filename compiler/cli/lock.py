@@ -178,7 +178,8 @@ def _other_causes(before: Manifest, after: Manifest) -> Iterator[str]:
         flags = " ".join(map(_flag, layers(before, "cli:")))
         yield f"the lock was made with {flags or 'no --patch or --set'}: use the same flags"
     if (files := before.document["policy"]["files"]) != after.document["policy"]["files"]:
-        yield f"the lock was made with {' '.join(f'--policy {shlex.quote(name)}' for name in files) or 'no --policy'}: use the same flags"
+        flags = " ".join(f"--policy {shlex.quote(name)}" for name in files)
+        yield f"the lock was made with {flags or 'no --policy'}: use the same flags"
 
 
 def _flag(layer: JsonObject) -> str:

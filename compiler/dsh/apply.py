@@ -63,7 +63,7 @@ class Tree:
                 else "insert it first, or delete this entry"
             )
             if len(self.skips) < 100 and name in self.rows().rows:
-                hint = "the row exists, but dsh indexes only what `insert` adds; insert it into its group"
+                hint = "it exists, but dsh indexes only what `insert` adds: insert it instead"
             elif len(self.skips) < 100:
                 hint = suggest(name, (js_string(key) for _, key in self._index), hint)
             self._skip("UNKNOWN_ROW", f"no earlier entry inserts a row {name!r}", origin, hint)
@@ -135,7 +135,8 @@ class Tree:
 
     def _patch(self, target: Map, entry: Map) -> None:
         if is_set(entry.get("name")) and _key(entry["name"]) != _key(self.name_of(target)):
-            message = f"row {js_string(entry['id'])!r} is {self.name_of(target)}, not {js_string(entry['name'])}"
+            actual, guard = self.name_of(target), js_string(entry["name"])
+            message = f"row {js_string(entry['id'])!r} is {actual}, not {guard}"
             hint = (
                 "`name` only guards an entry; to swap a plugin, disable the row and insert another"
             )
@@ -235,7 +236,7 @@ class Tree:
 
 
 def _key(value: Any) -> tuple[bool, Any]:
-    """Equality as a JavaScript `Map` has it: 7 is not "7", true is not 1, and objects are unique."""
+    """Equality as JavaScript has it: 7 is not "7", true is not 1, and each object is unique."""
     return (
         (False, (id(value),))
         if isinstance(value, dict | list)

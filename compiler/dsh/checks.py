@@ -69,7 +69,7 @@ def _check_keys(edit: Edit) -> Iterator[Diagnostic]:
                 "UNKNOWN_KEY", message, origin, hint, severity="error" if meant else "warning"
             )
         elif key in ("disabled", "group") and isinstance(value, str) and value:
-            message = f"`{key}: {value}` is text, and dsh takes any text for true"
+            message = f"`{key}` is the text {value!r}, and dsh takes any text for true"
             yield Diagnostic(
                 "INVALID_VALUE",
                 message,

@@ -124,7 +124,8 @@ class DshProfile:
         )
         self.inputs.layers.append(layer)
         self.inputs.options.tell(
-            f"Using `dsh --dump-default-config` as the bottom layer, since this dsh keeps {', '.join(names)} in its executable"
+            "Using `dsh --dump-default-config` as the bottom layer,"
+            f" since this dsh keeps {', '.join(names)} in its executable"
         )
 
     def _add_bundle(self, name: str, listed: Origin) -> None:
@@ -202,7 +203,7 @@ class DshProfile:
             self.inputs.diagnostics.append(Diagnostic("DSH_PROFILE", "dsh has no --set", hint=hint))
 
     def add_plugin_code(self, rows: Iterable[Row]) -> None:
-        """Record the code outside dsh that is not a bundle: dependencies, and files that rows name."""
+        """Record the other code outside dsh: dependencies, and files that rows name."""
         for name in self.package.mapping("dependencies"):
             if name not in self.inputs.bundles and (folder := find_package(name, self.root)):
                 with self.inputs.collecting(origin := self.package.origin_of("dependencies", name)):

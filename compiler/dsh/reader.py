@@ -123,7 +123,7 @@ class _DshReader(Reader):
 
     def _key(self, event: Any, depth: int) -> str:
         if type(event) is yaml.ScalarEvent and event.tag == CORE + "js":
-            message = f"this unquoted expression holds ` : `, so dsh reads a mapping with the key {OBJECT}"
+            message = "this unquoted expression holds ` : `, so dsh reads it as a mapping"
             hint = "put the whole expression in double quotes"
             self.traps.append(Diagnostic("UNQUOTED_EXPRESSION", message, self._origin(event), hint))
         return js_string(self._node(event, depth + 1, 0, None))

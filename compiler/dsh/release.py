@@ -23,7 +23,7 @@ class Release(NamedTuple):
 
     @property
     def skips_bad_bundles(self) -> bool:
-        """It also takes a list of patch files, checks peer versions and refuses a string `insert`."""
+        """It also takes several patch files, checks peers, and refuses a string `insert`."""
         return self._from(0, 1, 7)
 
     @property

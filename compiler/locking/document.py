@@ -102,7 +102,7 @@ def _place(origin: Origin) -> JsonObject:
 
 
 def _sorted(value: Any) -> Any:
-    """Plain JSON with sorted keys. Key order is no part of the digest, so nothing may rest on it."""
+    """Plain JSON with sorted keys. Their order is not digested, so nothing may rest on it."""
     if isinstance(value, dict):
         return {key: _sorted(value[key]) for key in sorted(value)}
     return [_sorted(item) for item in value] if isinstance(value, list) else plain(value)

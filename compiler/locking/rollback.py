@@ -55,7 +55,7 @@ class Rollback:
         }
 
     def perform(self) -> Generation:
-        """Save the present state, and then change the files. Gives the generation that undoes it."""
+        """Save the present state, and change the files. Gives the generation that undoes it."""
         history, undo = self._history, {}
         if self._restores_bundles:
             names = [
@@ -156,7 +156,7 @@ class Rollback:
         return wanted
 
     def _checked(self, path: str, file: str, *, outside: bool) -> str:
-        """A target may be a stranger's. It writes outside the profile only where the lock has a bundle."""
+        """A target may be a stranger's, so outside the profile it reaches only locked bundles."""
         inside = Path(os.path.realpath(self._root / path)).is_relative_to(
             os.path.realpath(self._root)
         )

@@ -75,9 +75,9 @@ def _with_digest(prefix: str, root: Path, history: History) -> Snapshot | None:
             matches[snapshot.manifest.digest] = snapshot
     # A saved state comes last, as its sources may have been edited since it was locked.
     for generation in sorted(history.generations(), key=lambda g: g.note == "lock"):
-        if (manifest := generation.manifest) and manifest.digest.startswith(wanted):
-            if generation.note == "lock" or manifest.digest not in matches:
-                matches[manifest.digest] = history.snapshot(generation)
+        digest = manifest.digest if (manifest := generation.manifest) else ""
+        if digest.startswith(wanted) and (generation.note == "lock" or digest not in matches):
+            matches[digest] = history.snapshot(generation)
     if len(matches) > 1:
         raise TackroomError(
             "UNKNOWN_TARGET", f"{len(matches)} digests start with {prefix}", "give more digits"

@@ -94,7 +94,8 @@ class Composition:
             if taken := self._index.get(row_id):
                 message = f"{origin.layer} inserts {row_id!r}, which {taken.introduced.layer} has"
                 hint = (
-                    f"to change that row, write an entry by id: `- {{id: {row_id}, merge: {{...}}}}`;"
+                    "to change that row, write an entry by id:"
+                    f" `- {{id: {row_id}, merge: {{...}}}}`;"
                     " to add a second, choose another id"
                 )
                 related = [Related("first inserted here", taken.introduced)]

@@ -1,4 +1,4 @@
-"""Policies, from `profile.yml` or from files of their own. They add up, and none loosens another."""
+"""Policies, from `profile.yml` or files of their own. They add up, and none loosens another."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple

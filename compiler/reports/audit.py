@@ -32,7 +32,8 @@ class Audit:
 
     @property
     def title(self) -> str:
-        return f"{self.manifest.name} {self.manifest.document['version']} at {short(self.manifest.digest)}"
+        manifest = self.manifest
+        return f"{manifest.name} {manifest.document['version']} at {short(manifest.digest)}"
 
     def to_json(self) -> JsonObject:
         document = self.manifest.document

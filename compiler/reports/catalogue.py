@@ -26,7 +26,8 @@ def plugin_json(plugin: Plugin) -> JsonObject:
 
 def catalogue_text(plugins: Iterable[Plugin]) -> Iterator[str]:
     for plugin in plugins:
-        yield f"{paint(plugin.name, 'name')}  {paint(plugin.declared.get('description', ''))}".rstrip()
+        about = plugin.declared.get("description", "")
+        yield f"{paint(plugin.name, 'name')}  {paint(about)}".rstrip()
         facts = [[paint(title.lower(), "dim"), paint(text)] for title, text in _facts(plugin)]
         keys = table(
             [paint(key), paint(kind, "dim"), paint(default and f"= {default}"), paint(about, "dim")]

@@ -48,27 +48,24 @@ def _expressions(row: Row) -> Iterator[Diagnostic]:
 
 
 def _foreign_edits(row: Row) -> Iterator[Diagnostic]:
-    owner = row.edits[0].origin
+    hint = "check that you expect this of the bundle; the profile's patch can undo it"
+    inserted = row.edits[0].origin
     for edit in row.edits:
-        layer = edit.origin.layer
         if edit.op == "insert":
-            owner = edit.origin
-            if row.parent and layer.startswith("bundle:") and layer != row.parent.introduced.layer:
-                message = f"{layer} adds {row.id!r} to the group {row.parent.id!r} of {row.parent.introduced.layer}"
-                yield finding(
-                    "BUNDLE_EDITS_ROW", message, edit.origin, "check that you expect this"
-                )
-        elif layer.startswith("bundle:") and layer != owner.layer and edit.op != "default":
-            if edit.op != "use" or edit.path == ("name",):
-                message = f"{layer} edits {row.id!r}, which {owner.layer} introduced: {_said(edit)}"
-                hint = "check that you expect this of the bundle; the profile's patch can undo it"
-                yield finding(
-                    "BUNDLE_EDITS_ROW",
-                    message,
-                    edit.origin,
-                    hint,
-                    Related("introduced here", owner),
-                )
+            inserted, group = edit.origin, row.parent or row
+            owner, what = (
+                group.introduced if row.parent else inserted,
+                f"adds {row.id!r} to {group.id!r}",
+            )
+        elif edit.op == "default" or (edit.op == "use" and edit.path != ("name",)):
+            continue
+        else:
+            owner, what = inserted, f"applies {_said(edit)} to {row.id!r}"
+        if edit.origin.layer.startswith("bundle:") and edit.origin.layer != owner.layer:
+            message = f"{edit.origin.layer} {what}, which {owner.layer} introduced"
+            yield finding(
+                "BUNDLE_EDITS_ROW", message, edit.origin, hint, Related("introduced here", owner)
+            )
 
 
 def _said(edit: Edit) -> str:
@@ -189,7 +186,7 @@ def _left_to_environment(manifest: Manifest, row: Row) -> Iterator[Diagnostic]:
             and ("$env" in reference or "$js" in reference)
             and not names_credential(path[-1])
         ):
-            message = f"{row.id}.{field} is {spell(reference, 80)}, so whoever starts the agent chooses it"
+            message = f"{row.id}.{field} is {spell(reference, 80)}, and can change at any start"
             yield finding(
                 "SECURITY_FROM_ENVIRONMENT", message, row.get(path)[1], "write the value itself"
             )
@@ -204,7 +201,8 @@ def _overridden(row: Row) -> Iterator[Diagnostic]:
             later = [change for change in row.history(written[0][0]) if change.op != "default"]
             winner = later[-1].origin if later else row.edits[-1].origin
             fields = ", ".join(touched(edit))
-            message = f"{edit.origin.layer} sets {fields} of {row.id!r} to no effect: {winner.layer} overrides it all"
+            lost = f"{edit.origin.layer} sets {fields} of {row.id!r} to no effect"
+            message = f"{lost}: {winner.layer} overrides it all"
             yield finding(
                 "OVERRIDDEN_PATCH",
                 message,

@@ -27,10 +27,12 @@ def render(diagnostic: Diagnostic) -> Iterator[str]:
         column = (
             f":{origin.column}" if origin.column and origin.place != origin.source.shown else ""
         )
-        yield f"  {paint('-->', 'dim')} {paint(origin.place + column)} ({paint_layer(origin.layer)})"
+        place = f"{paint(origin.place + column)} ({paint_layer(origin.layer)})"
+        yield f"  {paint('-->', 'dim')} {place}"
         yield from _excerpt(origin, diagnostic.severity)
     for message, at in diagnostic.related:
-        yield f"  {paint('note', 'note')}: {paint(message)}: {paint(at.place)} ({paint_layer(at.layer)})"
+        place = f"{paint(at.place)} ({paint_layer(at.layer)})"
+        yield f"  {paint('note', 'note')}: {paint(message)}: {place}"
     if diagnostic.hint:
         yield f"  {paint('hint', 'good')}: {paint(diagnostic.hint)}"
 

@@ -74,7 +74,7 @@ def read_archive(path: Path) -> Snapshot:
 def _differences(
     files: Mapping[str, bytes], manifest: Manifest, contents: Mapping[str, Content]
 ) -> Iterator[str]:
-    """The lock has one digest for each bundle. `SHA256SUMS` spells it out, and so names the files."""
+    """The lock has one digest for a bundle. `SHA256SUMS` spells it out, and names the files."""
     listed = _sums(files.get(SUMS, b"").decode(errors="replace"))
     actual = _sums(Content({name: data for name, data in files.items() if name != SUMS}).listing)
     folders = tuple(map(_folder, contents))

@@ -24,7 +24,7 @@ def find_bundle(spec: JsonObject, profile: Path, fetch: Fetch) -> Found:
     if "path" in spec:
         folder = profile / Path(spec["path"].replace("\\", "/")).expanduser()
         if not folder.is_dir():
-            hint = f"the path is relative to profile.yml; `tackroom bundle new {spec['path']}` makes one"
+            hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
             raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {spec['path']}", hint)
         if os.path.samefile(folder, profile):
             hint = "move the bundle to a folder of its own, or the two would share patch.yml"

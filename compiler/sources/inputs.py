@@ -24,7 +24,7 @@ from .places import is_shipped_bundle, names_in, yaml_name
 class Options(NamedTuple):
     """`for_lock` obeys the profile's `lock_home`. `upgrade` names the pins to move, "*" for all.
 
-    `thorough` holds a dsh profile to more than dsh's own dump does, and `auditing` lists more still.
+    `thorough` holds a dsh profile to more than dsh's dump does, and `auditing` lists more still.
     """
 
     home: Path

@@ -1,4 +1,4 @@
-"""Reads a stranger's tree of files into memory. Nothing touches the disk until all of it is sound."""
+"""Reads a stranger's tree of files into memory, so that nothing unsound reaches the disk."""
 
 import io
 import posixpath

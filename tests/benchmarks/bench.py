@@ -39,7 +39,7 @@ LONG_TURN = [
 
 def install_tackroom():
     """From this checkout into a venv of its own, with bytecode compiled, as pip does for a user."""
-    venv, pip = REPOSITORY / "build" / "bench-venv", ["-m", "pip", "install", "--quiet"]
+    venv, pip = REPOSITORY / "build" / "bench-venv", ["-m", "pip", "install", "-qq"]
     if not venv.exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     shutil.rmtree(REPOSITORY / "build" / "lib", ignore_errors=True)
@@ -129,7 +129,8 @@ class Bench:
             "plugins": {"row": {"entry": "row:apply", "config": schema}},
         }
         inserts = "".join(
-            f"    - id: r{n}\n      name: big/row\n      config:\n        size: {n}\n        label: a\n"
+            f"    - id: r{n}\n      name: big/row\n"
+            f"      config:\n        size: {n}\n        label: a\n"
             for n in range(rows)
         )
         files = {

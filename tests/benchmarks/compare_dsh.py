@@ -22,14 +22,18 @@ TACKROOM = Path(sys.executable).with_name("tackroom")
 # dsh's dump is read by dsh's own YAML library, so that no code under test takes part.
 TO_JSON = """
 const yaml = require("js-yaml");
-const js = new yaml.Type("tag:yaml.org,2002:js", {kind: "scalar", construct: (text) => ({$js: text})});
-const rows = yaml.load(require("fs").readFileSync(0, "utf8"), {schema: yaml.JSON_SCHEMA.extend([js])});
+const construct = (text) => ({$js: text});
+const js = new yaml.Type("tag:yaml.org,2002:js", {kind: "scalar", construct});
+const schema = yaml.JSON_SCHEMA.extend([js]);
+const rows = yaml.load(require("fs").readFileSync(0, "utf8"), {schema});
 const names = {Infinity: "inf", "-Infinity": "-inf", NaN: "nan"};
-console.log(JSON.stringify(rows ?? [], (_, v) => typeof v === "number" && names[v] ? {$float: names[v]} : v));
+const finite = (_, v) => (typeof v === "number" && names[v] ? {$float: names[v]} : v);
+console.log(JSON.stringify(rows ?? [], finite));
 """
 IDS = ["a", "b", "c", "d", "g", "h", "7", "'7'", "7.0", "true", "1", "0", "''"]
-SCALARS = """off no 010 0x1F -0o7 0b11 1_000 1e3 1. .5 -.5 1e999 1e21 0.00001 .inf 12:30 2026-01-02 ~ '' True
-    "false" 9007199254740993 text "\\u00e9\\n" 'it''s' http://x/y?z=1 ./local.js""".split()
+SCALARS = ["off", "no", "010", "0x1F", "-0o7", "0b11", "1_000", "1e3", "1.", ".5", "-.5", "1e999"]
+SCALARS += ["1e21", "0.00001", ".inf", "12:30", "2026-01-02", "~", "''", "True", '"false"']
+SCALARS += ["9007199254740993", "text", '"\\u00e9\\n"', "'it''s'", "http://x/y?z=1", "./local.js"]
 SCALARS += ["!!js a.b", "!!js 'x ? 1 : 2'", "!!str 5", "! 5", "!!float 2", "[!!js p ? q : r]"]
 FLAGS = ["true", "true", "false", "null", "no", "'false'", "0", "[]", "!!js off"]
 BROKEN = [
@@ -142,7 +146,7 @@ def compare(label, install, dsh, profile, stack=None, patches=()):
         if "Traceback" in ours.stderr or bool(theirs.returncode) != bool(ours.returncode):
             return (
                 False,
-                f"{label}: dsh exits {theirs.returncode}, tackroom {ours.returncode}\n{ours.stderr[-600:]}",
+                f"{label}: exits {theirs.returncode} and {ours.returncode}\n{ours.stderr[-600:]}",
             )
         if theirs.returncode:
             return False, None
@@ -179,7 +183,7 @@ def main():
     composed = sum(took and not fault for took, fault in outcomes)
     print(
         *faults,
-        f"{len(jobs) - len(faults)} of {len(jobs)} agree; {composed} composed, and both refused the rest",
+        f"{len(jobs) - len(faults)} of {len(jobs)} agree: {composed} composed, the rest refused",
         sep="\n",
     )
     sys.exit(bool(faults))

@@ -34,8 +34,8 @@ def test_a_new_bundle_is_listed_once_and_its_own_test_passes(project):
     ("before", "added"),
     [
         (
-            "# ours\nname: x\nbundles:  # in order\n  - base  # first\n  # trailing\nlock_home: false\n",
-            "# ours\nname: x\nbundles:  # in order\n  - base  # first\n  - headless\n  # trailing\nlock_home: false\n",
+            "# ours\nbundles:  # in order\n  - base  # first\n  # last\nname: x\n",
+            "# ours\nbundles:  # in order\n  - base  # first\n  - headless\n  # last\nname: x\n",
         ),
         ("name: x\r\nbundles:\r\n- base\r\n", "name: x\r\nbundles:\r\n- base\r\n- headless\r\n"),
         ("name: x\nbundles: [base]  # flow\n", "name: x\nbundles: [base, headless]  # flow\n"),

@@ -130,7 +130,8 @@ def test_the_installed_bundle_wins_and_a_second_host_copy_is_named(profile, tmp_
 
 
 def test_an_executable_with_its_bundles_inside_gives_the_bottom_layer(profile, tmp_path):
-    script = '#!/bin/sh\ntouch "$DSH_HOME/touched"\n[ "$1" = --version ] && echo 0.2.1-rc.2 || echo "- {id: inner, name: p}"'
+    script = '#!/bin/sh\ntouch "$DSH_HOME/touched"\n'
+    script += '[ "$1" = --version ] && echo 0.2.1-rc.2 || echo "- {id: inner, name: p}"'
     write(tmp_path / "one-file/dsh", script).chmod(0o755)
     profile.write(
         "package.json", '{"dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", "bundle-0"]}}}'

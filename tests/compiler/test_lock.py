@@ -15,7 +15,8 @@ class Front:
         self.config = config
 
     async def run(self, arguments):
-        print("v1", self.config.get("limit"), *[open(p).read() for p in self.config.get("files", ())])
+        texts = [open(path).read() for path in self.config.get("files", ())]
+        print("v1", self.config.get("limit"), *texts)
         return 0
 
 @plugin

@@ -65,7 +65,9 @@ def test_a_need_binds_in_the_nearest_scope(bare):
     bare.plugin("db", provides={"db": {}})
     bare.patch("""
         - insert:
-            - {id: a, group: true, config: [{id: a-user, name: acme/user}, {id: a-db, name: acme/db}]}
+            - id: a
+              group: true
+              config: [{id: a-user, name: acme/user}, {id: a-db, name: acme/db}]
             - {id: b, group: true, config: [{id: b-user, name: acme/user}]}
     """)
     assert [bindings(bare, row)["db"] for row in ("user", "a-user", "b-user")] == [

@@ -15,7 +15,7 @@ from tackroom.compiler import read_lock
 
 def bundle(version, folder=""):
     return {
-        f"{folder}bundle.yml": f"{{name: tools, version: {version}, plugins: {{t: {{entry: 't:apply'}}}}}}",
+        f"{folder}bundle.yml": f"name: tools\nversion: {version}\nplugins: {{t: {{entry: t:a}}}}",
         f"{folder}t.py": "raise SystemExit('fetching ran my code')",
     }
 

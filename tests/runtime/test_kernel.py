@@ -106,7 +106,17 @@ def test_a_distribution_without_a_front_end_says_so(project):
 
 
 async def test_boot_runs_the_hashed_bytes_and_not_what_is_on_disk_later(project):
-    source = "from tackroom.runtime import plugin\n@plugin\nasync def apply(config, scope):\n    scope.provide('late', lambda: __import__(__package__ + '.lib.word', fromlist=['W']).W)"
+    source = """
+        from tackroom.runtime import plugin
+
+        def late():
+            from .lib.word import W
+            return W
+
+        @plugin
+        async def apply(config, scope):
+            scope.provide("late", late)
+    """
     project.plugin("late", source, provides={"late": {}})
     project.write("bundles/acme/lib/word.py", "W = 'hashed'")
     async with project.boot() as app:

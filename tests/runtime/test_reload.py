@@ -193,7 +193,8 @@ async def test_unloading_any_row_leaves_nothing_of_it_behind(project):
 
 
 def test_a_distribution_that_lists_no_capability_imports_none(project):
-    script = "import json, sys, atexit\nfrom tackroom.compiler.cli import main\natexit.register(lambda: print(json.dumps([*sys.modules])))\nmain()"
+    script = "import json, sys, atexit; from tackroom.compiler.cli import main\n"
+    script += "atexit.register(lambda: print(json.dumps([*sys.modules]))); main()"
     done = subprocess.run(
         [sys.executable, "-c", script, "run", "-p", "demo", "hi"],
         cwd=project.workspace,

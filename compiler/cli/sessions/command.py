@@ -186,9 +186,8 @@ async def repair(app: App, chosen: Chosen, name: str) -> None:
         if error.code != "SESSION_CORRUPT":
             raise
         sound = records.sound_part(await store.salvage(name))
-        note(
-            f"{error.message}; it stays as it is, and {count(len(sound.events), 'event')} are copied"
-        )
+        kept = count(len(sound.events), "sound event")
+        note(f"{error.message}; it stays as it is, and a new session gets its {kept}")
         mended = await sessions.create(cwd=sound.cwd, preset=sound.preset, seed=sound.events)
     await sessions.close(mended)
     _announce(chosen, mended)

@@ -141,7 +141,7 @@ class Replay:
             await asyncio.sleep(0)
 
     def _has_reply(self) -> bool:
-        """Whether the open step has a reply in the log: after a cancel it has, after a crash not."""
+        """Whether the log has a reply for the open step, as after a cancel but not a crash."""
         return any(
             event.type == "assistant/message"
             and (event.data["turn"], event.data["step"]) == self._position()

@@ -104,7 +104,8 @@ def transcript(session: Session) -> Iterator[str]:
             failure = data["reason"].get("failure")
             why = f": {failure['code']}: {failure['message']}" if failure else ""
             style = "good" if data["reason"]["kind"] == "completed" else "warning"
-            yield f"  {paint(data['reason']['kind'] + why, style)} {paint(f'(event {event.seq})', 'dim')}"
+            seq = paint(f"(event {event.seq})", "dim")
+            yield f"  {paint(data['reason']['kind'] + why, style)} {seq}"
         elif event.type == "llm/retry":
             yield from _said(
                 "retry", f"{data['failure']['code']}: {data['failure']['message']}", "warning"

@@ -134,8 +134,9 @@ def _faults(session: Session, intended: Any) -> Iterator[str]:
             code = event.data.get("error", {}).get("code")
             if code in _ALWAYS_UNINTENDED and code not in intended:
                 yield text_of(event.data["message"]["content"])
-        elif event.type == "turn/end" and (failure := event.data["reason"].get("failure")):
-            if failure["code"] not in intended:
+        elif event.type == "turn/end":
+            failure = event.data["reason"].get("failure")
+            if failure and failure["code"] not in intended:
                 yield f"{failure['code']}: {failure['message']}"
 
 
