@@ -101,7 +101,7 @@ def _side(manifest: Manifest) -> Side:
 @click.argument("name")
 @click.option("--force", is_flag=True, help="Move a pin that exists.")
 def pin(chosen: Chosen, name: str, force: bool) -> None:
-    """Write the current lock, with all that it needs, to pins/NAME.tar.zst."""
+    """Keep the current state as pins/NAME.tar.zst, to be committed."""
     if not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII) or name.isdecimal() or name == "lock":
         hint = "use letters, digits, `.`, `-` and `_`, such as v1; numbers and `lock` are taken"
         raise TackroomError("INVALID_VALUE", f"{name!r} cannot name a pin", hint)

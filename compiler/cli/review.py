@@ -39,7 +39,7 @@ _FINDINGS = ("POLICY_VIOLATION", "LITERAL_CREDENTIAL")
     "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to a file."
 )
 def audit(chosen: Chosen, output: Path | None) -> None:
-    """List every plugin with the layer that introduced it, and what deserves a look.
+    """List who introduced each plugin, and what deserves a look.
 
     It works on a profile, a lock alone or an archive. With --strict, findings fail it.
     """

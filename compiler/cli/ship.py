@@ -69,7 +69,7 @@ def build(chosen: Chosen, kind: str, output: str | None, with_home: bool) -> Non
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def verify(file: Path, as_json: bool) -> None:
-    """Check an archive or a wheel, and name each file that differs from its lock."""
+    """Name each file of an archive or wheel that differs from its lock."""
     try:
         snapshot = read_archive(file)
         manifest = snapshot.manifest

@@ -131,6 +131,8 @@ def _provider(manifest: Manifest, key: str) -> str:
         for row in manifest.rows.values()
         if row.parent is None and key in row.declaration.get("provides", ())
     ]
+    offers = {name: manifest.rows[name].declaration["provides"][key] for name in found}
+    found = [name for name in found if not offers[name].get("fallback")] or found
     if not found:
         hint = "add `headless` to its bundles" if key == "frontend" else None
         what = "front end" if key == "frontend" else f"row that provides {key!r}"

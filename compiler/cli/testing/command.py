@@ -26,9 +26,10 @@ _MANIFEST = "_manifest"
 @click.option("--update", is_flag=True, help="Accept what happens now as the snapshots.")
 @click.argument("names", metavar="[SCENARIO]...", nargs=-1)
 def test(chosen: Chosen, update: bool, names: tuple[str, ...]) -> None:
-    """Run tests/*.yml with a scripted model, and compare with the snapshots.
+    """Run scripted scenarios, and compare with their snapshots.
 
-    It needs no key, and leaves out the home's patch. Snapshots are in tests/__snapshots__.
+    Scenarios are tests/*.yml, and snapshots are in tests/__snapshots__. It needs no key, and
+    leaves out the home's patch.
     """
     root = chosen.folder()
     distribution, scenarios = chosen.compile(use_home=False).distribution, read_scenarios(root)
