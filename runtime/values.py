@@ -61,7 +61,13 @@ def _freeze(value: Any) -> Any:
     if kind is int or kind is FrozenDict or value is None or kind is bool or kind is FrozenList:
         return value
     if kind is dict or isinstance(value, Mapping):
-        return FrozenDict({_key(key): _freeze(item) for key, item in value.items()})
+        frozen = FrozenDict(value)  # Copied at once; only what needs it is then replaced.
+        for key, item in value.items():
+            if type(key) is not str or not key.isascii():
+                return FrozenDict({_key(key): _freeze(item) for key, item in value.items()})
+            if type(item) is not int and not (type(item) is str and item.isascii()):
+                dict.__setitem__(frozen, key, _freeze(item))
+        return frozen
     if isinstance(value, list | tuple):
         return FrozenList([_freeze(item) for item in value])
     if isinstance(value, str):

@@ -1,6 +1,7 @@
 """What every command that boots has in common: signals, logging and the distribution to boot."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -60,6 +61,7 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
                 loop.add_signal_handler(number, interrupt, number)
         return await work()
 
+    gc.set_threshold(20_000)  # A log only grows, and frequent collections would rescan it.
     logger = logging.getLogger("tackroom")
     logger.handlers, logger.propagate = [_Warnings()], False
     try:

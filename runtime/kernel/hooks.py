@@ -23,7 +23,7 @@ class Waterfall(Hook[Callable[[Value, Callable[[Value], Result]], Result]]):
     """Nested middleware, first registered outermost. Not calling `proceed` ends the chain."""
 
     def run(self, scope: Scope, value: Value, last: Callable[[Value], Result]) -> Result:
-        chain = list(scope.listeners(self))
+        chain = scope.listeners(self)
 
         def step(index: int, value: Value) -> Result:
             if index == len(chain):

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, cast
 
@@ -187,14 +187,13 @@ class Scope:
             raise
         return child
 
-    def sees(self, other: "Scope") -> bool:
-        """Say whether what `other` registers applies here."""
-        return not other.path or self.path[: len(other.path)] == other.path
-
-    def listeners(self, hook: "Hook[T]") -> Iterator[T]:
-        for placed in self._host.listeners.get(hook.name, ()):
-            if self.sees(placed.scope):
-                yield placed.value
+    def listeners(self, hook: "Hook[T]") -> list[T]:
+        """The listeners that hear this scope: its own, and those of the scopes above it."""
+        return [
+            placed.value
+            for placed in self._host.listeners.get(hook.name, ())
+            if not (path := placed.scope.path) or self.path[: len(path)] == path
+        ]
 
     async def dispose(self) -> None:
         """Undo every effect, newest first. Every caller awaits the same teardown."""

@@ -12,6 +12,7 @@ _CLOSERS = {
     "tool/code-dispatch": ("tool/code-dispatch-start", "subCallId"),
     "compaction/end": ("compaction/start", "compactionId"),
 }
+_NOTHING: frozenset[str] = frozenset()
 _OPENERS = dict(_CLOSERS.values())
 _IN_STEP = frozenset({"assistant/chunk", "assistant/message", "tool/call", "request/sent"})
 _BLOCK_FIELDS = {
@@ -44,22 +45,23 @@ class Progress:
     def advance(self, event: Event, earlier: Sequence[Event]) -> None:
         """Take one more event, or raise `ValueError` and change nothing."""
         kind, data = event.type, event.data
-        _need(event.seq == len(earlier), "seq must equal the event's position")
-        _need(isinstance(data, dict), "data must be an object")
-        if not data.keys() >= (required := REQUIRED_FIELDS.get(kind, frozenset())):
+        # Written out rather than through `_need`, since every chunk of a reply comes this way.
+        if event.seq != len(earlier) or not isinstance(data, dict):
+            raise ValueError("seq must equal the event's position, and data must be an object")
+        if not data.keys() >= (required := REQUIRED_FIELDS.get(kind, _NOTHING)):
             raise ValueError(f"data lacks {', '.join(sorted(required - data.keys()))}")
         if kind in _IN_STEP:
             self._need_step(data)
         if kind in SURFACE_TYPES:
             self._advance_surface(event, earlier)
-            return
-        _need(event.surface_op is None and event.sources is None, "only messages cite events")
-        if kind != "assistant/chunk":
+        elif event.surface_op is not None or event.sources is not None:
+            raise ValueError("only messages cite events")
+        elif kind != "assistant/chunk":
             self._advance_structure(event)
 
     def _need_step(self, data: JsonObject) -> None:
-        named = data["turn"] == self.turn and data["step"] == self.step
-        _need(self.in_step and named, "it must name the open step")
+        if not self.in_step or data["turn"] != self.turn or data["step"] != self.step:
+            raise ValueError("it must name the open step")
 
     def _advance_structure(self, event: Event) -> None:
         kind, data = event.type, event.data

@@ -106,8 +106,8 @@ class Session:
         if self._announcing:
             raise TackroomError("INVALID_EVENT", "a session/event listener may not append")
         now, own = time.time_ns() // 1_000_000, kind not in REQUIRED_FIELDS
-        event = Event(kind, len(self._events), now, data, surface_op, sources, own)
-        event = self._take(event, "INVALID_EVENT")
+        fields = kind, len(self._events), now, data, surface_op, sources, own
+        event = self._take(fields, "INVALID_EVENT")
         if self.scope:
             self._announcing = True
             try:
@@ -128,12 +128,13 @@ class Session:
         if self.scope:
             await SESSION_FLUSH.run(self.scope, self)
 
-    def _take(self, event: Event, code: str) -> Event:
-        kind, seq, when, data, op, sources, ignorable = event
+    def _take(self, fields: tuple[Any, ...], code: str) -> Event:
+        kind, seq, when, data, op, sources, ignorable = fields
         try:
             if op is not None or sources is not None:
                 op, sources = freeze(op), freeze(sources)
-            event = Event(freeze(kind), seq, when, freeze(data), op, sources, ignorable)
+            name = freeze(kind) if ignorable else kind
+            event = Event(name, seq, when, freeze(data), op, sources, ignorable)
             if type(kind) is not str or type(when) is not int:
                 raise ValueError("its type or time is malformed")
             self._progress.advance(event, self._events)

@@ -144,21 +144,20 @@ def _import_httpx() -> None:
 
 
 def _connect(url: SplitResult, idle_seconds: float) -> "httpx.AsyncClient":
-    import ssl
+    from urllib.request import getproxies
 
     import httpx
 
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
+    from .direct import DirectTransport
+
     local = re.fullmatch(r"localhost|127(\.\d+){3}|::1", url.hostname or "")
     try:
-        # Loading the root certificates is slow, and plain HTTP has no use for them.
-        secure = url.scheme == "https"
-        verify = httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        # With a transport of its own, a client ignores proxies, which cannot reach this machine.
-        direct = httpx.AsyncHTTPTransport(verify=verify, limits=limits) if local else None
-        return httpx.AsyncClient(
-            verify=verify, limits=limits, timeout=idle_seconds, transport=direct
-        )
+        if local or not getproxies().keys() & {url.scheme, "all"}:  # No proxy reaches this machine.
+            tls = httpx.create_ssl_context() if url.scheme == "https" else None
+            transport = DirectTransport(tls, KEEP_ALIVE_SECONDS)
+            return httpx.AsyncClient(timeout=idle_seconds, transport=transport)
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
+        return httpx.AsyncClient(limits=limits, timeout=idle_seconds)
     except OSError as error:
         message = f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be loaded: {error}"
     except ImportError:
