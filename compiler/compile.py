@@ -19,6 +19,7 @@ from .passes.negotiate import Negotiation
 from .passes.order import boot_order
 from .passes.outcome import Outcome
 from .passes.policy import check_policy
+from .passes.rows import EditError
 from .passes.validate import check_dropped, check_rows, check_tools
 from .reading.patch import Layer
 from .sources.bundles import shipped_plugins
@@ -136,7 +137,12 @@ def _resolve(layers: Iterable[Layer], inputs: Inputs) -> tuple[Composition, Nego
     composition = Composition(layers, inputs.plugins)
     for row in composition.rows.values():
         if plugin := inputs.plugins.get(row.plugin or ""):
-            fill_defaults(row, plugin)
+            try:
+                fill_defaults(row, plugin)
+            except EditError as error:
+                composition.diagnostics.append(
+                    Diagnostic("SYNTAX", error.message, error.origin, error.hint)
+                )
     negotiation = Negotiation(composition, inputs.plugins, shipped_plugins)
     outcome = Outcome(composition.rows, composition.removed, negotiation.bindings)
     return composition, negotiation, outcome

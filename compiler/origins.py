@@ -1,5 +1,6 @@
 """Values that know where they were written."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -95,6 +96,17 @@ def plain(value: Any) -> Any:
     if isinstance(value, list):
         return [plain(item) for item in value]
     return dict(MASK) if type(value) is Secret else value
+
+
+def find_secrets(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
+    """Each literal credential, as ordinary text. That of an `!env` is its default."""
+    if isinstance(value, Deferred):
+        value = value.get("default")
+    if isinstance(value, Secret):
+        yield path, value[:]
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from find_secrets(item, (*path, step))
 
 
 def located(value: Any, origin: Origin) -> Any:

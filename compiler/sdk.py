@@ -79,8 +79,8 @@ async def open_agent(
     *,
     locked: bool = False,
     sets: Sequence[str] = (),
-    home: Path | None = None,
-    cwd: Path | None = None,
+    home: str | os.PathLike[str] | None = None,
+    cwd: str | os.PathLike[str] | None = None,
     resume: str | None = None,
     preset: str | None = None,
     approve: Callable[[Question], Awaitable[bool]] | None = None,
@@ -91,7 +91,7 @@ async def open_agent(
     Without `approve`, calls that need approval are refused. `replies` stand in for the model,
     as `mock-llm` takes them. Raises `TackroomError` if the profile does not compile or boot.
     """
-    options = Options(home or default_home(), sets=sets)
+    options = Options(Path(home or default_home()), sets=sets)
     place = find_profile(profile, options.home)
     if locked and sets:
         raise ValueError("a locked profile boots as it is, and takes no `sets`")
@@ -105,7 +105,11 @@ async def open_agent(
 
     offered = {"inspector": Inspector(distribution.manifest)}
     async with boot(
-        distribution, home=options.home, cwd=cwd, services=offered, without=["frontend"]
+        distribution,
+        home=options.home,
+        cwd=Path(cwd or "."),
+        services=offered,
+        without=["frontend"],
     ) as app:
         if approve:
             app.scope.on(APPROVAL_REQUEST, answer)

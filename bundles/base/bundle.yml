@@ -235,7 +235,7 @@ plugins:
     provides: {sandbox: {version: 1.0.0}}
     requires:
       permissions: {}
-      approval: {optional: true}
+      approval: {optional: true, live: true}
     config:
       type: object
       properties:

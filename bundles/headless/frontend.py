@@ -1,9 +1,14 @@
 """Runs one task, prints the final answer, and exits 0 only for a completed turn."""
 
 import argparse
+import asyncio
+import contextlib
 import json
+import os
 import sys
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future, InvalidStateError
 
 import attrs
 
@@ -27,7 +32,7 @@ class Headless:
 
     async def run(self, arguments: Sequence[str]) -> int:
         try:
-            options = _parse(arguments, self._scope.manifest.name)
+            options = await _parse(arguments, self._scope.manifest.name)
         except SystemExit as usage:
             return int(usage.code or 0)
         if self._config.notice:
@@ -55,7 +60,7 @@ class Headless:
         return status
 
 
-def _parse(arguments: Sequence[str], name: str) -> argparse.Namespace:
+async def _parse(arguments: Sequence[str], name: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(name, description="Run one task and print the answer.")
     parser.add_argument("task", nargs="*", help="what to do; by default or with -, read stdin")
     parser.add_argument("--resume", metavar="ID", help="continue a stored session")
@@ -64,7 +69,7 @@ def _parse(arguments: Sequence[str], name: str) -> argparse.Namespace:
     options = parser.parse_intermixed_args(arguments)
     options.task = " ".join(options.task)
     if options.task == "-" or (not options.task and sys.stdin and not sys.stdin.isatty()):
-        options.task = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        options.task = await _read_stdin()
     if not options.task.strip():
         if not options.resume:
             parser.error(
@@ -72,6 +77,22 @@ def _parse(arguments: Sequence[str], name: str) -> argparse.Namespace:
             )
         options.task = "Continue."
     return options
+
+
+async def _read_stdin() -> str:
+    """Read in a thread that nothing waits for, so that a signal ends a run on a silent pipe."""
+    done: Future[bytes] = Future()
+
+    def read() -> None:
+        data = bytearray()
+        with contextlib.suppress(OSError):
+            while piece := os.read(0, 2**16):
+                data += piece
+        with contextlib.suppress(InvalidStateError):
+            done.set_result(bytes(data))
+
+    threading.Thread(target=read, daemon=True).start()
+    return (await asyncio.wrap_future(done)).decode("utf-8-sig", "replace")
 
 
 def _conclude(session: Session, events: Sequence[Event], *, quiet: bool) -> int:
@@ -87,10 +108,8 @@ def _conclude(session: Session, events: Sequence[Event], *, quiet: bool) -> int:
 
 
 def _print_json(session: Session, event: Event) -> None:
-    try:
+    with contextlib.suppress(BrokenPipeError):  # The reader has left. The turn still goes on.
         print(json.dumps(event.to_json()), flush=True)
-    except BrokenPipeError:  # The reader has seen enough. The turn still ends in the log.
-        return
 
 
 def _print_progress(session: Session, event: Event) -> None:
@@ -99,7 +118,8 @@ def _print_progress(session: Session, event: Event) -> None:
 
 
 def _tell(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 @plugin

@@ -10,7 +10,7 @@ plugins:
       agents: {}
       sessions: {}
       store: {}
-      permissions: {optional: true}
+      permissions: {optional: true, live: true}
       inspector: {optional: true}
     dependencies: ["starlette>=0.40", "uvicorn>=0.30"]
     access: [network]

@@ -31,7 +31,7 @@ class Web:
     _port: int = 0
 
     def handover(self) -> Sequence[str]:
-        return ["--port", str(self._port)]
+        return [] if self._port == self._config.port else ["--port", str(self._port)]
 
     async def run(self, arguments: Sequence[str]) -> int:
         try:

@@ -41,6 +41,12 @@ _MODULES = {name: module for module, names in _COMMANDS.items() for name in name
 
 
 class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

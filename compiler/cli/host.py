@@ -1,6 +1,7 @@
 """What every command that boots has in common: signals, logging and the distribution to boot."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
@@ -10,9 +11,10 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.model import Distribution
+from tackroom.runtime import App, Distribution, TackroomError
+from tackroom.runtime.seams.sessions import Sessions
 
+from ..diagnostics import suggest
 from ..inspector import Inspector
 from ..locking.locked import is_archive, open_locked
 from ..reports.text import paint
@@ -37,6 +39,19 @@ def open_distribution(chosen: Chosen, *, locked: bool = False) -> tuple[Distribu
         )
     distribution = open_locked(place, chosen.options)
     return distribution, Inspector(distribution.manifest)
+
+
+async def find_session(app: App, name: str) -> str:
+    """Take a whole id, a unique start or end of one, or `last`, which is never a subagent's."""
+    headers = await app.get("sessions", Sessions).list()
+    ids = [header["id"] for header in headers]
+    if name == "last" and name not in ids:
+        return next((h["id"] for h in headers if h.get("origin") != "subagent"), name)
+    found = [] if name in ids else [i for i in ids if i.startswith(name) or i.endswith(name)]
+    if len(found) > 1:
+        message = f"{len(found)} sessions match {name!r}"
+        raise TackroomError("SESSION_NOT_FOUND", message, suggest("", found))
+    return found[0] if found else name  # One whose header is damaged is not listed.
 
 
 def host(work: Callable[[], Awaitable[T]]) -> T:
@@ -80,6 +95,7 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
         cause = f": {type(error).__name__}: {error}" if error else ""
-        show([f"{paint('warning', 'warning')}: {paint(record.getMessage() + cause)}"], err=True)
-        if error and os.environ.get("TACKROOM_DEBUG"):
-            traceback.print_exception(error)
+        with contextlib.suppress(OSError):  # A closed stderr is no reason to disturb a turn.
+            show([f"{paint('warning', 'warning')}: {paint(record.getMessage() + cause)}"], err=True)
+            if error and os.environ.get("TACKROOM_DEBUG"):
+                traceback.print_exception(error)

@@ -10,7 +10,7 @@ import click
 from tackroom.runtime import TackroomError, boot
 from tackroom.runtime.seams.frontend import Frontend
 
-from .host import host, open_distribution
+from .host import find_session, host, open_distribution
 from .options import Chosen, chooses, example
 
 _PASS_ON = {"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]}
@@ -57,17 +57,17 @@ def _boot(
     chosen: Chosen, locked: bool, watch: bool, resume: str | None, rest: Sequence[str]
 ) -> None:
     distribution, inspector = open_distribution(chosen, locked=locked)
-    arguments = [*(("--resume", resume) if resume else ()), *rest]
 
     async def serve() -> int:
         async with contextlib.AsyncExitStack() as stack:
             with _stdout_to_stderr():
                 booting = boot(distribution, home=chosen.home, services={"inspector": inspector})
                 app = await stack.enter_async_context(booting)
+            arguments = ["--resume", await find_session(app, resume), *rest] if resume else rest
             if watch:
                 from .watch import Watcher
 
-                return await Watcher(app, chosen, inspector).serve(arguments)
+                return await Watcher(app, distribution, chosen, inspector).serve(arguments)
             return await app.get("frontend", Frontend).run(arguments)
 
     try:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tackroom.runtime import App, TackroomError, stop
+from tackroom.runtime import App, Distribution, TackroomError, stop
 from tackroom.runtime.manifest.content import is_shipped
 from tackroom.runtime.seams.agents import AGENT_STATUS, Agent
 from tackroom.runtime.seams.frontend import Frontend, Restartable
@@ -20,11 +20,15 @@ from .output import fails, note, report, tell
 
 # Polling sees files that do not exist yet, swapped links and mounted volumes alike.
 _POLL_SECONDS = 0.2
+_TRIAL_SECONDS = 1.0
 
 
 class Watcher:
-    def __init__(self, app: App, chosen: Chosen, inspector: Inspector) -> None:
-        self._app, self._chosen, self._inspector = app, chosen, inspector
+    def __init__(
+        self, app: App, booted: Distribution, chosen: Chosen, inspector: Inspector
+    ) -> None:
+        self._app, self._good, self._chosen, self._inspector = app, booted, chosen, inspector
+        self._pending: Compiled | None = None
         self._place = chosen.place()
         self._paths: Sequence[Path] = ()
         self._seen: object = None
@@ -33,14 +37,18 @@ class Watcher:
 
     async def serve(self, arguments: Sequence[str]) -> int:
         """Run the front end, and reload around it until it ends."""
-        serving = asyncio.create_task(self._app.get("frontend", Frontend).run(arguments))
+        self._start(arguments)
         try:
-            while not (await asyncio.wait([serving], timeout=_POLL_SECONDS))[0]:
-                if compiled := await self._recompiled():
-                    serving = await self._reload(compiled, serving)
-            return serving.result()
+            while not (await asyncio.wait([self._serving], timeout=_POLL_SECONDS))[0]:
+                fresh = await self._recompiled()
+                if compiled := fresh or self._pending:
+                    await self._apply(compiled, is_new=fresh is not None)
+            return self._serving.result()
         finally:
-            await stop(serving)
+            await stop(self._serving)
+
+    def _start(self, arguments: Sequence[str]) -> None:
+        self._serving = asyncio.create_task(self._app.get("frontend", Frontend).run(arguments))
 
     async def _recompiled(self) -> Compiled | None:
         """A new, sound compile, once the inputs have changed and then stood still."""
@@ -64,33 +72,47 @@ class Watcher:
                 self._refuse(compiled.diagnostics)
             return None
         if compiled.manifest.digest == self._app.manifest.digest:
+            self._pending = None
             return None
         report(compiled.diagnostics)
         return compiled
 
-    async def _reload(self, compiled: Compiled, serving: asyncio.Task[int]) -> asyncio.Task[int]:
-        app, arguments = self._app, None
-        if app.would_unload(compiled.distribution, "frontend"):
-            if not isinstance(frontend := app.get("frontend", Frontend), Restartable):
-                message = "this change reaches the front end, which cannot start again in mid-run"
-                self._refuse([Diagnostic("RESTART_NEEDED", message, hint="run the command again")])
-                return serving
-            while self._running and not serving.done():  # No turn is cut short for a reload.
-                await asyncio.wait([serving], timeout=_POLL_SECONDS)
-            if serving.done():
-                return serving
-            arguments = frontend.handover()
-            await stop(serving)
+    async def _apply(self, compiled: Compiled, *, is_new: bool) -> None:
+        self._pending = None
         try:
-            touched = await app.reload(compiled.distribution)
+            if not self._app.would_unload(compiled.distribution, "frontend"):
+                touched = await self._app.reload(compiled.distribution)
+            elif not isinstance(frontend := self._app.get("frontend", Frontend), Restartable):
+                message = "this change reaches the front end, which cannot start again in mid-run"
+                raise TackroomError("RESTART_NEEDED", message, "run the command again")
+            elif self._running:
+                self._pending = compiled
+                if is_new:
+                    note("nothing is reloaded until the turn ends, as this restarts the front end")
+                return
+            else:
+                touched = await self._restart(compiled.distribution, frontend.handover())
         except TackroomError as error:
             self._refuse([Diagnostic(error.code, error.message, hint=error.hint)])
-        else:
-            self._inspector.manifest, self._inspector.outcome = compiled.manifest, compiled.outcome
-            tell("Reloaded", f"{', '.join(touched) or 'no row'} ({short(app.manifest.digest)})")
-        if arguments is None:
-            return serving
-        return asyncio.create_task(app.get("frontend", Frontend).run(arguments))
+            return
+        self._good = compiled.distribution
+        self._inspector.manifest, self._inspector.outcome = compiled.manifest, compiled.outcome
+        tell("Reloaded", f"{', '.join(touched) or 'no row'} ({short(compiled.manifest.digest)})")
+
+    async def _restart(self, distribution: Distribution, arguments: Sequence[str]) -> list[str]:
+        """Reload with the front end stopped. If its successor cannot start, go back."""
+        await stop(self._serving)
+        note("the front end starts again, which ends its agents' jobs and shells")
+        try:
+            touched = await self._app.reload(distribution)
+            self._start(arguments)
+            if (await asyncio.wait([self._serving], timeout=_TRIAL_SECONDS))[0]:
+                self._serving.result()
+        except TackroomError:
+            await self._app.reload(self._good)
+            self._start(arguments)
+            raise
+        return touched
 
     def _refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
         report(diagnostics)

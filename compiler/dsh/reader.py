@@ -183,7 +183,7 @@ class _DshReader(Reader):
             return text
         return int(number) if number.is_integer() and abs(number) < 1e21 else number
 
-    def _tagged_collection(self, value: Any, event: Any) -> Any:
+    def _tagged_collection(self, value: Any, event: Any, key: str | None) -> Any:
         if event.tag not in ("!", CORE + ("seq" if isinstance(value, Seq) else "map")):
             self._refuse_tag(event)
         return value

@@ -7,10 +7,9 @@ from typing import Any
 
 from tackroom.runtime.manifest.model import API, FORMAT, Manifest
 from tackroom.runtime.manifest.references import find_references
-from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, JsonObject, format_path, parse_path
 
-from ..origins import MISSING, Origin, Secret, Source, located, plain
+from ..origins import MISSING, Origin, Source, find_secrets, located, plain
 from ..passes.outcome import Outcome
 from ..passes.rows import Edit, EditError, Row, leaves
 from ..passes.validate import reference_schema
@@ -71,8 +70,7 @@ def _row(row: Row, outcome: Outcome, plugins: Mapping[str, Plugin]) -> JsonObjec
     if plugin := plugins.get(row.plugin or ""):
         schemas = {
             format_path(("config", *path)): plain(reference_schema(plugin, path))
-            for path, reference in find_references(row.config)
-            if "$env" in reference
+            for path, _ in find_references(row.config)
         }
         locked |= {"reference_schemas": schemas} if schemas else {}
     fields = {format_path(path): _place(at) for path, _, at in fields_of(row)}
@@ -110,20 +108,10 @@ def _sorted(value: Any) -> Any:
 
 def secrets_of(rows: Mapping[str, Row]) -> dict[tuple[str, str], str]:
     """The literal credentials that the manifest masks, by row and field."""
-
-    def find(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
-        if isinstance(value, Deferred):
-            value = value.get("default")
-        if isinstance(value, Secret):
-            yield path, value[:]
-        elif isinstance(value, dict | list):
-            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from find(item, (*path, step))
-
     return {
         (row.id, format_path(path)): text
         for row in rows.values()
-        for path, text in find(row.config, ("config",))
+        for path, text in find_secrets(row.config, ("config",))
     }
 
 

@@ -9,6 +9,7 @@ from ..diagnostics import Diagnostic, Related, suggest
 from ..origins import MISSING, Map, Origin, Seq
 from ..reading.bundle import Plugin
 from ..reading.patch import Layer
+from ..reading.yaml12 import MAX_DEPTH
 from .defaults import seed_defaults
 from .rows import Edit, EditError, Row
 
@@ -101,6 +102,10 @@ class Composition:
                 related = [Related("first inserted here", taken.introduced)]
                 self._report("DUPLICATE_ROW", message, origin.of_value(), hint, related)
                 continue
+            if parent and parent.depth >= MAX_DEPTH:
+                raise EditError(
+                    origin, f"groups are nested more than {MAX_DEPTH} deep", "flatten them"
+                )
             row = self._index[row_id] = Row(row_id, parent)
             (parent.children if parent else self._top)[row_id] = row
             if earlier := self.removed.pop(row_id, None):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..diagnostics import Diagnostic
-from ..origins import Secret
+from ..origins import find_secrets
 from ..reading.patch import Layer
 from .outcome import Outcome
 
@@ -19,7 +19,7 @@ def check_credentials(
         edit.origin
         for row in outcome.rows.values()
         for edit in row.edits
-        if type(edit.value) is Secret and edit.op == "default"
+        if edit.op == "default" and any(find_secrets(edit.value))
     ]
     for origin in origins:
         hint = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"

@@ -1,42 +1,58 @@
 """Schema defaults enter a row as edits, so that they have an origin like any other value."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tackroom.runtime.values import FieldPath
 
 from ..origins import MISSING, Map, Secret, Seq
 from ..reading.bundle import Plugin
-from ..reading.config_schema import facets, flatten, schema_at
+from ..reading.config_schema import facets, flatten, parts, schema_at
 from ..reading.credentials import is_credential
 from ..reading.yaml12 import MAX_DEPTH
-from .rows import Edit, Row
+from .rows import Edit, EditError, Row
+
+_MAX_DEFAULTS = 10_000
 
 
 def fill_defaults(row: Row, plugin: Plugin) -> None:
-    """Give every absent key its default, in each mapping that the config has."""
-    root = plugin.schema
+    """Give every absent key its default, in each mapping that the config has.
 
-    def fill(schema: Any, value: Any, path: FieldPath, filling: frozenset[int]) -> None:
-        for facet in facets(schema, root) if len(path) < MAX_DEPTH else ():
-            if isinstance(value, Seq) and "items" in facet:
-                for index, item in enumerate(value):
-                    if isinstance(item, Map | Seq):
-                        fill(facet["items"], item, (*path, index), filling)
-            elif isinstance(value, Map):
-                known = facet.get("properties", {})
-                for key, inner in known.items():
-                    if key in value:
-                        if isinstance(value[key], Map | Seq):
-                            fill(inner, value[key], (*path, key), filling)
-                    # `filling` stops a recursive schema whose default holds itself.
-                    elif id(inner) not in filling and _put(row, inner, root, (*path, key)):
-                        value = row.get(path)[0]
-                        fill(inner, value[key], (*path, key), filling | {id(inner)})
-                if isinstance(rest := facet.get("additionalProperties"), Map):
-                    for key in [key for key in value if key not in known]:
-                        fill(rest, value[key], (*path, key), filling)
+    Raises `EditError` if the defaults multiply without reasonable end.
+    """
+    root, budget = plugin.schema, len(row.edits) + _MAX_DEFAULTS
 
-    fill(root, row.config, ("config",), frozenset())
+    def fill(schema: Any, path: FieldPath, filling: frozenset[int]) -> None:
+        if len(row.edits) > budget or len(path) > MAX_DEPTH:
+            message = f"the defaults of {plugin.name} expand past {_MAX_DEFAULTS:,} values"
+            raise EditError(plugin.origin, message, "nest fewer defaults in one another")
+        for facet in _certain_facets(schema, root):
+            value = row.get(path)[0]
+            absent = [
+                key
+                for key in facet.get("properties", ())
+                if isinstance(value, Map) and key not in value
+            ]
+            # `filling` stops a recursive schema whose default holds itself.
+            for key in absent:
+                if id(inner := facet["properties"][key]) not in filling:
+                    _put(row, inner, root, (*path, key))
+            value = row.get(path)[0]
+            steps: Any = value.items() if isinstance(value, Map) else enumerate(value)
+            for step, item in list(steps):
+                for inner in parts(facet, step) if isinstance(item, Map | Seq) else ():
+                    fill(inner, (*path, step), filling | {id(inner)} if step in absent else filling)
+
+    fill(root, ("config",), frozenset())
+
+
+def _certain_facets(schema: Any, root: Any) -> Iterator[Any]:
+    """Those that surely apply to a mapping or a list. Of "this or null", that is "this"."""
+    for facet in facets(schema, root):
+        yield facet
+        choices = facet.get("anyOf") or facet.get("oneOf") or ()
+        others = [c for c in choices if flatten(c, root).get("type") != "null"]
+        yield from facets(others[0], root) if len(others) == 1 else ()
 
 
 def seed_defaults(row: Row, plugin: Plugin, path: FieldPath) -> None:

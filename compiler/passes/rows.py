@@ -38,6 +38,7 @@ class Row:
 
     def __init__(self, row_id: str, parent: "Row | None" = None) -> None:
         self.id, self.parent = row_id, parent
+        self.depth: int = parent.depth + 1 if parent else 1
         self.children: dict[str, Row] = {}
         self.edits: list[Edit] = []
         self.fields = Map()
@@ -142,7 +143,7 @@ def _edited(value: Any, edit: Edit, depth: int) -> Any:
             return _merged(value, edit.value)
         return _appended(value, edit.value, edit.path) if edit.op == "append" else edit.value
     step = edit.path[depth]
-    if isinstance(value, Seq) and str(step).isdigit():
+    if isinstance(value, Seq) and str(step).isdecimal():
         step = int(step)
     if isinstance(step, int):
         fits = isinstance(value, Seq) and step < len(value)

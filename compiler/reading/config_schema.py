@@ -1,5 +1,6 @@
 """What the compiler reads out of a plugin's config schema, besides validity."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
@@ -7,19 +8,29 @@ from urllib.parse import unquote
 from tackroom.runtime.values import FieldPath, JsonObject
 
 _OPENERS = {"additionalProperties", "unevaluatedProperties"}
-_BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else")
+_BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
 
 
 def resolve(pointer: str, root: Any) -> Any:
-    """Follow a `$ref` within one schema. Gives None if it leads nowhere."""
-    if pointer != "#" and not pointer.startswith("#/"):
+    """Follow a `$ref` within one schema. Gives None if it leads to no schema."""
+    if not pointer.startswith("#"):
         return None
+    if pointer[1:2] not in ("", "/"):
+        return next(_anchored(root, pointer[1:]), None)
     for step in unquote(pointer).split("/")[1:]:
         key = step.replace("~1", "/").replace("~0", "~")
         if isinstance(root, list):
             root = {str(index): item for index, item in enumerate(root)}
         root = root.get(key) if isinstance(root, dict) else None
-    return root
+    return root if isinstance(root, dict | bool) else None
+
+
+def _anchored(value: Any, name: str) -> Iterator[Any]:
+    if isinstance(value, dict) and name in (value.get("$anchor"), value.get("$dynamicAnchor")):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _anchored(item, name)
 
 
 def facets(schema: Any, root: JsonObject, branches: tuple[str, ...] = ("allOf",)) -> Iterator[Any]:
@@ -33,6 +44,7 @@ def facets(schema: Any, root: JsonObject, branches: tuple[str, ...] = ("allOf",)
                 waiting.append(resolve(facet["$ref"], root))
             for keyword in branches:
                 more = facet.get(keyword)
+                more = list(more.values()) if more and keyword == "dependentSchemas" else more
                 waiting += more if isinstance(more, list) else [more]
 
 
@@ -46,10 +58,24 @@ def schema_at(root: JsonObject, path: FieldPath) -> Any:
     """The schema of the value at a path, or None if nothing describes it."""
     schema: Any = root
     for step in path:
-        keyword = "items" if isinstance(step, int) else "additionalProperties"
-        rest = next((facet[keyword] for facet in facets(schema, root) if keyword in facet), None)
-        schema = declared(schema, root).get(str(step), rest)
-    return None if schema is False else schema
+        found = [part for facet in facets(schema, root, _BRANCHES) for part in parts(facet, step)]
+        if not (found := [part for part in found if part is not False]):
+            return None
+        typed = [part for part in found if part is not True] or found
+        schema = typed[0] if len(typed) == 1 else {"anyOf": typed}
+    return schema
+
+
+def parts(facet: JsonObject, step: str | int) -> list[Any]:
+    """The schemas that one facet gives to a key or an index."""
+    if isinstance(step, int):
+        first = facet.get("prefixItems", [])
+        return first[step : step + 1] or ([facet["items"]] if "items" in facet else [])
+    patterns = facet.get("patternProperties", {})
+    found = [inner for pattern, inner in patterns.items() if re.search(pattern, step)]
+    if step in facet.get("properties", ()):
+        return [facet["properties"][step], *found]
+    return found or ([facet["additionalProperties"]] if "additionalProperties" in facet else [])
 
 
 def flatten(schema: Any, root: JsonObject) -> dict[str, Any]:
@@ -68,7 +94,13 @@ def closed(root: JsonObject) -> dict[str, Any]:
             return schema
         new = dict(schema)
         for keyword, inner in schema.items():
-            if keyword in ("properties", "patternProperties", "$defs", "definitions"):
+            if keyword in (
+                "properties",
+                "patternProperties",
+                "dependentSchemas",
+                "$defs",
+                "definitions",
+            ):
                 applies = keyword.endswith("roperties")
                 new[keyword] = {key: close(item, applies) for key, item in inner.items()}
             elif keyword in ("items", "prefixItems", "additionalProperties", *_BRANCHES):

@@ -16,7 +16,11 @@ _SHAPES = re.compile(
 # A variable's name or a placeholder says where a secret is, without being one.
 _POINTER = re.compile(r"[A-Z]+(_[A-Z]+)+|(Bearer )?(\$\{.*\}|\$\w+|<.*>|\{\{.*\}\})|.{0,3}|none")
 _ASSIGNMENT = re.compile(r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))""")
-_URL_SECRETS = re.compile(r"token|key|sig|secret|password|credential|auth|^x-(amz|goog)-", re.I)
+_URL_SECRETS = re.compile(
+    r"(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
+    r"|^x-(amz|goog)-",
+    re.I,
+)
 
 _names_credential = lru_cache(maxsize=4096)(names_credential)
 
@@ -26,6 +30,11 @@ def is_credential(key: str | None, text: str) -> bool:
     if key and _names_credential(key) and not _POINTER.fullmatch(text):
         return True
     return len(text) > 10 and _SHAPES.search(text) is not None
+
+
+def is_password(key: str | None) -> bool:
+    """Under such a key, even a number is a secret."""
+    return key is not None and key.lower().endswith(("password", "passwd", "passphrase"))
 
 
 def mask(text: str, known: Iterable[str] = ()) -> str:

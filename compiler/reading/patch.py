@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tackroom.runtime.manifest.references import KINDS
 from tackroom.runtime.validation import Deferred
-from tackroom.runtime.values import FieldPath, format_path, parse_path
+from tackroom.runtime.values import FieldPath, format_path, freeze, parse_path
 
 from ..diagnostics import Diagnostic, DiagnosticError, suggest
 from ..origins import Map, Origin, Secret, Seq, Source, follow
-from .credentials import is_credential
+from .credentials import is_credential, is_password
 from .shapes import as_diagnostic, describe, file_schema, find_faults
-from .yaml12 import Reader, core_scalar
+from .yaml12 import MAX_DEPTH, Reader, core_scalar
 
 _SETTABLE = ("config", "disabled", "bind", "use", "remove")
 _SET_EXAMPLE = "write ROW.config.key=VALUE, such as --set model.config.model=deepseek-v4-pro"
@@ -68,6 +69,10 @@ def read_set(name: str, text: str) -> Layer:
         row, *rest = parse_path(target[1]) if target else ("",)
         if not target or not rest:
             raise ValueError("--set needs a row, a field and a value")
+        if len(rest) > MAX_DEPTH or text != freeze(text):
+            raise ValueError(f"--set needs valid UTF-8, and a path of at most {MAX_DEPTH} steps")
+        if reserved := [step for step in rest if step in KINDS]:
+            raise ValueError(f"the key {reserved[0]!r} is reserved; write a tag, as in `!env NAME`")
         value = _set_value(layer, text[target.end() :], str(rest[-1]), target.end())
     except ValueError as error:
         layer.diagnostics.append(Diagnostic("SYNTAX", str(error), origin, _SET_EXAMPLE))
@@ -92,7 +97,7 @@ def _set_value(layer: Layer, text: str, key: str, offset: int) -> Any:
         value = layer.read(Reader(padded, references=True))
         padded.text = layer.source.text
     else:
-        value = core_scalar(text) if text else ""
+        value = core_scalar(text) if text and not (text.isdecimal() and is_password(key)) else text
     if type(value) is str and not text.startswith("!plain") and is_credential(key, value):
         layer.secrets.append((value := Secret(value), Origin(layer.source, 1, offset + 1)))
     return value

@@ -148,7 +148,7 @@ def _wanted(keyword: str | None, rule: Any, value: object, schema: Any) -> tuple
             bounds = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above"}
             return f"be {bounds.get(keyword, 'below')} {rule}", hint
         case "pattern":
-            return f"match {rule}", hint
+            return "match " + rule.removesuffix(r"(?!\n)"), hint
         case None:
             return "be left out", "remove it"
     return f"satisfy `{keyword}: {json.dumps(plain(rule))[:200]}`", hint

@@ -16,7 +16,7 @@ from tackroom.runtime.validation import Deferred
 
 from ..diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..origins import Map, Origin, Secret, Seq, Source
-from .credentials import is_credential
+from .credentials import is_credential, is_password
 from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
 
@@ -136,7 +136,7 @@ class Reader:
             build = self._mapping if kind is yaml.MappingStartEvent else self._sequence
             value = build(event, depth, prefix)
             if event.tag:
-                value = self._tagged_collection(value, event)
+                value = self._tagged_collection(value, event, key)
         if anchor:
             count = self._values - before[0]
             text = self._text - before[1] - count * prefix
@@ -147,7 +147,9 @@ class Reader:
     def _alias(self, event: Any, depth: int, prefix: int, key: str | None) -> Any:
         if event.anchor not in self._anchors:
             hint = f"define &{event.anchor} earlier in this file, or quote text that starts with *"
-            self._fail(f"*{event.anchor} names no finished anchor", event, hint)
+            if self._hides(event.anchor, key):
+                hint = "a credential that starts with * needs quotes; better, write `!env NAME`"
+            self._fail("this alias names no finished anchor", event, hint)
         value, count, text, height = self._anchors[event.anchor]
         self._values += count
         self._text += text + count * prefix
@@ -227,6 +229,7 @@ class Reader:
                 return self._tagged_scalar(value, event, key)
             if not event.style:
                 value = core_scalar(value)
+                value = event.value if type(value) is int and is_password(key) else value
         except ValueError as error:
             self._report(str(error), self._origin(event), "quote it, if it is text")
             return 0
@@ -243,28 +246,37 @@ class Reader:
                 raise ValueError(f"this is not a {tag.replace(CORE, '!!')}")
             return value
         if tag not in ("!", CORE + "str"):
-            return self._unknown_tag(event)
+            return self._unknown_tag(event, key)
         return self._screen(text, event, key)
 
-    def _tagged_collection(self, value: Any, event: Any) -> Any:
+    def _tagged_collection(self, value: Any, event: Any, key: str | None) -> Any:
         if event.tag in _REFERENCE_TAGS:
-            return self._reference(f"${event.tag[1:]}", value, event)
+            return self._reference(f"${event.tag[1:]}", value, event, key)
         own = CORE + ("seq" if isinstance(value, Seq) else "map")
-        return value if event.tag in ("!", own) else self._unknown_tag(event)
+        return value if event.tag in ("!", own) else self._unknown_tag(event, key)
 
-    def _unknown_tag(self, event: Any) -> Deferred:
+    def _hides(self, text: str, key: str | None) -> bool:
+        """Mask what was read as a tag or an alias, if it may be an unquoted credential."""
+        if hidden := len(text) > 6 and is_credential(key, text):
+            self.source.secrets.append(text)
+        return hidden
+
+    def _unknown_tag(self, event: Any, key: str | None) -> Deferred:
         tag = event.tag.replace(CORE, "!!")
+        tag = "!***" if self._hides(tag, key) else tag
         plainly = "nothing is evaluated; use !env, !home, !cwd or !path for a value known at boot"
         hint = suggest(tag, _REFERENCE_TAGS, plainly)
         self._report(f"the tag {tag} is not known here", self._origin(event), hint)
         return Deferred({"$secret": "invalid"})
 
-    def _reference(self, kind: str, target: Any, event: Any) -> Deferred:
+    def _reference(self, kind: str, target: Any, event: Any, key: str | None = None) -> Deferred:
         origin, tag, reference = self._origin(event), f"!{kind[1:]}", Deferred({kind: target})
         if kind == "$env" and isinstance(target, list) and len(target) in (1, 2):
             reference = Deferred(zip((kind, "default"), target, strict=False))
             if type(default := reference.get("default")) is str:
-                reference["default"] = self._screen(default, event, str(target[0]))
+                reference["default"] = self._screen(
+                    default, event, key if is_credential(key, default) else str(target[0])
+                )
         name = reference[kind]
         if not self._references:
             self._report(
@@ -272,7 +284,8 @@ class Reader:
             )
         elif kind == "$env":
             named = isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-            if not named or isinstance(reference.get("default"), Deferred):
+            is_secret = named and type(self._screen(name, event, None)) is Secret
+            if not named or is_secret or isinstance(reference.get("default"), Deferred):
                 hint = "write `!env NAME` or `!env [NAME, literal default]`"
                 self._report("!env needs the name of a variable", origin, hint)
                 return Deferred({kind: "INVALID"})

@@ -12,9 +12,11 @@ from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import sha256
 
-from ..locking.locked import FILES, SOURCE_NAMES, Snapshot, lock_as_text, parts_of
+from ..locking.locked import DSH_SOURCES, FILES, SOURCE_NAMES, Snapshot, lock_as_text, parts_of
+from ..origins import Source
 from ..reading.credentials import public_url
-from ..reading.text import encoding_of, nearby
+from ..reading.profile import read_profile
+from ..reading.text import decode, encoding_of, nearby
 from ..sources.places import LOCK
 from ..sources.unpack import read_tar
 
@@ -31,7 +33,7 @@ def pack(snapshot: Snapshot) -> bytes:
     from .sbom import bill_of_materials
 
     manifest = snapshot.manifest
-    files = {name: _without_credentials(data) for name, data in snapshot.sources.items()}
+    files = {name: _without_credentials(name, data) for name, data in snapshot.sources.items()}
     files |= {LOCK: snapshot.lock, SBOM: json.dumps(bill_of_materials(manifest), indent=2).encode()}
     for name, part in parts_of(manifest).items():
         files |= {
@@ -45,6 +47,7 @@ def pack(snapshot: Snapshot) -> bytes:
             entry = tarfile.TarInfo(name)
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
+    read_tar(buffer.getvalue(), "the archive")  # What could not be read back is not written.
     return zstandard.ZstdCompressor(level=10, write_checksum=True).compress(buffer.getvalue())
 
 
@@ -109,8 +112,24 @@ def _folder(part: str) -> str:
     return "files/" if part == FILES else f"bundles/{part}/"
 
 
-def _without_credentials(data: bytes) -> bytes:
-    """`profile.yml` may hold a URL with a password. An artifact may not."""
-    text = data.decode(encoding := encoding_of(data), "replace")
-    clean = re.sub(r"\w+://[^\s\"',}]+", lambda url: public_url(url[0]), text)
-    return data if clean == text else clean.encode(encoding)
+def _without_credentials(name: str, data: bytes) -> bytes:
+    """The URL of a source may hold a password. An artifact may not."""
+
+    def private_urls(data: bytes) -> list[str]:
+        if name in DSH_SOURCES:
+            urls = re.findall(r"\w+://[^\s/\"]+@[^\s\"']+", data.decode(encoding, "replace"))
+        else:
+            listed = read_profile(decode(data, Source("profile", name))).bundles
+            urls = [spec[key] for spec, _ in listed for key in ("git", "url") if key in spec]
+        return [url for url in urls if public_url(url) != url]
+
+    encoding = encoding_of(data)
+    if "patch." in name or not (urls := private_urls(data)):
+        return data
+    text = data.decode(encoding)
+    for url in urls:
+        text = text.replace(url, public_url(url))
+    if private_urls(clean := text.encode(encoding)):
+        message = f"a URL in {name} holds a credential that cannot be taken out"
+        raise TackroomError("LITERAL_CREDENTIAL", message, "write it on one line, with no escapes")
+    return clean

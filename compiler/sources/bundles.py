@@ -22,7 +22,7 @@ Fetch = Callable[[JsonObject], Found]
 
 def find_bundle(spec: JsonObject, profile: Path, fetch: Fetch) -> Found:
     if "path" in spec:
-        folder = profile / Path(spec["path"].replace("\\", "/")).expanduser()
+        folder = profile / os.path.expanduser(spec["path"].replace("\\", "/"))
         if not folder.is_dir():
             hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
             raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {spec['path']}", hint)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,7 +93,7 @@ def _from_network(
         from .git import fetch_tree
 
         is_local = not re.match(r"[^/]+:", url)
-        place = str(root / Path(url).expanduser()) if is_local else url
+        place = str(root / os.path.expanduser(url)) if is_local else url
         got, files = fetch_tree(place, pin or wanted.get("rev", "HEAD"), subdir)
         content = as_content(files)
     else:

@@ -98,9 +98,8 @@ def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
                     commit = resolve(folder, rev)
                 except TackroomError:
                     raise TackroomError("GIT_FAILED", f"it has no revision {rev!r}") from None
-            return commit, read_tree(
-                folder, f"{commit}:{subdir.strip('/').removeprefix('./')}", label
-            )
+            inside = posixpath.normpath(f"/{subdir}").lstrip("/")
+            return commit, read_tree(folder, f"{commit}:{inside}", label)
         except TackroomError as error:
             if error.code != "GIT_FAILED":
                 raise

@@ -112,7 +112,9 @@ class Inputs:
                 else:
                     found = {key: beside[key] for key in beside if _is_within(key, relative)}
                 if not found:
-                    hint = "the path is relative to this file; use `!cwd` or `!home` for others"
+                    hint = (
+                        "the path is relative to this file; dot-files and build output never count"
+                    )
                     raise TackroomError("MISSING_FILE", f"{relative} holds no file", hint)
                 if ":" not in prefix:
                     self.paths.add(name)

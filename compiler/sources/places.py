@@ -64,7 +64,7 @@ def find_profile(name: str | os.PathLike[str], home: Path) -> Path:
             hint = suggest(text[4:], names_in(profiles), "set DSH_HOME, or start dsh with it once")
             raise TackroomError("NO_PROFILE", f"{profiles} has no profile {text[4:]!r}", hint)
         return profiles / text[4:]
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))
     if path.name in ("profile.yml", "profile.yaml", "package.json") and path.is_file():
         return path.parent
     if is_profile(path) or is_dsh_profile(path) or (path / LOCK).is_file():

@@ -6,7 +6,7 @@ import re
 from typing import IO, Any
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content, is_shipped, normalise
+from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise
 
 MAX_BYTES = 256 * 2**20
 MAX_FILES = 20_000
@@ -34,10 +34,9 @@ class Tree:
 
     def name(self, written: str) -> str:
         if (
-            re.match(r"/|\w:", written)
+            written.startswith("/")
             or ".." in written.split("/")
-            or not written.isprintable()
-            or "\\" in written
+            or not is_portable(written.rstrip("\r"))
         ):
             raise self.refuse(
                 f"has an entry that escapes its folder, or is not portable: {written!r}"

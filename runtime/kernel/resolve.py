@@ -52,7 +52,10 @@ class Resolver:
         return resolve(row.config, ("config",))
 
     def _reference(self, row: Row, kind: str, reference: dict[str, Any], field: str) -> Any:
-        target = reference[kind]
+        target, schema = reference[kind], row.reference_schemas.get(field, {})
+        if kind in ("$home", "$cwd", "$path") and "string" not in schema.get("type", "string"):
+            message = f"{field} is a path, and must be of the type {schema['type']}"
+            raise TackroomError("INVALID_CONFIG", message, "write the value itself, or `!env NAME`")
         match kind:
             case "$home" | "$cwd":
                 return str((self._home if kind == "$home" else self._cwd) / target)
@@ -72,7 +75,7 @@ class Resolver:
                     message = f"{field} reads ${target}, which is not set"
                     hint = f"set {target}, or give it a default with `!env [{target}, value]`"
                     raise TackroomError("MISSING_VARIABLE", message, hint)
-                return read_variable(target, text, row.reference_schemas.get(field, {}))
+                return read_variable(target, text, schema)
         raise TackroomError("INVALID_CONFIG", f"{field} holds a {kind} that cannot be resolved")
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,10 @@ from pathlib import Path
 from ..errors import TackroomError
 from ..values import sha256
 
+_UNPORTABLE = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^\w:")
 _CACHES = frozenset({"__pycache__", "node_modules", "__snapshots__"})
 _OUTPUT_FOLDERS = frozenset({"build", "dist", "pins", "venv"})
-_OUTPUT_SUFFIXES = (".pyc", ".pyo", ".egg-info", ".whl", ".tar.zst", "tackroom.lock", "~")
+_OUTPUT_SUFFIXES = (".pyc", ".pyo", ".egg-info", ".whl", ".tar.zst", "tackroom.lock", "~", "\r")
 
 
 class Content:
@@ -47,6 +49,11 @@ def is_shipped(relative: str) -> bool:
     )
 
 
+def is_portable(name: str) -> bool:
+    """Say whether a name is UTF-8, with no control character and no backslash."""
+    return _UNPORTABLE.search(name) is None
+
+
 def normalise(data: bytes) -> bytes:
     """Give UTF-8 text LF line ends, and leave all else alone."""
     if b"\r\n" not in data or b"\0" in data:
@@ -70,6 +77,8 @@ def _walk(root: str, path: str, name: str, link: bool) -> Iterator[tuple[str, by
     folder = os.path.isdir(path)
     if name and not is_shipped(name + "/" if folder else name):
         return
+    if not is_portable(name):
+        raise TackroomError("UNSAFE_PATH", f"the name {name!a} is not portable", "rename the file")
     if link and name:
         _check_link(root, path, name)
     if folder:

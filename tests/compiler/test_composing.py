@@ -170,3 +170,32 @@ def test_every_mistake_is_reported_in_one_run(project):
         "MISSING_PROVIDER",
     }
     assert all(d["file"] and d["line"] and d["column"] and d["hint"] for d in found)
+
+
+def test_defaults_and_reference_types_follow_less_common_keywords(project):
+    inner = {"$anchor": "inner", "properties": {"n": {"type": "integer", "default": 1}}}
+    schema = {
+        "$defs": {"inner": inner},
+        "properties": {
+            "maybe": {"anyOf": [{"type": "null"}, {"$ref": "#inner"}]},
+            "pair": {"prefixItems": [{"type": "integer"}]},
+        },
+        "patternProperties": {"^x": {"$ref": "#/$defs/inner"}},
+        "dependentSchemas": {"pair": {"properties": {"extra": {}}}},
+    }
+    project.plugin("tickets", config=schema)
+    config = "{maybe: {}, x1: {}, x2: {n: !env N}, pair: [!env N], extra: 1}"
+    row = rows(project, f"- {{id: tickets, config: {config}}}")["tickets"]
+    assert row["config"]["maybe"] == row["config"]["x1"] == {"n": 1}
+    assert row["reference_schemas"] == {
+        f: {"type": "integer"} for f in ("config.x2.n", "config.pair[0]")
+    }
+
+
+def test_defaults_that_multiply_are_refused(project):
+    def level(n):
+        return {"properties": {key: {"$ref": f"#/$defs/d{n + 1}", "default": {}} for key in "ab"}}
+
+    definitions = {f"d{n}": level(n) for n in range(1, 40)} | {"d40": {}}
+    project.plugin("tickets", config={"$defs": definitions, **level(0)})
+    assert "expand past" in faults(project, "")[0].message

@@ -178,3 +178,25 @@ def test_a_lock_from_another_release_names_the_version_to_install(project):
     assert (
         "install tackroom 0.0.9, or run `tackroom lock`" in project.run("--locked", status=1).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "api_key: !env [K, hunter2hunter2]",
+        "api_key: !env ghp_hunter2hunter2abcdefghijk",
+        "password: 12345678",
+        "password: !hunter2hunter2",
+        "password: *hunter2hunter2",
+    ],
+)
+def test_a_credential_in_disguise_is_neither_locked_nor_shown(project, written):
+    project.patch(f"- id: front\n  merge:\n    {written}\n")
+    said = project.cli("lock", status=1).stderr
+    assert ("hunter2" in said, "12345678" in said) == (False, False)
+
+
+def test_a_credential_in_a_schemas_default_is_not_locked(project):
+    headers = {"type": "object", "default": {"api_key": "hunter2hunter2"}}
+    project.plugin("front", config={"properties": {"headers": headers, "limit": {}}})
+    assert "LITERAL_CREDENTIAL" in project.cli("lock", status=1).stderr

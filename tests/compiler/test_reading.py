@@ -68,6 +68,11 @@ def test_every_way_of_saving_a_patch_gives_the_same_lock(project, data):
     assert project.compile().manifest.digest == clean
 
 
+def test_yaml_12_that_libyaml_refuses_is_read(project):
+    project.patch("- id: note\n\t\n  config: {a: &x.y 1, b: *x.y, c: :d}\n  \t# note\n")
+    assert config(project) == {"a": 1, "b": 1, "c": ":d"}
+
+
 def test_json_escapes_of_an_emoji_are_read(project):
     project.patch(json.dumps([{"id": "note", "config": {"text": "😀 \\ud83d\\ude00"}}]))
     assert config(project) == {"text": "😀 \\ud83d\\ude00"}
@@ -204,7 +209,18 @@ def test_set_takes_plain_text_or_yaml(project, given, meant):
     assert project.compile(sets=[given]).manifest.rows["note"].config == meant
 
 
-@pytest.mark.parametrize("given", ["note", "note=1", "note.a=1", "note.config.a=[", "note.bind=3"])
+@pytest.mark.parametrize(
+    "given",
+    [
+        "note",
+        "note=1",
+        "note.a=1",
+        "note.config.a=[",
+        "note.bind=3",
+        "note.config.a.$path=../x",
+        "note.config" + ".a" * 200 + "=1",
+    ],
+)
 def test_a_malformed_set_is_explained(project, given):
     [problem] = project.compile(sets=[given]).diagnostics
     assert (problem.origin.layer, problem.severity) == ("cli:1", "error")

@@ -26,7 +26,7 @@ def recorded(project, serve):
     project.server = serve(REPLIES)
     project.run("Write it.")
     [project.session] = [header["id"] for header in project.json("session", "list")]
-    project.run("--resume", project.session, "Once more.")
+    project.run("--resume", "last", "Once more.")
     [project.log] = project.home.rglob("session.jsonl")
     return project
 
@@ -145,3 +145,18 @@ async def test_closing_a_stream_cancels_its_turn_and_replay_follows_it(project, 
         assert agent.session.latest("turn/end").data["reason"]["kind"] == "aborted"
         assert (await agent.ask("Go on")).text == "Done."
     assert project.json("session", "replay", "last")["matched"] == 2
+
+
+def test_a_turn_that_another_process_runs_is_neither_called_crashed_nor_forked(project, serve):
+    serve([{"text": "Half way", "fault": "stall"}])
+    with project.start("--json", "task") as process:
+        next(line for line in process.stdout if "text-delta" in line)
+        assert "still running" in project.cli("session", "show", "last").stdout
+        assert "OPEN_TURN" in project.cli("session", "fork", "last", status=1).stderr
+        process.kill()
+    project.cli("session", "fork", "last")
+
+
+def test_verify_all_fails_on_a_session_that_cannot_even_be_listed(recorded):
+    recorded.log.write_text("garbage\n")
+    recorded.cli("session", "verify", "--all", status=1)

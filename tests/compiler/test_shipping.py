@@ -243,3 +243,15 @@ def test_the_tutorial_ends_in_a_command_that_calls_the_custom_tool(
     )
     assert "scripted" in run("tackroom", "run", "-p", "demo", "hello")
     assert str(venv) in run("python", "-c", "import tackroom.runtime as r; print(r.__file__)")
+
+
+def test_ordinary_urls_and_file_names_ship_unchanged_and_odd_ones_fail_early(small):
+    small.write("bundles/acme/Shot 10.00\u202fAM.png", "picture")
+    text = "https://jira.example/browse?projectKey=OPS&auth=sso"
+    small.patch(f"- {{id: front, merge: {{word: '{text}', file: !path prompt.md}}}}")
+    small.cli("lock")
+    small.cli("verify", build(small))
+    os.mkfifo(small.root / "pipe")
+    assert "a device or a pipe" in small.cli("build", "-o", "pipe", status=1).stderr
+    small.write("bundles/acme/a\\b.txt", "")
+    assert "not portable" in small.cli("lock", status=1).stderr

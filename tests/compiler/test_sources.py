@@ -69,12 +69,14 @@ def test_a_missing_revision_is_reported_at_its_line(project, repository):
 def test_a_url_bundle_is_retried_pinned_and_keeps_its_credentials_to_itself(project, server):
     server.publish(bundle("1.0.0", "tools-1.0/"))
     server.failures = [503]
-    project.profile({"url": server.url.replace("//", "//me:pa55word@") + "?v=1&token=t0ken-value"})
+    project.profile(
+        {"url": server.url.replace("//", "//me:pa55word,x@") + "?v=1&token=t0ken-value"}
+    )
     said = project.cli("lock").stderr
     assert "Retrying" in said
     assert server.requests[-1] == (
         "/bundle.tar.zst?v=1&token=t0ken-value",
-        "Basic bWU6cGE1NXdvcmQ=",
+        "Basic bWU6cGE1NXdvcmQseA==",
     )
     assert locked(project)["source"] == {
         "url": server.url + "?v=1",

@@ -30,11 +30,16 @@ async def apply(config, scope):
     say("down")
 """
 WAITING = """
-import asyncio, sys
-from tackroom.runtime import plugin
+import asyncio
+from tackroom.runtime import TackroomError, plugin
 
 class Front:
+    def __init__(self, config):
+        self.config = config
+
     async def run(self, arguments):
+        if self.config.get("broken"):
+            raise TackroomError("NO_START", "cannot serve")
         print("serving", *arguments, flush=True)
         await asyncio.Event().wait()
 
@@ -43,7 +48,7 @@ class Front:
 
 @plugin
 async def apply(config, scope):
-    scope.provide("frontend", Front())
+    scope.provide("frontend", Front(config))
 """
 ANY = {"additionalProperties": True}
 OK = {"text": "ok", "repeat": 9}
@@ -232,6 +237,9 @@ def test_watch_reloads_on_save_and_survives_a_bad_edit(rows):
             until(process.stderr, "did you mean 'other'?"), until(process.stderr, "keeps running")
             rows.patch("- {id: front, merge: {n: 1}}")
             assert until(process.stdout, "serving") == "serving again\n"
+            rows.patch("- {id: front, merge: {broken: true}}")
+            until(process.stderr, "NO_START")
+            assert until(process.stdout, "serving") == "serving again\n"
         finally:
             process.terminate()
     assert process.returncode == 143
@@ -240,3 +248,35 @@ def test_watch_reloads_on_save_and_survives_a_bad_edit(rows):
         subprocess.run([TACKROOM, "run", "--watch", "--locked"], capture_output=True).returncode
         == 2
     )
+
+
+async def test_a_call_is_not_looked_up_in_a_half_reloaded_tree(project):
+    source = """
+        import asyncio
+        from tackroom.runtime import plugin
+        from tackroom.runtime.seams.tools import Tool, Tools
+
+        @plugin
+        async def apply(config, scope):
+            async def run(call):
+                if "n" not in config:
+                    scope.get("begun", object).set()
+                    await leaving.wait()
+                return config
+
+            leaving, tools = asyncio.Event(), scope.get("tools", Tools)
+            with tools.register(scope, Tool(name="slow", description="", parameters={}, run=run)):
+                yield
+            leaving.set()
+            await asyncio.sleep(0.05)
+    """
+    signal = "import asyncio\nfrom tackroom.runtime import plugin\n@plugin\n"
+    signal += "async def apply(config, scope): scope.provide('begun', asyncio.Event())"
+    project.plugin("signal", signal, provides={"begun": {}})
+    project.plugin("slow", source, requires={"tools": {}, "begun": {}}, config=ANY)
+    async with project.boot([calls(call("slow"), call("slow")), OK]) as app:
+        turn = asyncio.create_task(ask(agent := await start_agent(app)))
+        await app.get("begun", asyncio.Event).wait()
+        await app.reload(moved(project, "slow.config.n=1"))
+        await turn
+    assert results(agent.session) == [(None, "{}"), (None, '{"n": 1}')]

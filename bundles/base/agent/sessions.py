@@ -106,7 +106,7 @@ class LiveSessions:
         return session
 
     async def fork(self, session_id: str, boundary: int | None = None) -> Session:
-        source = await self.inspect(session_id)
+        source = await self._as_it_stands(session_id)
         last = len(source.events) - 1
         if boundary is not None and not 0 <= boundary <= last:
             message = f"session {session_id} has no event {boundary}"
@@ -150,6 +150,22 @@ class LiveSessions:
         await self._note_manifest(step.agent.session)
         await step.agent.session.flush()
         return await proceed(step)
+
+    async def _as_it_stands(self, session_id: str) -> Session:
+        """Like `inspect`, but a turn that another process is still running stays open."""
+        if session_id in self._live:
+            return self._live[session_id][0].session
+        session = Session(*await self._store.read(session_id))
+        if session.open_turn:
+            try:
+                stored, writer = await self._store.open(session_id)
+            except TackroomError as error:
+                if error.code != "SESSION_LOCKED":
+                    raise
+            else:
+                await writer.close()
+                close_turn(session := Session(*stored))
+        return session
 
     def _batcher(self, session: Session) -> Batcher | None:
         live = self._live.get(session.id)

@@ -59,7 +59,6 @@ class ToolRegistry:
         return available
 
     async def run(self, agent: Agent, calls: Sequence[ToolCallBlock]) -> bool:
-        await self._scope.settled()
         jobs = [Job(call["id"], call["name"], call["arguments"]) for call in calls]
         async with Scheduler(_ModelDesk(self, agent, None), self._limit) as scheduler:
             for job in jobs:
@@ -93,7 +92,8 @@ class _ModelDesk:
         self._session = agent.session
         self.admit = registry.admit
 
-    def resolve(self, job: Job) -> Call:
+    async def resolve(self, job: Job) -> Call:
+        await self._agent.scope.settled()  # In mid-reload, tools and their filters may be away.
         available = self._registry.available(self._agent.scope)
         reachable = available if self._parent else self._registry.offered(self._agent.scope)
         if not (placed := reachable.get(job.name)):

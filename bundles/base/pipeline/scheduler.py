@@ -27,7 +27,7 @@ class Job:
 class Desk(Protocol):
     """Where a scheduler finds tools and policy, and records what happens."""
 
-    def resolve(self, job: Job) -> Call: ...
+    async def resolve(self, job: Job) -> Call: ...
     async def admit(self, call: Call) -> Result | None: ...
     def record_start(self, job: Job) -> None: ...
     def record_result(self, job: Job, result: Result) -> None: ...
@@ -76,11 +76,13 @@ class Scheduler:
                 if self._started and self._started[0].result:
                     await self._commit(self._started[0], self._started[0].result)
                     self._started.popleft()
-                elif self._waiting and self._may_start(self._waiting[0]):
-                    self._started.append(self._waiting.popleft())
-                    await self._start(self._started[-1])
-                else:
+                elif not self._waiting or not self._may_start(job := self._waiting[0]):
                     await self._changed.wait()
+                elif job.call or job.result or self._aborted:
+                    self._started.append(self._waiting.popleft())
+                    await self._start(job)
+                else:
+                    await self._classify(job)
         finally:  # Something is left here only if the scheduler itself failed.
             self._abort()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -92,14 +94,14 @@ class Scheduler:
             return True
         if len(self._tasks) >= self._limit or (self._started and self._started[-1].exclusive):
             return False
-        if not job.call and not job.result:
-            try:
-                job.call = self._desk.resolve(job)
-            except Exception as error:
-                job.result = failure_of(error)
-            else:
-                job.exclusive = not _is_parallel(job.call)
         return not (job.exclusive and self._started)
+
+    async def _classify(self, job: Job) -> None:
+        found = await self._attempt(self._desk.resolve(job), NOT_DISPATCHED)
+        if isinstance(found, Result):
+            job.result = found
+        else:
+            job.call, job.exclusive = found, not _is_parallel(found)
 
     async def _start(self, job: Job) -> None:
         self._desk.record_start(job)

@@ -39,7 +39,6 @@ class LocalSandbox:
     def __init__(self, config: Config, scope: Scope) -> None:
         self._config, self._scope = config, scope
         self._permissions = scope.get("permissions", Permissions)
-        self._approval = scope.find("approval", Approval)
         self._chosen: Runner | None = None
         self._resolved: dict[Path, Path] = {}
 
@@ -57,7 +56,9 @@ class LocalSandbox:
             hint = "leave out sandbox_permissions and justification"
             raise TackroomError("INVALID_ARGS", message, hint)
         reason = f"run this one call with {wanted}: {why}"
-        outcome = await self._approval.request(call, reason) if self._approval else "unavailable"
+        await self._scope.settled()
+        approval = self._scope.find("approval", Approval)
+        outcome = await approval.request(call, reason) if approval else "unavailable"
         if outcome != "allowed-once":
             message = f"the request for {wanted} {REFUSALS[outcome]}"
             hint = (

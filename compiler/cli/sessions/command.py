@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
@@ -14,12 +15,12 @@ from tackroom.runtime import App, TackroomError, boot
 from tackroom.runtime.seams.sessions import Sessions, Store
 from tackroom.runtime.session import Session
 
-from ...diagnostics import Diagnostic, suggest
+from ...diagnostics import Diagnostic
 from ...reports.text import count, paint, table
 from ...sources.places import LOCK, is_profile
-from ..host import host, open_distribution
+from ..host import find_session, host, open_distribution
 from ..options import Chosen, chooses, example
-from ..output import note, show, show_json, tell
+from ..output import note, report, show, show_json, tell
 from . import records, views
 
 _ID = click.argument("name", metavar="ID")
@@ -45,6 +46,8 @@ async def _booted(chosen: Chosen, *, whole: bool = False) -> AsyncIterator[App]:
         distribution = compiled.distribution
     else:
         distribution, _ = open_distribution(chosen)
+    if whole:  # What a replay logs is history, and must not be exported as if it were new.
+        os.environ["TACKROOM_TELEMETRY_DISABLED"] = "1"
     only, without = ((), ("frontend",)) if whole else (("sessions",), ())
     async with boot(distribution, home=chosen.home, only=only, without=without) as app:
         yield app
@@ -66,7 +69,7 @@ def _command(
             async def inside() -> int | None:
                 async with _booted(chosen, whole=whole) as app:
                     if given.get("name"):
-                        given["name"] = await _resolve(app, given["name"])
+                        given["name"] = await find_session(app, given["name"])
                     return await work(app, chosen, **given)
 
             sys.exit(host(inside) or 0)
@@ -74,17 +77,6 @@ def _command(
         return session.command(name, epilog=example(*examples))(chooses(formats=formats)(run))
 
     return decorate
-
-
-async def _resolve(app: App, name: str) -> str:
-    ids = [header["id"] for header in await app.get("sessions", Sessions).list()]
-    found = [i for i in ids if i.startswith(name) or i.endswith(name)]
-    if name in ids or (name == "last" and ids):
-        return name if name in ids else ids[0]
-    if len(found) > 1:
-        message = f"{len(found)} sessions match {name!r}"
-        raise TackroomError("SESSION_NOT_FOUND", message, suggest("", found))
-    return found[0] if found else name  # One whose header is damaged is not listed.
 
 
 @_command("tackroom session list --json", formats=_REPORT, name="list")
@@ -103,8 +95,8 @@ async def list_sessions(app: App, chosen: Chosen) -> None:
 @_ID
 async def show_session(app: App, chosen: Chosen, name: str) -> None:
     """Print a transcript, and the row and layer behind each prompt section and tool."""
-    found = await app.get("sessions", Sessions).inspect(name)
-    described = await views.describe(found, app.get("store", Store))
+    found = Session(*await (store := app.get("store", Store)).read(name))
+    described = await views.describe(found, store)
     if chosen.form == "json":
         show_json(described)
     else:
@@ -134,18 +126,26 @@ async def request(app: App, chosen: Chosen, name: str, step: int | None, turn: i
 @_command("tackroom session verify last", "tackroom session verify --all", formats=_REPORT)
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--all", "every", is_flag=True, help="Verify every session.")
-async def verify(app: App, chosen: Chosen, name: str | None, every: bool) -> None:
+async def verify(app: App, chosen: Chosen, name: str | None, every: bool) -> int:
     """Rebuild every request from the stored log, and check its digest."""
     if bool(name) == every:
         raise click.UsageError("give an ID, or --all")
     store, checked = app.get("store", Store), []
-    for each in [name] if name else [header["id"] for header in await store.list()]:
-        requests = records.verify(await store.read(each))
-        checked.append({"id": each, "ok": True, "requests": requests})
-        if chosen.form == "text":
-            show([f"{paint('Verified', 'good')} {paint(each)}: {count(requests, 'request')}"])
+    with records.complaints() as unreadable:
+        names = [name] if name else [header["id"] for header in await store.list()]
+    for each in names:
+        try:
+            requests = records.verify(await store.read(each))
+        except TackroomError as error:
+            checked.append({"id": each, "ok": False, "code": error.code, "message": error.message})
+            report([Diagnostic(error.code, error.message, hint=error.hint)])
+        else:
+            checked.append({"id": each, "ok": True, "requests": requests})
+            if chosen.form == "text":
+                show([f"{paint('Verified', 'good')} {paint(each)}: {count(requests, 'request')}"])
     if chosen.form == "json":
         show_json(checked if every else checked[0])
+    return 1 if unreadable or not all(entry["ok"] for entry in checked) else 0
 
 
 @_command("tackroom session fork last --boundary 41", formats=_REPORT)
@@ -185,7 +185,11 @@ async def repair(app: App, chosen: Chosen, name: str) -> None:
     except TackroomError as error:
         if error.code != "SESSION_CORRUPT":
             raise
-        sound = records.sound_part(await store.salvage(name))
+        try:
+            sound = records.sound_part(await store.salvage(name))
+        except TackroomError as hopeless:
+            hint = "nothing can be copied without a header; restore the file from a backup"
+            raise TackroomError(hopeless.code, hopeless.message, hint) from None
         kept = count(len(sound.events), "sound event")
         note(f"{error.message}; it stays as it is, and a new session gets its {kept}")
         mended = await sessions.create(cwd=sound.cwd, preset=sound.preset, seed=sound.events)

@@ -1,6 +1,8 @@
 """What can be worked out from a stored log alone."""
 
 import contextlib
+import logging.handlers
+import sys
 from collections.abc import Iterator
 
 from tackroom.runtime import TackroomError
@@ -27,6 +29,18 @@ def verify(stored: Stored) -> int:
             message = f"session {session.id}: the log does not rebuild the request of {place}"
             raise TackroomError("LOG_DESYNC", message, "the log was changed after it was written")
     return checked
+
+
+@contextlib.contextmanager
+def complaints() -> Iterator[list[logging.LogRecord]]:
+    """What is logged meanwhile. That is how a store tells of a session that it cannot list."""
+    handler = logging.handlers.BufferingHandler(capacity=sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("tackroom").addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger("tackroom").removeHandler(handler)
 
 
 def request_at(stored: Stored, turn: int | None, step: int | None) -> Request:

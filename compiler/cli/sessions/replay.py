@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
-from tackroom.runtime import App, JsonObject
+from tackroom.runtime import App, JsonObject, TackroomError
 from tackroom.runtime.seams.agents import (
     PRE_STEP,
     REQUEST_ERROR,
@@ -39,6 +39,10 @@ class Replay:
     """Input, model output, tool results and approvals come from the log. All else is done anew."""
 
     def __init__(self, recorded: Session) -> None:
+        if recorded.latest("subagent/descriptor"):
+            message = f"{recorded.id} is a subagent's session, which its parent had equipped"
+            hint = f"replay the parent, {recorded.header.get('parentSession')}"
+            raise TackroomError("CANNOT_REPLAY", message, hint)
         self._recorded = recorded
         self._requests = sent(Stored(recorded.header, recorded.events))
         self._attempts: deque[_Attempt] = deque()
@@ -51,7 +55,7 @@ class Replay:
         self._index()
 
     def _index(self) -> None:
-        position, queued = (0, 0), set()
+        position, queued, initial = (0, 0), set(), set(_SETTINGS)
         settings: list[Event] = []
         for event in self._recorded.events:
             data: Any = event.data
@@ -74,7 +78,9 @@ class Replay:
             elif event.type == "compaction/summary":
                 summary = data["summary"]
                 self._summaries.append(summary if isinstance(summary, str) else text_of(summary))
-            elif event.type in _SETTINGS and position != (0, 0):  # The first come from the profile.
+            elif event.type in initial:
+                initial.remove(event.type)  # The first of each comes from the profile.
+            elif event.type in _SETTINGS:
                 settings.append(event)
 
     async def run(self, app: App) -> JsonObject:

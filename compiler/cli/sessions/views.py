@@ -116,6 +116,8 @@ def transcript(session: Session) -> Iterator[str]:
             yield from _said("compacted", count(len(data["shadowedSeqs"]), "message"), "note")
         elif event.surface_op == "append":
             yield from _blocks(_message(event))
+    if session.open_turn:
+        yield f"  {paint('open', 'warning')}: it is still running, or it crashed and can be resumed"
 
 
 def _blocks(message: JsonObject) -> Iterator[str]:

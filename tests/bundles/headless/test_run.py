@@ -122,3 +122,19 @@ def test_the_demo_needs_no_key_and_says_that_it_is_scripted(project):
     done = project.cli("run", "-p", "demo", "hello", cwd=project.workspace)
     assert "scripted" in done.stdout
     assert "scripted" in done.stderr
+
+
+def test_a_reader_that_leaves_does_not_break_the_turn(project, serve):
+    serve([{**calls(call("glob", pattern="*")), "repeat": 3}, {"text": "Done."}])
+    with project.start("task") as process:
+        process.stderr.close()
+        assert process.stdout.read() == "Done.\n"
+    assert "completed" in project.cli("session", "show", "last").stdout
+
+
+def test_a_signal_ends_a_run_that_waits_for_its_task_on_stdin(project):
+    with project.start(stdin=subprocess.PIPE) as process:
+        process.stdin.write("x" * 2**20)  # More than a pipe holds, so the run is reading it now.
+        process.stdin.flush()
+        process.terminate()
+        assert process.wait() == 143
