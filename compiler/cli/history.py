@@ -1,5 +1,6 @@
 """`history`, `pin`, `rollback` and `gc`."""
 
+import contextlib
 import re
 import time
 
@@ -9,6 +10,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject, short
 
+from ..diagnostics import DiagnosticError
 from ..locking.document import outcome_of
 from ..locking.garbage import discard, garbage, size_of
 from ..locking.history import History, locked_home
@@ -174,19 +176,19 @@ def _outside(plan: Rollback, chosen: Chosen) -> list[str]:
     """What a rollback does not reach: the home's patch, and a dsh profile's packages."""
     if not plan.after:
         return []
+    notes, inputs = [], Inputs(None, chosen.options)
     if "dsh" in plan.after.document:
-        return [f"now reinstall its packages: run `pnpm install` in {nearby(chosen.folder())}"]
-    inputs = Inputs(None, chosen.options)
-    inputs.add_home_layer()
-    present = [plain(layer.entries) for layer in inputs.layers]
-    locked = [
-        layer["entries"] for layer in plan.after.document["layers"] if layer["name"] == "home"
-    ]
-    if present == locked:
-        return []
-    return [
-        "the home's patch is not the restored lock's, and is left alone; `run --locked` ignores it"
-    ]
+        notes.append(f"now reinstall its packages: run `pnpm install` in {nearby(chosen.folder())}")
+        with contextlib.suppress(TackroomError, DiagnosticError):
+            inputs = chosen.attempt().inputs
+    else:
+        inputs.add_home_layer()
+    present = [plain(layer.entries) for layer in inputs.layers if layer.name == "home"]
+    locked = [kept["entries"] for kept in plan.after.document["layers"] if kept["name"] == "home"]
+    if present != locked:
+        effect = "it is left alone, and applies to every run but `run --locked`"
+        notes.append(f"the home's patch differs from the restored lock's; {effect}")
+    return notes
 
 
 @click.command(epilog=example("tackroom gc --keep 10"))

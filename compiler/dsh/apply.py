@@ -153,8 +153,9 @@ class Tree:
             elif key == "config" and isinstance(old, Map) and isinstance(value, Map):
                 self._dropped.append((target, entry.at[key], list(left_out(old, value, (key,)))))
             target.put(key, value, entry.at[key])
+            op = key if key in ("config", "disabled") else "set"  # To dsh, `remove` is just a key.
             self._edits[id(target)].append(
-                Edit(key, entry.at[key], (key,), _copied(value, entry.at[key]))
+                Edit(op, entry.at[key], (key,), _copied(value, entry.at[key]))
             )
         if "config" in entry:
             self._detached |= {id(row): (row, entry.at["config"]) for row, _, _ in _descend(before)}

@@ -58,7 +58,7 @@ def _check_keys(edit: Edit) -> Iterator[Diagnostic]:
     written = (
         [(key, fields[key], fields.at[key]) for key in fields]
         if not edit.path
-        else [(edit.op, fields, edit.origin)]
+        else [(edit.path[0], fields, edit.origin)]
     )
     for key, value, origin in written:
         if key not in (*ROW_KEYS, "<<", "value"):

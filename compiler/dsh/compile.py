@@ -65,7 +65,9 @@ def compile_dsh(root: Path, options: Options) -> Compiled:
         found += [*audit_packages(profile), *audit_settings(profile.home)]
         found = [
             d._replace(severity="warning")
-            if d.severity == "error" and d.code != "POLICY_VIOLATION"
+            if d.severity == "error"
+            and not (d.origin and d.origin.layer == "policy")
+            and d.code != "POLICY_VIOLATION"
             else d
             for d in found
         ]

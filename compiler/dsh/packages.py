@@ -21,6 +21,7 @@ from ..reading.text import decode, nearby, read_bytes
 from .release import Release
 
 HOST = "@deepseek-ai/dsh"
+_CODE = (".js", ".mjs", ".cjs", ".ts")
 
 
 class Package:
@@ -62,17 +63,18 @@ class Package:
 class PackageContent(Content):
     """A package's files, read when first wanted. Its code may well be in `dist/` or `build/`."""
 
-    def __init__(self, place: Path) -> None:
-        self.root = place
+    def __init__(self, place: Path, profile: Path) -> None:
+        self.root, self._profile = place, os.path.realpath(profile)
 
     @cached_property
     def files(self) -> dict[str, bytes]:  # type: ignore[override]
-        place = self.root or Path()
-        if place.is_file():
-            return {place.name: normalise(place.read_bytes())}
-        found = {}
+        place, found = self.root or Path(), {}
+        place = place.parent if place.is_file() else place  # A module may import its neighbours.
+        has_profile = Path(self._profile).is_relative_to(os.path.realpath(place))
         for folder, folders, names in os.walk(place):
             folders[:] = [name for name in folders if name not in ("node_modules", ".git")]
+            if has_profile and Path(os.path.realpath(folder)).is_relative_to(self._profile):
+                names = [name for name in names if name.endswith(_CODE)]  # Not the lock, or pins.
             for path in (Path(folder, name) for name in names if name != ".DS_Store"):
                 if path.is_file():
                     found[path.relative_to(place).as_posix()] = normalise(path.read_bytes())

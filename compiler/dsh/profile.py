@@ -69,11 +69,7 @@ class DshProfile:
         if self.root.name == "headless" and names == _OLD_HEADLESS:
             names = [names[0], names[2]]
         if self.installation.executable:
-            inside = [
-                i
-                for i, name in enumerate(names, 1)
-                if name.startswith(HOST) or not find_package(name, self.root)
-            ]
+            inside = [i for i, name in enumerate(names, 1) if name.startswith(f"{HOST}-")]
             if count := max(inside, default=0):
                 with self.inputs.collecting(self.package.origin_of("bundles")):
                     self._add_built_in(self.installation.executable, names[:count])
@@ -108,6 +104,15 @@ class DshProfile:
                     severity="warning",
                 )
             )
+        for name in names:
+            if not name.startswith(f"{HOST}-") and (folder := find_package(name, self.root)):
+                origin = self.package.origin_of("bundles", name)
+                self._add_outsider(Package(name, folder), origin)
+                message = f"{name} precedes a bundle inside dsh, so its changes count as dsh's own"
+                hint = "list it after dsh's bundles, or audit against dsh as installed by npm"
+                self.traps.append(
+                    Diagnostic("UNTRACED_BUNDLE", message, origin, hint, severity="warning")
+                )
         rows = re.sub(r"(?m)^#.*", "", text)  # Its comments name scratch folders.
         source = Source("bundle:dsh", "<dsh --dump-default-config>", rows if rows.strip() else "[]")
         layer, entry = self._read(source), Map()
@@ -125,7 +130,7 @@ class DshProfile:
         self.inputs.layers.append(layer)
         self.inputs.options.tell(
             "Using `dsh --dump-default-config` as the bottom layer,"
-            f" since this dsh keeps {', '.join(names)} in its executable"
+            " since this dsh keeps its bundles in its executable"
         )
 
     def _add_bundle(self, name: str, listed: Origin) -> None:
@@ -220,7 +225,11 @@ class DshProfile:
                 )
                 if (beside / name).exists() and not origin.layer.startswith("bundle:"):
                     self._record(
-                        name, "0.0.0", {"file": name}, PackageContent(beside / name), origin
+                        name,
+                        "0.0.0",
+                        {"file": name},
+                        PackageContent(beside / name, self.root),
+                        origin,
                     )
                 continue
             package = "/".join(name.split("/")[: 2 if name.startswith("@") else 1])
@@ -236,7 +245,9 @@ class DshProfile:
         if re.match(r"git|https?:", spec):
             allowed_source(self.inputs, {"url": spec.removeprefix("git+")}, listed)
         self.outsiders[package.name] = package
-        self._record(package.name, package.version, source, PackageContent(package.folder), listed)
+        self._record(
+            package.name, package.version, source, PackageContent(package.folder, self.root), listed
+        )
 
     def _record(
         self, name: str, version: str, source: JsonObject, content: Content, at: Origin

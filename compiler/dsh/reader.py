@@ -13,6 +13,7 @@ from tackroom.runtime.validation import Deferred
 
 from ..diagnostics import Diagnostic, DiagnosticError, Related
 from ..origins import Map, Origin, Seq, Source
+from ..reading.credentials import is_password
 from ..reading.patch import Layer
 from ..reading.respelling import undisguise
 from ..reading.yaml12 import CORE, WORDS, Reader
@@ -95,7 +96,7 @@ class _DshReader(Reader):
         return SimpleNamespace(line=mark.line - added, column=mark.column)
 
     def _events(self, text: str) -> Callable[[], Any]:
-        events = super()._events(text)
+        events = super()._events(text.removesuffix("\n") + "\n")  # As js-yaml ends every file.
 
         def shifted() -> Any:
             event = events()
@@ -148,12 +149,15 @@ class _DshReader(Reader):
         text, tag = undisguise(event.value), (event.tag or "").removeprefix(CORE)
         is_empty = not text and not event.style
         if tag == "js" and (self._release.is_strict or not is_empty):
-            return Deferred({"$js": self._screen(text, event, None)})
+            has_literal = re.search(r"""(['"`])(?=[\w-]*\d)[\w-]{12,}\1""", text)
+            return Deferred({"$js": self._screen(text, event, key if has_literal else None)})
         if tag in ("map", "seq") and is_empty:
             return Map() if tag == "map" else Seq()
         if tag in ("!", "str") and not (tag == "!" and is_empty):
             return self._screen(text, event, key)
         value = text if event.style and not tag else self._typed(text)
+        if type(value) is int and not tag and is_password(key) and len(text) > 3:
+            value = text
         fits = {
             "null": value is None and (bool(text) or is_empty),
             "bool": isinstance(value, bool),

@@ -98,9 +98,14 @@ def _from_git(root: Path, rev: str) -> Snapshot:
         ) from None
 
     def blob(name: str) -> dict[str, bytes]:
-        with contextlib.suppress(TackroomError):
-            return {name: git(root, "cat-file", "blob", f"{commit}:./{name}")}
-        return {}
+        wanted = f"{commit}:./{name}\n".encode()
+        head, _, data = git(
+            root, "cat-file", "--batch", "--follow-symlinks", feed=wanted
+        ).partition(b"\n")
+        if head.split()[0] in (b"symlink", b"dangling", b"loop"):
+            message = f"at {rev}, {name} is a link to something that the repository lacks"
+            raise TackroomError("UNKNOWN_TARGET", message, "use a pin or a generation")
+        return {name: data[:-1]} if head.split()[1] == b"blob" else {}
 
     def folder(name: str) -> dict[str, bytes]:
         with contextlib.suppress(TackroomError):

@@ -19,6 +19,7 @@ from ..reading.shapes import describe
 from .outcome import Outcome
 from .rows import Row
 
+GUARD_SERVICES = frozenset({"approval", "permissions", "sandbox"})
 Breach = tuple[str, Origin]
 
 
@@ -36,7 +37,7 @@ def check_policy(
             yield mistake
             continue
         else:
-            breaches = _breaches(rule, final, sealed)
+            breaches = _breaches(rule, final, sealed, plugins)
         for message, origin in breaches:
             yield violation(rule, message, origin)
 
@@ -84,8 +85,15 @@ def _mistake(rule: Rule, outcome: Outcome, plugins: Mapping[str, Plugin]) -> Dia
         hint = suggest(rule.row, outcome.rows, "insert the row, or change the policy")
         return Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
     plugin = plugins.get(row.plugin or "")
-    if not rule.path or row.get(rule.path)[0] is not MISSING or not plugin:
+    if not rule.path or row.get(rule.path)[0] is not MISSING or rule.path == ("disabled",):
         return None
+    if not plugin:  # Without a schema, an unset field cannot be told from a misspelt one.
+        holder = row.get(rule.path[:-1])[0]
+        hint = suggest(rule.path[-1], holder if isinstance(holder, dict) else (), "name its parent")
+        message = f"`{rule.kind}` names {rule.field}, which no layer sets"
+        return (
+            Diagnostic("UNKNOWN_KEY", message, rule.origin, hint) if rule.kind == "seal" else None
+        )
     known: Iterable[str] = ("config", "name", "disabled", "bind")
     if rule.path[0] == "config":
         root = plugin.validator.schema
@@ -111,7 +119,9 @@ def _is_free(root: Any, path: FieldPath) -> bool:
     return False
 
 
-def _breaches(rule: Rule, final: Outcome, sealed: Outcome) -> Iterator[Breach]:
+def _breaches(
+    rule: Rule, final: Outcome, sealed: Outcome, plugins: Mapping[str, Plugin]
+) -> Iterator[Breach]:
     says = {"seal": "is sealed", "require": "is required", "equals": "is asserted"}[rule.kind]
     row, before = final.rows.get(rule.row), sealed.rows.get(rule.row)
     if rule.kind == "seal" and not before:
@@ -121,13 +131,17 @@ def _breaches(rule: Rule, final: Outcome, sealed: Outcome) -> Iterator[Breach]:
     if not row:
         yield f"{rule.field} {says}, and its row is removed", _removal(final, rule.row)
         return
-    if rule.kind == "seal" and before:
+    found: Iterable[Breach]
+    if f"{row.id}#1" in final.rows:  # Only dsh lets a later row take an id over.
+        found = [("another row takes its id", row.introduced)]
+    elif rule.kind == "seal" and before:
         found = _unsealed(rule.path, before, row, final, sealed)
     elif rule.kind == "require":
         found = _not_kept(row)
     else:
         found = _unequal(rule, row)
-    for what, origin in [*found] or _bypassed(row, final, sealed):
+    offers = plugins[row.plugin].provides if row.plugin and row.plugin in plugins else ()
+    for what, origin in [*found] or _bypassed(row, set(offers), final, sealed):
         yield f"{rule.field} {says}, and {what}", origin
 
 
@@ -197,17 +211,20 @@ def _rewired(before: Row, row: Row, final: Outcome, sealed: Outcome) -> bool:
     return before.config == row.config or before.fields.get("bind") != row.fields.get("bind")
 
 
-def _bypassed(row: Row, final: Outcome, sealed: Outcome) -> Iterator[Breach]:
-    """A guarded row guards nothing if those whom it served are served by another."""
+def _bypassed(row: Row, offers: set[str], final: Outcome, sealed: Outcome) -> Iterator[Breach]:
+    """A guarded row guards nothing if those whom it served are served by another.
+
+    For most services the profile may choose other providers. For a guard's, no layer may.
+    """
     served = {k for needs in sealed.bindings.values() for k, by in needs.items() if row.id in by}
-    for consumer, needs in final.bindings.items():
-        for key in served & needs.keys():
+    for consumer, needs in final.bindings.items() if not row.disabled_by else ():
+        for key in sorted((served | (offers & GUARD_SERVICES)) & needs.keys()):
             earlier = sealed.bindings.get(consumer, {}).get(key, [row.id])
-            if row.id in earlier and row.id not in needs[key] and not row.disabled_by:
+            if row.id not in needs[key] and (row.id in earlier or key in GUARD_SERVICES):
                 value, origin = final.rows[consumer].get(("bind", key))
                 if value is MISSING and not needs[key]:
                     continue  # Negotiation has failed, and says why.
-                origin = _last_late_edit(final) if value is MISSING else origin
+                origin = final.rows[needs[key][0]].introduced if value is MISSING else origin
                 yield f"{consumer!r} takes {key!r} from elsewhere", origin
 
 

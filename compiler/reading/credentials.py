@@ -14,7 +14,9 @@ _SHAPES = re.compile(
     r"|(?<=[?&-])(?:api[_-]?key|(?:access_|private_)?token|secret|password)=(?!\$)[^\s&\"']{6,}"
 )
 # A variable's name or a placeholder says where a secret is, without being one.
-_POINTER = re.compile(r"[A-Z]+(_[A-Z]+)+|(Bearer )?(\$\{.*\}|\$\w+|<.*>|\{\{.*\}\})|.{0,3}|none")
+_POINTER = re.compile(
+    r"--[a-z-]+|[A-Z]+(_[A-Z]+)+|(Bearer )?(\$\{.*\}|\$\w+|<.*>|\{\{.*\}\})|.{0,3}|none"
+)
 _ASSIGNMENT = re.compile(r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))""")
 _URL_SECRETS = re.compile(
     r"(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
@@ -30,6 +32,14 @@ def is_credential(key: str | None, text: str) -> bool:
     if key and _names_credential(key) and not _POINTER.fullmatch(text):
         return True
     return len(text) > 10 and _SHAPES.search(text) is not None
+
+
+def in_comment(text: str) -> int | None:
+    """The number of the first line whose comment holds something shaped like a credential."""
+    comments = (re.search(r"(^|\s)#.*", line) for line in text.split("\n"))
+    return next(
+        (n for n, found in enumerate(comments, 1) if found and _SHAPES.search(found[0])), None
+    )
 
 
 def is_password(key: str | None) -> bool:

@@ -32,10 +32,13 @@ def respell(line: str, error: Any) -> str | None:
         before, after = line[:at], line[at:].strip()
         is_blank = not before.strip() and after[:1] in ("", "#")
         return f"{before} {line[at + 1 :]}" if is_blank or before.strip() else None
-    if char == "\t" and "violates indentation" in problem and line.strip()[:1] in ("", "#"):
-        return line.replace("\t", " ")
-    if "expected alphabetic or numeric" in problem and char.strip() and line[at - 1] not in "&*":
-        return f"{line[:at]}_{line[at + 1 :]}"  # In the name of an anchor, and of its aliases.
+    if char == "\t" and line.strip()[:1] in ("", "#"):
+        return line.replace("\t", "")
+    if "expected alphabetic or numeric" in problem and char.strip():
+        is_name = line[at - 1] not in "&*" or not char.isascii()  # Of an anchor, and its aliases.
+        return f"{line[:at]}-{ord(char):x}-{line[at + 1 :]}" if is_name else None
+    if "unexpected ':'" in problem and line[at + 1 : at + 2] in (",", "}", "]"):
+        return f"{line[: at + 1]} {line[at + 1 :]}"
     starts_text = char in ("?", ":") and "node content" in problem and line[at + 1 : at + 2].strip()
     if starts_text or (char == "\t" and at and "indentation space is expected" in problem):
         return line[:at] + _DISGUISED[_PLAIN.index(char)] + line[at + 1 :]

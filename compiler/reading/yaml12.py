@@ -169,7 +169,9 @@ class Reader:
         items = Seq()
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             items.at.append(self._origin(event))
-            items.append(self._node(event, depth + 1, prefix + 4, None))
+            # On a command line, a flag such as `--api-key` names the item after it.
+            flag = items[-1] if items and type(items[-1]) is str and items[-1][:2] == "--" else None
+            items.append(self._node(event, depth + 1, prefix + 4, flag))
             if self._values > MAX_VALUES:
                 break
         self._check_limits(start)

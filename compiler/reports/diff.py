@@ -1,17 +1,19 @@
 """Compares two manifests by meaning."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Manifest
-from tackroom.runtime.manifest.references import kind_of
+from tackroom.runtime.manifest.references import find_references, kind_of
 from tackroom.runtime.values import FieldPath, JsonObject, first_difference, format_path, short
 
 from ..origins import MISSING, Origin, Source, plain
 from ..passes.outcome import Outcome
+from ..passes.policy import GUARD_SERVICES
 from ..passes.rows import Row
-from .security import GUARD_SERVICES, declaration, is_guard, is_sensitive
+from .security import declaration, is_guard, is_sensitive
 from .text import count, markdown_table, paint, paint_layer, spell, table
 
 
@@ -51,9 +53,30 @@ def compare(old: Side, new: Side) -> list[Difference]:
 
 
 def _changed(kind: str, subject: str, before: Any, after: Any, **more: Any) -> Difference:
-    summary = f"{spell(before, 70)} -> {spell(after, 70)}"
+    summary = _contrast(before, after)
     values = [None if value is MISSING else plain(value) for value in (before, after)]
     return Difference(kind, subject, summary, values[0], values[1], **more)
+
+
+def _contrast(before: Any, after: Any) -> str:
+    """Both values. Of long ones it leaves out only what they share, so no change is hidden."""
+    old, new = spell(before), spell(after)
+    if len(old) + len(new) <= 120:
+        return f"{old} -> {new}"
+    if isinstance(before, list) and isinstance(after, list):
+        was, now = Counter(map(spell, before)), Counter(map(spell, after))
+        if moves := [*(f"+ {item}" for item in now - was), *(f"- {item}" for item in was - now)]:
+            return ", ".join(moves)
+    head = max(0, _shared(old, new) - 20)
+    tail = max(0, _shared(old[head:][::-1], new[head:][::-1]) - 20)
+    sides = ("..." * bool(head) + s[head : len(s) - tail] + "..." * bool(tail) for s in (old, new))
+    return " -> ".join(sides)
+
+
+def _shared(old: str, new: str) -> int:
+    """The length of the start that two texts have in common."""
+    unequal = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(unequal, min(len(old), len(new)))
 
 
 def _rows(old: Side, new: Side) -> Iterator[Difference]:
@@ -114,7 +137,8 @@ def _row(old: Side, before: Row, new: Side, row: Row, powerful: bool) -> Iterato
             continue
         for path, was, now in _fields(values[0], values[1], (key,)):
             subject = format_path((row.id, *path))
-            yield _changed("field", subject, was, now, origin=cause(path), security=sensitive)
+            security = sensitive or any("$js" in found for _, found in find_references(now))
+            yield _changed("field", subject, was, now, origin=cause(path), security=security)
     bound = [side.outcome.bindings.get(row.id, {}) for side in (old, new)]
     for key in {**bound[0], **bound[1]} if all(bound) else ():
         was, now = (", ".join(side.get(key, ())) or None for side in bound)

@@ -7,18 +7,20 @@ from typing import Any
 
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.manifest.references import find_references, names_credential
-from tackroom.runtime.values import FieldPath, format_path
+from tackroom.runtime.values import FieldPath, format_path, parse_path
 
 from ..diagnostics import Diagnostic, Related
 from ..origins import MISSING, Origin, Seq, plain
 from ..passes.outcome import Outcome
+from ..passes.policy import GUARD_SERVICES
 from ..passes.rows import Edit, Row, leaves
-from .security import GUARD_SERVICES, declaration, is_guard, is_sensitive
+from .security import declaration, is_guard, is_sensitive
 from .text import spell
 from .why import touched
 
 _PRESETS = ["read-only", "workspace-write", "danger-full-access"]
 _SECURITY_KEY = re.compile("allow|deny|writable|private|insecure|verify")
+_ACCEPTABLE = ("LOOSENED_GUARD", "UNCOVERED_TOOL")
 _RUNS_COMMANDS = {"run_code", "workflow", "shell"}
 
 
@@ -27,10 +29,34 @@ def finding(code: str, message: str, origin: Origin, hint: str, *related: Relate
 
 
 def find_all(manifest: Manifest, outcome: Outcome) -> Iterator[Diagnostic]:
+    """A finding is only a note if the policy's `equals` asserts the value, or dsh ships it."""
     own = {f"bundle:{name}" for name, b in manifest.bundles.items() if "dsh" in b["source"]}
+    fields = [parse_path(rule["field"]) for rule in manifest.document["policy"]["equals"]]
+    rows = outcome.rows
+    accepted = {id(rows[str(name)].get(tuple(path))[1]) for name, *path in fields if name in rows}
+    for found in _findings(manifest, outcome, own):
+        places = [found.origin, *(related.origin for related in found.related)]
+        is_accepted = found.code in _ACCEPTABLE and not accepted.isdisjoint(map(id, places))
+        is_dshs = found.origin is not None and found.origin.layer in own
+        yield found._replace(severity="note") if is_accepted or is_dshs else found
+
+
+def _findings(manifest: Manifest, outcome: Outcome, own: set[str]) -> Iterator[Diagnostic]:
+    first_guards: dict[str, Row] = {}
     for row in (*outcome.rows.values(), *outcome.removed.values()):
         if is_guard(manifest, row):
             yield from _loosened(row, own if "dsh" in manifest.document else None)
+        for key in sorted(
+            GUARD_SERVICES.intersection(declaration(manifest, row).get("provides", ()))
+        ):
+            first = first_guards.setdefault(key, row)
+            if first is not row and not (row.removed or row.disabled_by):
+                message = (
+                    f"{row.id!r} provides {key} beside {first.id!r}, and may serve in its place"
+                )
+                yield finding(
+                    "LOOSENED_GUARD", message, row.introduced, "check that it is as strict"
+                )
         yield from _uncovered(manifest, outcome, row)
         yield from _left_to_environment(manifest, row)
         # dsh's own bundles build on each other, and its users can do nothing about that.
@@ -76,7 +102,7 @@ def _loosened(row: Row, trusted: set[str] | None) -> Iterator[Diagnostic]:
     """tackroom knows what its own guards' keys mean. In a dsh profile, any change may loosen,
     unless it comes from one of dsh's own layers, which are `trusted`.
     """
-    hint = "undo it, or accept it and hold it there with `equals` in the policy"
+    hint = "undo it, or accept the value by asserting it with `equals` in the policy"
     if trusted is not None:
         owner = row.introduced.layer
         edits = [
@@ -132,10 +158,6 @@ def _uncovered(manifest: Manifest, outcome: Outcome, row: Row) -> Iterator[Diagn
     declared, bound = declaration(manifest, row), outcome.bindings.get(row.id, {})
     if row.removed or row.disabled_by:
         return
-    for key in GUARD_SERVICES & set(row.fields.get("bind") or ()):
-        origin = row.get(("bind", key))[1]
-        message = f"{origin.layer} binds {row.id!r} to {spell(bound.get(key))} for {key}"
-        yield finding("LOOSENED_GUARD", message, origin, "check that this provider is as strict")
     approval, names = approval_of(outcome, row), declared.get("tools", ())
     if approval and (around := _RUNS_COMMANDS & set(names)):
         held = [*_patterns(approval, "ask"), *_patterns(approval, "deny")]

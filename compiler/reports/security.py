@@ -5,9 +5,11 @@ import re
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject
 
+from ..passes.policy import GUARD_SERVICES
 from ..passes.rows import Row
 
-GUARD_SERVICES = frozenset({"approval", "permissions", "sandbox"})
+# dsh's plugins declare no access, so their names must tell.
+_DSH_REACH = re.compile(r"\b(tools?|mcp|bash|shell|subprocess|llm|web-search|telemetry)\b")
 _GUARD_NAME = re.compile("sandbox|approval|permission")
 
 
@@ -26,4 +28,6 @@ def is_guard(manifest: Manifest, row: Row) -> bool:
 
 def is_sensitive(manifest: Manifest, row: Row) -> bool:
     """Whether a row guards, or reaches outside the sandbox."""
+    if "dsh" in manifest.document and _DSH_REACH.search(f"{row.id} {row.plugin}"):
+        return True
     return is_guard(manifest, row) or bool(declaration(manifest, row).get("access"))

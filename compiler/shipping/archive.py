@@ -14,7 +14,7 @@ from tackroom.runtime.values import sha256
 
 from ..locking.locked import DSH_SOURCES, FILES, SOURCE_NAMES, Snapshot, lock_as_text, parts_of
 from ..origins import Source
-from ..reading.credentials import public_url
+from ..reading.credentials import in_comment, public_url
 from ..reading.profile import read_profile
 from ..reading.text import decode, encoding_of, nearby
 from ..sources.places import LOCK
@@ -124,6 +124,9 @@ def _without_credentials(name: str, data: bytes) -> bytes:
         return [url for url in urls if public_url(url) != url]
 
     encoding = encoding_of(data)
+    if line := in_comment(data.decode(encoding, "replace")):
+        message = f"a comment at {name}:{line} holds a credential, and the archive would too"
+        raise TackroomError("LITERAL_CREDENTIAL", message, "delete it")
     if "patch." in name or not (urls := private_urls(data)):
         return data
     text = data.decode(encoding)

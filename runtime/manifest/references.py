@@ -37,7 +37,8 @@ def find_references(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPat
 def names_credential(key: object) -> bool:
     """Say whether a config key, such as `api_key` or `authToken`, is where a secret goes."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key)).lower()
-    return _CREDENTIAL_KEY.search(words) is not None
+    is_variable = str(key).isupper() and words.endswith(("_key", "_pass", "_pwd"))
+    return is_variable or _CREDENTIAL_KEY.search(words) is not None
 
 
 def read_variable(name: str, text: str, schema: JsonObject) -> Any:

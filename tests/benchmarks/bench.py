@@ -27,6 +27,15 @@ _, status, usage = os.wait4(child.pid, 0)
 print(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024))
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+# dsh's headless profile cannot resume, so this plugin makes its one new agent a resumed one.
+RESUME = """
+export const inject = ["agents"];
+export function apply(ctx, config) {
+  Object.getPrototypeOf(ctx.agents).create = function ({ agentOptions, setup }) {
+    return this.resume({ resumeSessionId: config.id, agentOptions, setup });
+  };
+}
+"""
 HELLO = {"text": "Hello."}
 READ = {"tool_calls": [{"name": "read", "arguments": {"file_path": "f{n}.txt"}}]}
 LONG_TURN = [
@@ -77,13 +86,14 @@ class Bench:
             sys.exit(f"{command} failed:\n{done.stderr[-2000:]}")
         return tuple(map(float, done.stdout.split()))
 
-    def served(self, command, replies):
+    def served(self, command, replies, least_bytes=0):
         """Also gives the time from each reply's end to the next request."""
         with MockServer(replies) as server:
             urls = dict.fromkeys(("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL"), server.base_url)
             figures = self.measure(command, **urls)
         steps = sorted((r for r in server.records if r["n"]), key=lambda record: record["n"])
         assert [r["verdict"] for r in steps] == ["ok"] * sum(r.get("repeat", 1) for r in replies)
+        assert steps[-1]["size"] >= least_bytes, "the history was not sent"
         return figures, [b["received"] - a["finish"] for a, b in itertools.pairwise(steps)]
 
     def medians(self, *contenders, runs=None):
@@ -204,6 +214,21 @@ class Bench:
         )
         self.report("From a reply's end to the next request, at step 10", mine[0], peer[0], 0.4)
         self.report("The same at step 1,000", mine[1], peer[1], 0.25)
+
+        def newest(home):
+            return max(
+                (self.folder / home).rglob("session.jsonl*"), key=os.path.getmtime
+            ).parent.name
+
+        (plugin := self.folder / "resume.mjs").write_text(RESUME)
+        row = {"id": "resume", "name": plugin.as_uri(), "config": {"id": newest("dsh/sessions")}}
+        (patch := self.folder / "resume.yml").write_text(json.dumps([{"insert": [row]}]))
+        commands = (
+            [*ours, "--resume", newest("home/sessions"), "Hi"],
+            [*theirs, "--patch", patch, "Hi"],
+        )
+        mine, peer = self.medians(*(lambda c=c: self.served(c, [HELLO], 2e6)[0] for c in commands))
+        self.report("Resume those 1,000 steps, plus one reply", mine[0], peer[0], 0.4)
 
 
 def main():

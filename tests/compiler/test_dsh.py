@@ -189,3 +189,34 @@ def test_edited_plugin_code_is_drift_and_rollback_restores_the_profiles_files(pr
     assert "reinstall" in profile.cli("rollback").stderr
     assert (profile.root / "cordis.patch.yml").read_text() == "[]\n"
     profile.cli("lock", "--check")
+
+
+def test_tackrooms_operations_are_only_keys_and_no_way_around_a_policy(dsh, tmp_path):
+    def violations(rule, patch):
+        policy = write(tmp_path / "org.yml", rule)
+        found = dsh([BASE], "[]", None, [patch], policies=[policy]).diagnostics
+        return [problem.code for problem in found]
+
+    stranger = "- insert: [{id: x, name: stranger}]\n- {id: x, remove: true, append: 2, bind: 3}"
+    assert violations("allow: {plugins: [plug-*]}", stranger) == ["POLICY_VIOLATION"]
+    assert violations("require: [tool]", "- insert: [{id: tool, name: mine}]") == [
+        "POLICY_VIOLATION"
+    ]
+    assert violations("seal: [tool.config.szie]", "[]") == ["UNKNOWN_KEY"]
+
+
+def test_what_js_yaml_takes_and_libyaml_does_not(dsh):
+    text = (
+        "- id: old\n  a: {b:, c: &配.1 1, d: &配_1 2, e: *配.1}\n  f: |\n    x\n\t\n  g: |\n    y"
+    )
+    [old] = dsh([BASE], text).rows()[2]["config"]
+    assert (old["a"], old["f"], old["g"]) == ({"b": None, "c": 1, "d": 2, "e": 1}, "x\n", "y\n")
+
+
+def test_a_local_plugins_neighbours_are_locked_but_the_lock_is_not(profile):
+    profile.write("cordis.patch.yml", "- insert: [{id: mine, name: ./index.js}]")
+    profile.write("index.js", "import './lib.js'")
+    profile.cli("lock")
+    profile.cli("lock", "--check")
+    profile.write("lib.js", "changed")
+    profile.cli("lock", "--check", status=1)

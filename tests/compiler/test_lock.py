@@ -186,6 +186,8 @@ def test_a_lock_from_another_release_names_the_version_to_install(project):
         "api_key: !env [K, hunter2hunter2]",
         "api_key: !env ghp_hunter2hunter2abcdefghijk",
         "password: 12345678",
+        "args: [--api-key, hunter2hunter2]",
+        "env: {DB_PASS: hunter2hunter2}",
         "password: !hunter2hunter2",
         "password: *hunter2hunter2",
     ],

@@ -181,3 +181,30 @@ def test_ci_formats_point_at_files_from_the_repositorys_root(project, repository
             "artifactLocation": {"uri": "profile/patch.yml"},
             "region": {"startLine": 1, "startColumn": 8},
         }
+
+
+def test_a_diff_of_long_values_shows_the_part_that_changed(project):
+    def patch(word, *more):
+        folders = json.dumps([f"/srv/builder/cache/number-{n}" for n in range(5)] + list(more))
+        text = f"{'Be careful. ' * 20}{word} push.{' Be brief.' * 20}"
+        project.patch(
+            f"- {{id: sandbox, merge: {{writable: {folders}}}}}\n"
+            f"- {{id: persona, merge: {{text: {text}}}}}"
+        )
+
+    patch("Never")
+    project.cli("lock")
+    patch("Always", "/etc")
+    shown = project.cli("diff").stdout
+    assert all(part in shown for part in ("+ /etc", "Never push", "Always push"))
+
+
+def test_equals_accepts_a_loosened_guard_and_a_rival_guard_is_caught(project):
+    project.profile("base", policy={"equals": {"permissions.config.preset": "danger-full-access"}})
+    accepted = "- {id: permissions, merge: {preset: danger-full-access}}\n"
+    project.patch(accepted)
+    assert "note[LOOSENED_GUARD]" in project.cli("audit", "--strict").stdout
+    rows = "[{id: lax, name: base/permissions}, {id: box, name: base/sandbox}]"
+    project.patch(f"{accepted}- insert: [{{id: g, group: true, config: {rows}}}]")
+    found = findings(project.json("audit", status=1))
+    assert {("POLICY_VIOLATION", "profile", 2), ("LOOSENED_GUARD", "profile", 2)} <= found

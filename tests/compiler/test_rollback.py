@@ -176,3 +176,14 @@ def test_a_rollback_that_is_killed_at_any_point_ends_in_the_old_state_or_the_new
         for folder, backup in backups:
             shutil.rmtree(folder), shutil.copytree(backup, folder)
     assert (outcomes[0], outcomes[1], len(outcomes) > 6) == (False, True, True)
+
+
+def test_a_linked_patch_is_restored_from_git_by_its_content(project, repository_at):
+    repository = repository_at(project.root.parent)
+    shared = (project.root / "patch.yml").rename(project.workspace / "shared.yml")
+    (project.root / "patch.yml").symlink_to("../work/shared.yml")
+    before = shared.read_bytes()
+    repository.commit()
+    set_version(project, "v2")
+    project.cli("rollback", "git:HEAD")
+    assert (shared.read_bytes(), (project.root / "patch.yml").is_symlink()) == (before, True)

@@ -255,3 +255,8 @@ def test_ordinary_urls_and_file_names_ship_unchanged_and_odd_ones_fail_early(sma
     assert "a device or a pipe" in small.cli("build", "-o", "pipe", status=1).stderr
     small.write("bundles/acme/a\\b.txt", "")
     assert "not portable" in small.cli("lock", status=1).stderr
+
+
+def test_a_credential_in_a_comment_does_not_ship(small):
+    small.patch((small.root / "patch.yml").read_text() + "# api_key: sk-0123456789abcdef0123\n")
+    assert "patch.yml:2 holds a credential" in small.cli("pin", "v1", status=1).stderr
