@@ -1,4 +1,4 @@
-"""The compiler's public functions."""
+"""The compiler's public functions. Each imports on use, since every command loads this file."""
 
 import os
 from collections.abc import Sequence
@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from tackroom.runtime.manifest.model import Distribution, Manifest
 
-from .compile import compile_at
 from .diagnostics import Diagnostic
-from .locking.document import outcome_of
-from .sources.inputs import Options
-from .sources.places import LOCK, default_home, find_profile
 
 if TYPE_CHECKING:
     from .reports.diff import Difference
@@ -49,6 +45,10 @@ def compile_profile(
 
     Faults of the profile are diagnostics, not exceptions. No plugin code runs.
     """
+    from .compile import compile_at
+    from .sources.inputs import Options
+    from .sources.places import default_home, find_profile
+
     options = Options(home or default_home(), patches, sets, policies, use_home, offline=offline)
     return compile_at(find_profile(profile, options.home), options)
 
@@ -56,12 +56,14 @@ def compile_profile(
 def read_lock(path: str | os.PathLike[str]) -> Manifest:
     """Read a lock, or the lock in a profile's folder. Raises `TackroomError` if it was edited."""
     from .locking.locked import read_manifest
+    from .sources.places import LOCK
 
     return read_manifest(Path(path) / LOCK if Path(path).is_dir() else Path(path))
 
 
 def diff(before: Manifest, after: Manifest) -> "Sequence[Difference]":
     """Compare two manifests by meaning, with the changes that bear on security first."""
+    from .locking.document import outcome_of
     from .reports.diff import Side, compare
 
     return compare(Side(before, outcome_of(before)), Side(after, outcome_of(after)))

@@ -1,5 +1,7 @@
 """The `tackroom` command. Each subcommand is imported only when it is asked for."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -12,7 +14,6 @@ from tackroom.runtime.errors import TackroomError
 
 from ..diagnostics import Diagnostic, DiagnosticError, nearest
 from ..version import VERSION
-from .output import report
 
 __all__ = ["launch", "main"]
 
@@ -88,6 +89,11 @@ def launch(archive: str | os.PathLike[str], name: str) -> None:
 
 
 def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str) -> None:
+    # Rows, modules and log events are many and long-lived, and collections would only rescan them.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    from .output import report
+
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -76,7 +75,6 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
                 loop.add_signal_handler(number, interrupt, number)
         return await work()
 
-    gc.set_threshold(20_000)  # A log only grows, and frequent collections would rescan it.
     logger = logging.getLogger("tackroom")
     logger.handlers, logger.propagate = [_Warnings()], False
     try:

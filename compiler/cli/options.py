@@ -2,10 +2,9 @@
 
 import contextlib
 import functools
-import gc
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,8 +86,7 @@ class Chosen(NamedTuple):
             read_manifest(lock)
             message = f"{nearby(lock)} is a lock, and has no sources to compile"
             raise TackroomError("NO_PROFILE", message, "give -p a profile's folder or an archive")
-        with _without_collection():
-            return compile_at(self.place(), self.options._replace(**changes))
+        return compile_at(self.place(), self.options._replace(**changes))
 
     def compile(self, **changes: Any) -> Compiled:
         """Compile and report. Exits if that fails."""
@@ -126,17 +124,6 @@ class Chosen(NamedTuple):
         place = self.place()
         first = (place / name for name in ("profile.yml", "profile.yaml", "package.json"))
         return nearby(next((path for path in first if path.is_file()), place))
-
-
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """A compile makes many small objects and no garbage, so collecting would only rescan them."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _complete_profile(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
