@@ -17,6 +17,7 @@ __all__ = [
     "TURN_STOPPING",
     "Agent",
     "Agents",
+    "CancelReason",
     "Compaction",
     "FailedAttempt",
     "RequestChoice",
