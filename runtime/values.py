@@ -14,6 +14,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _BARE_KEY = re.compile(r"[^\s.\[\]\"=]+")
 _STEP = re.compile(r'\.?([^.\[\]"=]+)|\[(\d+)\]|\.?("(?:[^"\\]|\\.)*")')
+_set = dict.__setitem__
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -55,21 +56,32 @@ def freeze(value: Any) -> Any:
 
 
 def _freeze(value: Any) -> Any:
+    """Every event passes here, so the common cases come first and make no further calls."""
     kind = type(value)
-    if kind is str:
-        return value if value.isascii() else _mend(value)
-    if kind is int or kind is FrozenDict or value is None or kind is bool or kind is FrozenList:
-        return value
-    if kind is dict or isinstance(value, Mapping):
-        frozen = FrozenDict(value)  # Copied at once; only what needs it is then replaced.
+    if kind is dict:
+        frozen = FrozenDict(value)
         for key, item in value.items():
             if type(key) is not str or not key.isascii():
-                return FrozenDict({_key(key): _freeze(item) for key, item in value.items()})
-            if type(item) is not int and not (type(item) is str and item.isascii()):
-                dict.__setitem__(frozen, key, _freeze(item))
-        return frozen
+                break
+            if (kind := type(item)) is not int and not (kind is str and item.isascii()):
+                _set(frozen, key, _freeze(item))
+        else:
+            return frozen
+    elif kind is list:
+        return FrozenList(map(_freeze, value))
+    elif (
+        kind is int
+        or kind is FrozenDict
+        or value is None
+        or kind is bool
+        or kind is FrozenList
+        or (kind is str and value.isascii())
+    ):
+        return value
+    if isinstance(value, Mapping):
+        return FrozenDict({_key(key): _freeze(item) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        return FrozenList([_freeze(item) for item in value])
+        return FrozenList(map(_freeze, value))
     if isinstance(value, str):
         return _mend(str(value))
     if isinstance(value, float) and math.isfinite(value):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tackroom.runtime import App, Distribution, TackroomError, stop
+from tackroom.runtime import RELOAD_FAILED, App, Distribution, TackroomError, stop
 from tackroom.runtime.manifest.content import is_shipped
 from tackroom.runtime.seams.agents import AGENT_STATUS, Agent
 from tackroom.runtime.seams.frontend import Frontend, Restartable
@@ -61,15 +61,15 @@ class Watcher:
         try:
             compiled = await asyncio.to_thread(compile_at, self._place, self._chosen.options)
         except DiagnosticError as error:
-            self._refuse(error.diagnostics)
+            self._reject(error.diagnostics)
             return None
         except (TackroomError, OSError) as error:
-            self._refuse([Diagnostic("UNREADABLE", str(error))])
+            self._reject([Diagnostic("UNREADABLE", str(error))])
             return None
         self._paths = list({*self._paths, *_inputs_of(compiled)})
         if fails(compiled.diagnostics, strict=self._chosen.strict):
             if not is_first:  # The first compile only learns what to watch. The next reports.
-                self._refuse(compiled.diagnostics)
+                self._reject(compiled.diagnostics)
             return None
         if compiled.manifest.digest == self._app.manifest.digest:
             self._pending = None
@@ -113,6 +113,11 @@ class Watcher:
             self._start(arguments)
             raise
         return touched
+
+    def _reject(self, diagnostics: Sequence[Diagnostic]) -> None:
+        """Refuse a compile that failed. Of a reload that fails, the app itself tells its rows."""
+        RELOAD_FAILED.run(self._app.scope, TackroomError("COMPILE_FAILED", str(diagnostics[0])))
+        self._refuse(diagnostics)
 
     def _refuse(self, diagnostics: Sequence[Diagnostic]) -> None:
         report(diagnostics)

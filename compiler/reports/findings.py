@@ -168,15 +168,20 @@ def _uncovered(manifest: Manifest, outcome: Outcome, row: Row) -> Iterator[Diagn
             yield finding(
                 "UNCOVERED_TOOL", message, row.introduced, f"list it beside bash in {approval.id!r}"
             )
-    if not declared.get("access") or not (names or "tools" in bound):
+    access = manifest.rows[row.id].access if row.id in manifest.rows else ()
+    if not access or not (names or "tools" in bound):
         return
-    reach = f"reaches {', '.join(declared['access'])} outside the sandbox"
+    reach = f"reaches {', '.join(access)} outside the sandbox"
     if not approval:
         message = f"{row.id!r} {reach}, and no approval row covers its tools"
         yield finding("UNCOVERED_TOOL", message, row.introduced, "enable the `approval` row")
         return
     # A row that lists no tools, such as an MCP server's, names them only once it runs.
-    unknown = [p for p in _patterns(approval, "allow") if not names and p.startswith(("*", "mcp"))]
+    unknown = [
+        p
+        for p in _patterns(approval, "allow")
+        if not names and (p.startswith(("*", "mcp")) or p == row.id)
+    ]
     if (
         allowed := [name for name in names if _matches(name, _patterns(approval, "allow"))]
         + unknown

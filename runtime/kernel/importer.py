@@ -51,7 +51,7 @@ class _Finder:
         spec = cast(ModuleSpec, module.__spec__)
         if source := self._content.files.get(spec.loader_state):
             origin = str(spec.origin)
-            lines = importlib.util.decode_source(source).splitlines(keepends=True)
+            lines = source.decode(errors="replace").splitlines(keepends=True)  # For tracebacks.
             linecache.cache[origin] = (len(source), None, lines, origin)
             exec(self._compile(source, origin), module.__dict__)
 

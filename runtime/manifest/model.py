@@ -16,7 +16,11 @@ HOST = "@host"  # Stands in a binding where the host, not a row, offers the serv
 
 
 class Row(NamedTuple):
-    """One row, as it was locked. Its config still holds references."""
+    """One row, as it was locked. Its config still holds references.
+
+    `access` is what it touches outside the sandbox: by its plugin's own declaration, or through
+    a provider that it is bound to.
+    """
 
     id: str
     plugin: str | None = None
@@ -26,11 +30,7 @@ class Row(NamedTuple):
     reference_schemas: Mapping[str, JsonObject] = {}
     layer: str = "host"
     declaration: JsonObject = {}
-
-    @property
-    def access(self) -> Sequence[str]:
-        """What the plugin says that it touches outside the sandbox."""
-        return tuple(self.declaration.get("access", ()))
+    access: Sequence[str] = ()
 
 
 class Manifest:
@@ -70,7 +70,7 @@ class Manifest:
     def rows(self) -> Mapping[str, Row]:
         """The enabled rows and groups by id, in boot order."""
         rows = {row["id"]: row for row in self.document["rows"]}
-        return {name: self._row(rows[name]) for name in self.document["boot_order"]}
+        return {name: self._row(rows[name], rows) for name in self.document["boot_order"]}
 
     @cached_property
     def bundles(self) -> Mapping[str, JsonObject]:
@@ -86,7 +86,10 @@ class Manifest:
             if "$env" in reference and any(map(names_credential, path))
         )
 
-    def _row(self, row: JsonObject) -> Row:
+    def _row(self, row: JsonObject, rows: Mapping[str, JsonObject]) -> Row:
+        plugins = self.document["plugins"]
+        providers = [rows[name] for by in row["bindings"].values() for name in by if name in rows]
+        declared = (plugins.get(r["plugin"], {}).get("access", ()) for r in (row, *providers))
         return Row(
             id=row["id"],
             plugin=row["plugin"],
@@ -95,7 +98,8 @@ class Manifest:
             bindings=row["bindings"],
             reference_schemas=row.get("reference_schemas", {}),
             layer=row["provenance"]["introduced_by"]["layer"],
-            declaration=self.document["plugins"].get(row["plugin"], {}),
+            declaration=plugins.get(row["plugin"], {}),
+            access=tuple({kind: None for kinds in declared for kind in kinds}),
         )
 
 

@@ -46,7 +46,7 @@ class Tool:
     `render`. It raises `TackroomError` to give an error result with a code, and is cancelled
     when the turn is, or after `timeout` seconds.
 
-    `parallel` says whether a call may overlap with others. If the plugin declares `access`,
+    `parallel` says whether a call may overlap with others. If its row has `access`,
     a call needs approval unless `preapproved` says that the profile allows it. After a crash,
     `reconcile` is asked whether a call took effect, and answers None if it cannot tell.
     With `spill` off, a long result stays inline. With `check_arguments` off, the body gets any

@@ -2,6 +2,7 @@
 
 import http.server
 import io
+import shutil
 import subprocess
 import tarfile
 import threading
@@ -12,6 +13,8 @@ import zstandard
 
 class Repository:
     def __init__(self, folder):
+        if not shutil.which("git"):
+            pytest.skip("git is not on PATH")
         self.folder, self.url = folder, folder.as_uri()
         folder.mkdir(exist_ok=True)
         self.git("init", "-q", "-b", "main")

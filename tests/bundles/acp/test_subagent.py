@@ -9,7 +9,7 @@ import pytest
 from conversation import PATCH
 from drivers.acp import stored
 
-from support import TACKROOM, Project, call, calls, results, start_agent
+from support import TACKROOM, Project, ask, call, calls, results, start_agent
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.subagents import Outcome, Subagents, Task
 
@@ -104,3 +104,15 @@ async def test_a_persona_is_refused_before_any_process_starts(project):
         await delegate(project, persona="A pirate.")
 
     assert not (project.workspace / "started").exists()
+
+
+async def test_a_tool_that_is_bound_to_it_needs_approval(project, child):
+    project.profile("base", "acp", "subagents")
+    project.patch("""
+        - insert: [{id: outside, name: acp/subagent, config: {command: [never-started]}}]
+        - {id: subagent, bind: {subagent: outside}}
+    """)
+    made = calls(call("subagent", description="Try", prompt="Go."))
+    async with project.agent([made, {"text": "Refused."}]) as agent:
+        await ask(agent)
+    assert results(agent.session)[0][0] == "APPROVAL_UNAVAILABLE"

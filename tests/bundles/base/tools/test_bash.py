@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -105,7 +106,8 @@ async def test_a_scripted_run_fixes_a_failing_test(project):
                 self.assertEqual(total([1, 2]), 3)
         """,
     )
-    subprocess.run(["git", "init", "-q"], cwd=project.workspace, check=True)
+    if shutil.which("git"):
+        subprocess.run(["git", "init", "-q"], cwd=project.workspace, check=True)
     test = call("bash", command=f"'{sys.executable}' -m unittest")
     replies = [
         calls(test),
