@@ -185,18 +185,13 @@ class Tree:
     def to_json(self) -> list[Any]:
         """What `dsh --dump-config` prints."""
 
-        def shown(row: Any) -> Any:
-            if not isinstance(row, Map):
-                return plain(row)
-            nested = (
-                {"config": [shown(child) for child, _ in _children(row)]} if _children(row) else {}
-            )
-            named = {"name": plain(self.name_of(row))} if "name" in row else {}
-            return (
-                {key: None if key in nested else plain(v) for key, v in row.items()}
-                | named
-                | nested
-            )
+        def shown(value: Any) -> Any:
+            if isinstance(value, Seq):
+                return [shown(item) for item in value]
+            if not isinstance(value, Map):
+                return plain(value)
+            named = {"name": self.name_of(value)} if "name" in value else {}
+            return {key: shown(item) for key, item in (value | named).items()}
 
         return [shown(row) for row in self.top]
 

@@ -33,6 +33,8 @@ def explain_syntax(error: Any, source: Source) -> Diagnostic:
         origin = Origin(source, source.text.count("\n", 0, conflict.start()) + 1, 1)
         return Diagnostic("SYNTAX", "the file holds merge-conflict markers", origin, "resolve them")
     hint = next((h for sign, h in _HINTS.items() if sign in error.problem), "check the indentation")
+    if "\xa0" in "".join(source.lines[max(0, line - 1) : line + 1]):
+        hint = "replace the no-break space on this line, or the one before, with a plain space"
     if text.startswith("```"):
         hint = "delete the Markdown fence"
     indent = text[: len(text) - len(text.lstrip())]

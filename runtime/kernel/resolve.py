@@ -1,6 +1,7 @@
 """Turns a locked row into what mounting needs: its plugin, and its config without references."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -80,19 +81,20 @@ class Resolver:
 
 
 def _check_dependencies(row: Row) -> None:
-    for text in row.declaration.get("dependencies", ()):
-        from importlib import metadata
+    if unmet := [text for text in row.declaration.get("dependencies", ()) if not _is_met(text)]:
+        message = f"it needs Python packages that are missing or too old: {', '.join(unmet)}"
+        raise TackroomError("MISSING_DEPENDENCY", message, f"run `pip install {shlex.join(unmet)}`")
 
-        from packaging.requirements import Requirement
 
-        wanted = Requirement(text)
-        if wanted.marker and not wanted.marker.evaluate():
-            continue
-        try:
-            found = metadata.version(wanted.name)
-        except metadata.PackageNotFoundError:
-            found = None
-        if found is None or not wanted.specifier.contains(found, prereleases=True):
-            state = f"{found} is installed" if found else "it is not installed"
-            message = f"it needs the Python package {text}, and {state}"
-            raise TackroomError("MISSING_DEPENDENCY", message, f"run `pip install '{text}'`")
+def _is_met(text: str) -> bool:
+    from importlib import metadata
+
+    from packaging.requirements import Requirement
+
+    wanted = Requirement(text)
+    if wanted.marker and not wanted.marker.evaluate():
+        return True
+    try:
+        return wanted.specifier.contains(metadata.version(wanted.name), prereleases=True)
+    except metadata.PackageNotFoundError:
+        return False
