@@ -16,6 +16,7 @@ from ..sources.bundles import Found, find_bundle
 from ..sources.inputs import Options
 from ..sources.places import ARCHIVE_SUFFIX, LOCK, dsh_only
 from ..sources.store import ContentStore
+from ..sources.unpack import ZSTD_MAGIC
 
 FILES = "the profile's files"
 OWN_SOURCES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml")
@@ -50,7 +51,7 @@ def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        magic = file.read(4) in (b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
+        magic = file.read(4) in (ZSTD_MAGIC, b"PK\x03\x04")
     return magic or path.name.endswith((ARCHIVE_SUFFIX, ".whl"))
 
 

@@ -131,3 +131,15 @@ class Lock:
             with contextlib.suppress(OSError):
                 self._path.unlink()
             os.close(descriptor)
+
+
+async def reserve(place: Path, lock: Lock, session_id: str, find: Callable[[str], object]) -> None:
+    """Take the lock of a new session, unless `find` sees one with that id."""
+
+    def take() -> None:
+        if not find(session_id):
+            lock.acquire()
+        if find(session_id):
+            raise faults.exists(session_id)
+
+    await off_loop(place, take, lock.release)

@@ -14,7 +14,7 @@ from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
 from . import faults, rows
-from .disk import Lock, escape, exists, off_loop, publish, sync_folder, unescape, write_at
+from .disk import Lock, escape, exists, off_loop, publish, reserve, sync_folder, unescape, write_at
 from .frames import Framing, Plain, Scan, Zstd
 
 log = logging.getLogger("tackroom")
@@ -94,14 +94,7 @@ class JsonlStore:
     async def create(self, header: Header) -> Writer:
         session_id = header["id"]
         lock = self._lock(session_id)
-
-        def reserve() -> None:
-            if not self._find(session_id):
-                lock.acquire()
-            if self._find(session_id):
-                raise faults.exists(session_id)
-
-        await off_loop(self._root, reserve, lock.release)
+        await reserve(self._root, lock, session_id, self._find)
         path = self._root / escape(session_id) / self._framing.name
         return JsonlWriter(lock, path, self._framing, header)
 

@@ -12,7 +12,7 @@ from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
 from . import faults, rows
-from .disk import Lock, escape, off_loop, unescape
+from .disk import Lock, escape, off_loop, reserve, unescape
 
 if TYPE_CHECKING:
     from .database import Database
@@ -86,14 +86,7 @@ class SqliteStore:
     async def create(self, header: Header) -> Writer:
         session_id = header["id"]
         lock = self._lock(session_id)
-
-        def reserve() -> None:
-            if not self._has(session_id):
-                lock.acquire()
-            if self._has(session_id):
-                raise faults.exists(session_id)
-
-        await off_loop(self._path, reserve, lock.release)
+        await reserve(self._path, lock, session_id, self._has)
         return SqliteWriter(lock, self._path, self._database, header, None)
 
     async def open(self, session_id: str) -> tuple[Stored, Writer]:

@@ -4,10 +4,10 @@ import difflib
 import json
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from tackroom.runtime.seams.sessions import Store, Stored
-from tackroom.runtime.session import Event, Header, Session, text_of
+from tackroom.runtime.session import Header, Session, text_of
+from tackroom.runtime.session.invariants import message_of
 from tackroom.runtime.values import JsonObject, short
 
 from ...reports.text import count, paint, paint_layer, spell, table
@@ -56,7 +56,7 @@ async def describe(session: Session, store: Store) -> JsonObject:
         "model": latest.data["header"]["config"] if latest else None,
         "sections": [traced(part) for part in behind.get("sections", ())],
         "tools": [traced(part) for part in behind.get("tools", ())],
-        "messages": [_message(event) for event in session.events if event.surface_op == "append"],
+        "messages": [message_of(event) for event in session.events if event.surface_op == "append"],
     }
 
 
@@ -115,7 +115,7 @@ def transcript(session: Session) -> Iterator[str]:
         elif event.type == "compaction/summary":
             yield from _said("compacted", count(len(data["shadowedSeqs"]), "message"), "note")
         elif event.surface_op == "append":
-            yield from _blocks(_message(event))
+            yield from _blocks(message_of(event))
     if session.open_turn:
         yield f"  {paint('open', 'warning')}: it is still running, or it crashed and can be resumed"
 
@@ -143,10 +143,6 @@ def _said(who: str, text: str, style: str, limit: int | None = None) -> Iterator
         lines = [line if len(line) < 200 else line[:200] + "..." for line in lines[:limit]] + hidden
     for index, line in enumerate(lines):
         yield f"  {paint((who if index == 0 else '').ljust(9), style)}  {paint(line)}"
-
-
-def _message(event: Event) -> Any:
-    return event.data if event.type == "user/message" else event.data["message"]
 
 
 def replayed(outcome: JsonObject) -> Iterator[str]:
