@@ -37,7 +37,7 @@ def mock_llm(script: Path, port: int, log: Path | None, log_bodies: bool) -> Non
 
     It prints its URL, and answers 400 to a transcript that a real provider would refuse.
     """
-    from .mock_server import MockServer
+    from ..testing.mock_server import MockServer
 
     source = decode(read_bytes(script), Source("script", str(script)))
     replies = read_checked(source, "script")

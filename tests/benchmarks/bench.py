@@ -16,7 +16,7 @@ from pathlib import Path
 
 from peer import REPOSITORY, VERSION, install_dsh
 
-from tackroom.compiler.cli.mock_server import MockServer
+from tackroom.compiler.testing.mock_server import MockServer
 
 # Starts a command from a small process, since a child's peak memory starts at its parent's.
 MEASURE = """

@@ -17,7 +17,7 @@ from drivers.web import chromium, launch
 from playwright.sync_api import expect
 
 from support import Project, ask, call, calls, start_agent
-from tackroom.compiler.cli.mock_server import MockServer
+from tackroom.compiler.testing.mock_server import MockServer
 
 LIMIT_MS, TURNS, SESSIONS, CHUNKS = 250, 500, 1000, 100_000
 ANSWER = "It is **fine**, as `notes.txt` says.\n\n- one point\n- another\n\n```\nmake test\n```\n\n"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import Project, ask, call, calls, logged, results, start_agent
-from tackroom.compiler.cli.mock_server import transcript_error
+from tackroom.compiler.testing.mock_server import transcript_error
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.agents import Compaction
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in

@@ -1,0 +1,1 @@
+"""What tests of plugins and profiles are built from."""
