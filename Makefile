@@ -42,7 +42,7 @@ snapshots: $(VENV)/.dev
 	$(BIN)/python -m pytest tests/distros --snapshot-update
 
 catalogue: $(VENV)/.core
-	$(BIN)/tackroom plugins --format markdown > docs/plugins.md
+	$(BIN)/tackroom plugins --format markdown > docs/reference/plugins.md
 
 soak: $(VENV)/.dev
 	TACKROOM_SOAK=1 $(BIN)/python -m pytest -n auto tests/soak

@@ -9,7 +9,10 @@ import pytest
 
 from support import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+README = REPOSITORY / "README.md"
+DOCS = REPOSITORY / "docs"
+INDEX = DOCS / "README.md"
+PAGES = sorted(DOCS.rglob("*.md"))
 
 
 def anchors(page):
@@ -17,18 +20,28 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere_and_the_readme_lists_the_page(page):
+def links(page):
+    """The file and the anchor of each link that stays inside the repository."""
     prose = re.sub(r"(`+).*?\1", "", page.read_text(), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        assert not anchor or anchor in anchors(target), anchor
-    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose)
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda p: str(p.relative_to(REPOSITORY)))
+def test_every_link_leads_somewhere(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_index_lists_every_page():
+    assert set(PAGES) - {target for target, _ in links(INDEX)} == {INDEX}
 
 
 def test_the_sdk_pages_examples_run(project):
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/sdk.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (REPOSITORY / "docs/reference/sdk.md").read_text(), re.DOTALL
+    )
     run = [sys.executable, "-c", "\n".join(blocks)]
     said = subprocess.run(
         run, cwd=project.workspace, capture_output=True, text=True, check=True
@@ -38,7 +51,7 @@ def test_the_sdk_pages_examples_run(project):
 
 
 def test_the_plugin_guides_example_compiles_and_boots(project, serve):
-    page = (REPOSITORY / "docs/writing-plugins.md").read_text()
+    page = (REPOSITORY / "docs/guide/writing-plugins.md").read_text()
     project.write(
         "acme/bundle.yml",
         re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1].replace("jira>=3", "httpx"),

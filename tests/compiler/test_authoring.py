@@ -94,7 +94,9 @@ def test_a_shipped_plugins_config_class_and_schema_agree(name, tmp_path):
 
 def test_the_catalogue_in_the_docs_is_current(project):
     generated = project.cli("plugins", "--format", "markdown", cwd=project.workspace).stdout
-    assert generated == (REPOSITORY / "docs/plugins.md").read_text(), "run `make catalogue`"
+    assert generated == (REPOSITORY / "docs/reference/plugins.md").read_text(), (
+        "run `make catalogue`"
+    )
 
 
 def test_test_compares_with_snapshots_and_shows_what_changed(project):

@@ -206,7 +206,9 @@ def test_the_tutorial_ends_in_a_command_that_calls_the_custom_tool(
     server.publish(
         {"bundle.yml": "{name: prompts, version: 1.0.0}", "patch.yml": section.format("url")}
     )
-    blocks = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.S)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (REPOSITORY / "docs/guide/tutorial.md").read_text(), re.S
+    )
     path = f"{Path(TACKROOM).parent}{os.pathsep}{os.environ['PATH']}"
     variables = (
         os.environ

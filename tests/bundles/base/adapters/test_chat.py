@@ -311,7 +311,7 @@ async def test_user_messages_in_a_row_are_joined_for_chat_templates(project, ser
 
 
 def test_each_documented_switch_of_provider_compiles(project):
-    page = (REPOSITORY / "docs" / "models.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/bundles/models.md").read_text(encoding="utf-8")
     switches, own_row = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
 
     for patch in [*switches.splitlines(), own_row]:
