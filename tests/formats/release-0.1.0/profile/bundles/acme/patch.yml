@@ -1,0 +1,2 @@
+- insert:
+    - {id: acme-tool, name: acme/tool}
