@@ -106,7 +106,7 @@ def test_builds_are_the_same_bytes_anywhere_and_hold_nothing_stray(small, tmp_pa
     )
     assert b"pkg:pypi/attrs" in files["sbom.cdx.json"]
     metadata = zipfile.ZipFile(first[1]).read("acme_agent-1.0.0.dist-info/METADATA").decode()
-    assert re.findall("Requires-Dist: (.*)", metadata) == ["tackroom>=0.1.0,<1", "attrs>=23"]
+    assert re.findall("Requires-Dist: (.*)", metadata) == ["tackroom>=0.2.0,<1", "attrs>=23"]
     small.cli("verify", first[1])
 
 
