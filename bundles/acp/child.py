@@ -11,7 +11,7 @@ from acp.core import ClientSideConnection
 
 from tackroom.runtime import TackroomError, finish, stop
 from tackroom.runtime.seams.sandbox import Process
-from tackroom.runtime.seams.subagents import Outcome, Started, StopReason, Task
+from tackroom.runtime.seams.subagents import ChildOutcome, Started, StopReason, Task
 
 from .subagent import Config
 
@@ -36,7 +36,7 @@ class Child:
         self._message_ended = False
         self._stderr = b""
 
-    async def run(self, task: Task, started: Started) -> Outcome:
+    async def run(self, task: Task, started: Started) -> ChildOutcome:
         process = self._process
         agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
         reader = asyncio.create_task(self._read_stderr())
@@ -51,12 +51,12 @@ class Child:
         else:
             reason = STOP_REASONS.get(answer.stop_reason, "error")
             why = None if reason == "completed" else f"the child stopped with {answer.stop_reason}"
-            return Outcome(reason, "".join(self._message), diagnostic=why)
+            return ChildOutcome(reason, "".join(self._message), diagnostic=why)
         finally:
             await finish(self._end(agent, reader))
         if self._session_id is None:
             raise TackroomError("SUBAGENT_START", self._explain(failure))
-        return Outcome("error", "".join(self._message), diagnostic=self._explain(failure))
+        return ChildOutcome("error", "".join(self._message), diagnostic=self._explain(failure))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         """Keep the last message that has text. A tool call or a new id ends a message."""

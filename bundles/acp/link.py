@@ -12,7 +12,7 @@ from acp import schema
 
 from tackroom.runtime import JsonObject, TackroomError
 from tackroom.runtime.seams.agents import Agent
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
 from tackroom.runtime.session import SESSION_EVENT, user_message
 
 from .content import describe, fenced, text_content
@@ -98,8 +98,8 @@ class Link:
                 await self._client.session_update(self._session.id, self._outbox.popleft())
 
     async def _approve(
-        self, question: Question, proceed: Callable[[Question], Awaitable[Outcome]]
-    ) -> Outcome:
+        self, question: Question, proceed: Callable[[Question], Awaitable[Verdict]]
+    ) -> Verdict:
         call = question.call
         # Not every editor shows `rawInput`, and nobody should approve what they cannot see.
         arguments = json.dumps(call.arguments, ensure_ascii=False, indent=2)

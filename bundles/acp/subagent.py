@@ -7,7 +7,7 @@ import attrs
 
 from tackroom.runtime import Scope, plugin
 from tackroom.runtime.seams.sandbox import Sandbox
-from tackroom.runtime.seams.subagents import Outcome, Started, Subagents, Task
+from tackroom.runtime.seams.subagents import ChildOutcome, Started, Subagents, Task
 
 
 @attrs.frozen(kw_only=True)
@@ -22,7 +22,7 @@ class Config:
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
 
-    async def work(task: Task, started: Started) -> Outcome:
+    async def work(task: Task, started: Started) -> ChildOutcome:
         # The SDK takes about a second to import, during which the front end must go on.
         await asyncio.to_thread(importlib.import_module, "acp")
         from .child import Child

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tackroom.runtime import Scope, TackroomError, stop
 from tackroom.runtime.seams.agents import Agent, Agents
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import SESSION_EVENT, Event, Session, user_message
 
@@ -141,8 +141,8 @@ class Chat:
             self.screen.refresh()
 
     async def _approve(
-        self, question: Question, proceed: Callable[[Question], Awaitable[Outcome]]
-    ) -> Outcome:
+        self, question: Question, proceed: Callable[[Question], Awaitable[Verdict]]
+    ) -> Verdict:
         events = reversed(question.call.agent.session.events)
         asked = next(
             e.data for e in events if e.type == "approval/asked" and e.data["id"] == question.id

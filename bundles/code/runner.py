@@ -43,7 +43,7 @@ class Program(NamedTuple):
     given: Any = None
 
 
-class Outcome(NamedTuple):
+class ProgramOutcome(NamedTuple):
     """What a program printed, and what it returned or why it failed.
 
     A failure's code is `syntax`, `exception`, `timeout`, `abort`, `worker-exit`,
@@ -64,7 +64,7 @@ class Outcome(NamedTuple):
         return "\n".join(parts)
 
 
-def failed(outcome: Outcome, codes: Mapping[str, str] = {}) -> Result | None:
+def failed(outcome: ProgramOutcome, codes: Mapping[str, str] = {}) -> Result | None:
     """A failure as a tool's result. It is `CODE_RUN_FAILED`, unless `codes` has its own."""
     if not (failure := outcome.failure):
         return None
@@ -90,7 +90,7 @@ class Runner:
         session: Session,
         program: Program,
         host: AbstractAsyncContextManager[Answer],
-    ) -> Outcome:
+    ) -> ProgramOutcome:
         """Run a program to its end, with `host` open to answer its requests, which may overlap.
 
         An answer that raises `TackroomError` ends the run. Cancelling this, or unloading `owner`,
@@ -105,7 +105,7 @@ class Runner:
 
     async def _run(
         self, session: Session, program: Program, host: AbstractAsyncContextManager[Answer]
-    ) -> Outcome:
+    ) -> ProgramOutcome:
         output, value, failure = bytearray(), None, None
         try:
             async with self._start(session, output) as worker:
@@ -119,7 +119,7 @@ class Runner:
         except asyncio.CancelledError:
             failure = TackroomError("abort", "the run was cancelled")
         printed = output[: self._config.max_bytes].decode(errors="replace")
-        return Outcome(printed, None if failure else value, failure)
+        return ProgramOutcome(printed, None if failure else value, failure)
 
     @contextlib.asynccontextmanager
     async def _start(self, session: Session, output: bytearray) -> AsyncIterator["_Worker"]:

@@ -9,7 +9,7 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, Validator, freeze, plugin
 from tackroom.runtime.seams.spill import Spill
-from tackroom.runtime.seams.subagents import Outcome, Subagents, Task
+from tackroom.runtime.seams.subagents import ChildOutcome, Subagents, Task
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
 from .runner import Program, Runner, failed, malformed
@@ -129,8 +129,8 @@ class Run:
             raise TackroomError("UNSUPPORTED_OPTION", error.message) from None
         return task
 
-    async def _child(self, task: Task, number: int, phase: str | None) -> Outcome:
-        child, outcome = None, Outcome("aborted")
+    async def _child(self, task: Task, number: int, phase: str | None) -> ChildOutcome:
+        child, outcome = None, ChildOutcome("aborted")
 
         def started(child_id: str) -> None:
             nonlocal child

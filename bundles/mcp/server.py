@@ -15,16 +15,14 @@ from mcp.client import Transport
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 
 from tackroom.runtime import Effect, Scope, TackroomError, freeze
-from tackroom.runtime.seams.agents import PRE_STEP, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
-from tackroom.runtime.session import Message
 
 from .convert import OUTPUT, cause_of, result_of, scrub, tool_name
 
 log = logging.getLogger("tackroom")
 
 SDK_LOGGERS = ("mcp", "client")
-Batch = Sequence[Message] | None
 
 
 @attrs.frozen(kw_only=True)

@@ -16,6 +16,7 @@ from urllib.parse import quote
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, finish, plugin
+from tackroom.runtime.kit import store_faults
 from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
@@ -52,14 +53,14 @@ class PostgresWriter:
     def __init__(self, server: "Server", held: set[str], session_id: str) -> None:
         self._server, self._held, self._id, self._key = server, held, session_id, _key(session_id)
         if self._key in held:
-            raise _locked(session_id, f"this process ({os.getpid()})")
+            raise store_faults.locked(session_id, f"this process ({os.getpid()})")
         held.add(self._key)
         self._token, self._count, self._closed = os.urandom(16).hex(), 0, False
         self._unstored: Header | None = None
 
     def lock(self, sql: "Connection") -> None:
         if not self._server.lock(sql, self._key):
-            raise _locked(self._id, self._server.holder(sql, self._key))
+            raise store_faults.locked(self._id, self._server.holder(sql, self._key))
 
     def reserve(self, sql: "Connection", header: Header) -> None:
         self.lock(sql)
@@ -75,7 +76,7 @@ class PostgresWriter:
 
     async def write(self, events: Sequence[Event]) -> None:
         if self._closed:
-            raise TackroomError("STORE_FAILED", f"the writer of {self._id!r} is closed")
+            raise store_faults.writer_closed(self._id)
         await self._server.run(lambda sql: self._write(sql, events))
         self._count, self._unstored = self._count + len(events), None
 
@@ -88,10 +89,7 @@ class PostgresWriter:
                 self._held.remove(self._key)
 
     def _write(self, sql: "Connection", events: Sequence[Event]) -> None:
-        for seq, event in enumerate(events, self._count):
-            if event.seq != seq:
-                message = f"event {event.seq} was offered in place of {seq}"
-                raise TackroomError("STORE_FAILED", message)
+        store_faults.check_batch(events, self._count)
         if self._unstored:
             row = self._key, _encode(self._unstored), self._token
             sql.execute("INSERT INTO sessions VALUES (%s, %s, 0, %s) ON CONFLICT DO NOTHING", row)
@@ -159,7 +157,7 @@ class PostgresStore:
             await self._server.run(remove)
         await writer.close()
         if not existed:
-            raise _not_found(session_id)
+            raise store_faults.not_found(session_id)
 
     async def keep_manifest(self, digest: str, text: str) -> None:
         keep = "INSERT INTO manifests VALUES (%s, %s) ON CONFLICT DO NOTHING"
@@ -187,14 +185,14 @@ def _key(session_id: str) -> str:
 
 def _refuse_existing(sql: "Connection", session_id: str) -> None:
     if sql.execute("SELECT FROM sessions WHERE id = %s", [_key(session_id)]).rowcount:
-        raise TackroomError("SESSION_ALREADY_EXISTS", f"session {session_id!r} already exists")
+        raise store_faults.already_exists(session_id)
 
 
 def _load(sql: "Connection", session_id: str, *, salvage: bool = False) -> Stored:
     key = _key(session_id)
     head = sql.execute("SELECT header, next_seq FROM sessions WHERE id = %s", [key]).fetchone()
     if not head:
-        raise _not_found(session_id)
+        raise store_faults.not_found(session_id)
     header, count = _parse_header(head[0], key), head[1]
     events: list[Event] = []
     # The bound leaves out what a live writer has added since the first query.
@@ -205,7 +203,7 @@ def _load(sql: "Connection", session_id: str, *, salvage: bool = False) -> Store
                 break
             events.append(event)
     if len(events) != count and not salvage:
-        raise _corrupt(session_id, f"event {len(events)} is missing or unreadable")
+        raise store_faults.corrupt(session_id, f"event {len(events)} is missing or unreadable")
     return Stored(header, events)
 
 
@@ -218,25 +216,9 @@ def _parse(line: str) -> Any:
 
 def _parse_header(line: str, key: str) -> Header:
     if not isinstance(header := _parse(line), dict):
-        raise _corrupt(key, "it has no whole header")
+        raise store_faults.corrupt(key, "it has no whole header")
     if (version := header.get("version")) != _VERSION:
-        message = f"session {key!r} has version {version!r}, not {_VERSION}"
-        raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
+        raise store_faults.unsupported_version(key, version)
     if _key(str(header.get("id"))) != key or not isinstance(header.get("createdAt"), int):
-        raise _corrupt(key, "its header has another id, or no createdAt")
+        raise store_faults.corrupt(key, "its header has another id, or no createdAt")
     return cast(Header, header)
-
-
-def _not_found(session_id: str) -> TackroomError:
-    message = f"there is no session {session_id!r}"
-    return TackroomError("SESSION_NOT_FOUND", message, "`tackroom session list` shows them all")
-
-
-def _locked(session_id: str, holder: str) -> TackroomError:
-    message = f"session {session_id!r} is being written by {holder}"
-    return TackroomError("SESSION_LOCKED", message, "wait for it to end, or fork the session")
-
-
-def _corrupt(session_id: str, damage: str) -> TackroomError:
-    hint = "`tackroom session repair` copies what is sound into a new session"
-    return TackroomError("SESSION_CORRUPT", f"session {session_id!r} is corrupt: {damage}", hint)

@@ -13,7 +13,7 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
-from tackroom.runtime.seams.agents import PRE_STEP, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.tools import Call, Tool, Tools
 from tackroom.runtime.session import Event, Message, Session, text_of, user_message
 
@@ -38,8 +38,6 @@ OUTPUT = {
     "required": ["name", "directory", "body"],
     "properties": {key: {"type": "string"} for key in ("name", "directory", "body")},
 }
-
-Batch = Sequence[Message] | None
 
 
 @attrs.frozen(kw_only=True)

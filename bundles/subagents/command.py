@@ -7,7 +7,7 @@ import attrs
 
 from tackroom.runtime import Scope, plugin, stop
 from tackroom.runtime.seams.sandbox import Process, Sandbox
-from tackroom.runtime.seams.subagents import Outcome, Started, Subagents, Task
+from tackroom.runtime.seams.subagents import ChildOutcome, Started, Subagents, Task
 
 STDERR_BYTES = 2000
 
@@ -49,7 +49,7 @@ async def apply(config: Config, scope: Scope) -> None:
                 text = text.replace(value, f"[{name}]")
         return text
 
-    async def work(task: Task, started: Started) -> Outcome:
+    async def work(task: Task, started: Started) -> ChildOutcome:
         env = sandbox.environment() | config.env
         async with sandbox.spawn(task.parent.session, config.command, env=env) as process:
             started(f"{scope.row.id}-{os.urandom(4).hex()}")
@@ -63,9 +63,9 @@ async def apply(config: Config, scope: Scope) -> None:
                 await asyncio.gather(stop(stdout.reading), stop(stderr.reading))
         output = without_credentials(stdout.text())
         if not fault:
-            return Outcome("completed", output)
+            return ChildOutcome("completed", output)
         diagnostic = f"{config.command[0]} {fault}\n{stderr.text()}".strip()
-        return Outcome("error", output, diagnostic=without_credentials(diagnostic))
+        return ChildOutcome("error", output, diagnostic=without_credentials(diagnostic))
 
     scope.provide("subagent", Subagents(scope, work))
 

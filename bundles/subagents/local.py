@@ -9,7 +9,7 @@ import attrs
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
 from tackroom.runtime.seams.agents import Agent, Agents
 from tackroom.runtime.seams.sessions import Sessions
-from tackroom.runtime.seams.subagents import Outcome, Started, StopReason, Subagents, Task
+from tackroom.runtime.seams.subagents import ChildOutcome, Started, StopReason, Subagents, Task
 from tackroom.runtime.session import Event, Session, text_of, user_message
 
 from .equipment import DESCRIPTOR, as_described, describe, equip
@@ -38,7 +38,7 @@ class LocalChildren:
         self._sessions = scope.get("sessions", Sessions)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def work(self, task: Task, started: Started) -> Outcome:
+    async def work(self, task: Task, started: Started) -> ChildOutcome:
         parent = task.parent.session
         self._check_depth(task)
         answer = None if task.output_schema is None else StructuredOutput(task.output_schema)
@@ -53,7 +53,7 @@ class LocalChildren:
 
     async def _run(
         self, task: Task, session: Session, answer: StructuredOutput | None, started: Started
-    ) -> Outcome:
+    ) -> ChildOutcome:
         async def setup(child: Agent) -> None:
             if not task.child:
                 session.append(DESCRIPTOR, describe(task, self._scope.row.id))
@@ -99,16 +99,16 @@ class LocalChildren:
         raise TackroomError("SUBAGENT_NOT_FOUND", message, "start a new child")
 
 
-def _outcome(events: Sequence[Event]) -> Outcome:
+def _outcome(events: Sequence[Event]) -> ChildOutcome:
     """How the last turn among some events ended, and the last thing that the child said."""
     replies = (e.data["message"] for e in reversed(events) if e.type == "assistant/message")
     output = next(filter(str.strip, (text_of(reply["content"]) for reply in replies)), "")
     ends = (event.data["reason"] for event in reversed(events) if event.type == "turn/end")
     reason: JsonObject = next(ends, {"kind": "aborted"})
     if failure := reason.get("failure"):
-        return Outcome("error", output, diagnostic=f"{failure['code']}: {failure['message']}")
+        return ChildOutcome("error", output, diagnostic=f"{failure['code']}: {failure['message']}")
     stop_reason, diagnostic = ENDINGS.get(reason["kind"], ("error", reason["kind"]))
-    return Outcome(stop_reason, output, diagnostic=diagnostic)
+    return ChildOutcome(stop_reason, output, diagnostic=diagnostic)
 
 
 def _finished_turns(parent: Session) -> Sequence[Event]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, Validator
-from tackroom.runtime.seams.subagents import Outcome
+from tackroom.runtime.seams.subagents import ChildOutcome
 from tackroom.runtime.seams.tools import TOOL_RESULT, Call, Result, Tool, Tools
 
 
@@ -42,7 +42,7 @@ class StructuredOutput:
         tools.register(scope, tool)
         scope.on(TOOL_RESULT, keep)
 
-    def complete(self, outcome: Outcome) -> Outcome:
+    def complete(self, outcome: ChildOutcome) -> ChildOutcome:
         """Add the answer to a completed run, which is an error without one."""
         if outcome.stop_reason != "completed":
             return outcome

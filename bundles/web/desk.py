@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from tackroom.runtime import Scope, TackroomError, finish
 from tackroom.runtime.seams.agents import Agent, Agents
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Question
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import Session
 
@@ -19,7 +19,7 @@ class Desk:
         self._scope, self._logs = scope, logs
         self._sessions = scope.get("sessions", Sessions)
         self._agents: dict[str, Agent] = {}
-        self._questions: dict[tuple[str, str], asyncio.Future[Outcome]] = {}
+        self._questions: dict[tuple[str, str], asyncio.Future[Verdict]] = {}
         self._changing = asyncio.Lock()
 
     async def create(self, preset: str | None) -> Agent:
@@ -40,7 +40,7 @@ class Desk:
             raise TackroomError("NOT_RUNNING", f"this page does not drive session {session_id}")
         agent.cancel("user")
 
-    def answer(self, session_id: str, question_id: str, outcome: Outcome) -> None:
+    def answer(self, session_id: str, question_id: str, outcome: Verdict) -> None:
         waiting = self._questions.get((session_id, question_id))
         if not waiting or waiting.done():
             raise TackroomError("NOT_ASKED", "that question no longer waits for an answer")
@@ -75,8 +75,8 @@ class Desk:
         return agent
 
     async def _ask(
-        self, question: Question, _: Callable[[Question], Awaitable[Outcome]]
-    ) -> Outcome:
+        self, question: Question, _: Callable[[Question], Awaitable[Verdict]]
+    ) -> Verdict:
         key = question.call.agent.session.id, question.id
         self._questions[key] = asyncio.get_running_loop().create_future()
         try:

@@ -17,6 +17,7 @@ __all__ = [
     "TURN_STOPPING",
     "Agent",
     "Agents",
+    "Batch",
     "CancelReason",
     "Compaction",
     "FailedAttempt",
@@ -25,6 +26,9 @@ __all__ = [
 ]
 
 CancelReason = Literal["user", "parent", "hook", "disposed"]
+
+# What a `PRE_STEP` listener gives: the messages that the step adds, or None to reject the step.
+Batch = Sequence[Message] | None
 
 
 class Agent(Protocol):
@@ -104,8 +108,8 @@ AGENT_ERROR: Broadcast[Agent, Failure] = Broadcast("agent/error")
 TURN_STOPPING: Serial[Agent] = Serial("agent/turn-stopping")
 REQUEST: Waterfall[RequestChoice, Awaitable[RequestConfig]] = Waterfall("agent/request")
 
-# Gives the step's messages, or None to reject them. An empty first batch must stay empty.
-PRE_STEP: Waterfall[Step, Awaitable[Sequence[Message] | None]] = Waterfall("agent/pre-step")
+# If a turn's first step has no messages, a listener must add none: the turn then ends unasked.
+PRE_STEP: Waterfall[Step, Awaitable[Batch]] = Waterfall("agent/pre-step")
 
 # Gives True to try again within the same step.
 REQUEST_ERROR: Waterfall[FailedAttempt, Awaitable[bool]] = Waterfall("agent/request-error")

@@ -7,9 +7,13 @@ from ..kernel.hooks import Waterfall
 from ..session import Session
 from .tools import Call
 
-__all__ = ["APPROVAL_REQUEST", "Approval", "Mode", "Outcome", "Permissions", "Question"]
+__all__ = ["APPROVAL_REQUEST", "Approval", "Mode", "Outcome", "Permissions", "Question", "Verdict"]
 
-Outcome = Literal["allowed-once", "rejected", "cancelled", "unavailable"]
+# The answer to a question of approval. The log has it as the `outcome` of `approval/decided`.
+Verdict = Literal["allowed-once", "rejected", "cancelled", "unavailable"]
+Outcome = Verdict  # Its name in 0.1.0.
+
+# What a session's tools may write. Each mode is also the name of a permission preset.
 Mode = Literal["read-only", "workspace-write", "danger-full-access"]
 
 
@@ -22,12 +26,16 @@ class Question(NamedTuple):
 
 
 class Approval(Protocol):
-    async def request(self, call: Call, reason: str) -> Outcome:
-        """Ask, logging question and outcome. Only `allowed-once` lets that one call proceed."""
+    async def request(self, call: Call, reason: str) -> Verdict:
+        """Ask, logging question and verdict. Only `allowed-once` lets that one call proceed."""
 
 
 class Permissions(Protocol):
-    """Each session's sandbox mode and approval policy, which live in its log."""
+    """Each session's sandbox mode and approval policy, which live in its log.
+
+    A permission preset is a named pair of the two. It has nothing to do with an agent preset,
+    which is the group of rows that `Session.preset` names.
+    """
 
     def mode(self, session: Session) -> Mode: ...
 
@@ -35,11 +43,11 @@ class Permissions(Protocol):
         """`never` rejects every ask without prompting."""
 
     def preset(self, session: Session) -> str:
-        """The preset that pairs the session's mode and policy, or `custom`."""
+        """The permission preset that pairs the session's mode and policy, or `custom`."""
 
     def select(self, session: Session, preset: Mode) -> None:
-        """Log another preset. Raises `POLICY_VIOLATION` if the lock's policy fixes the preset."""
+        """Log another permission preset. Raises `POLICY_VIOLATION` if the lock fixes it."""
 
 
-# Front ends answer. With no listener, or one that fails, the outcome is `unavailable`.
-APPROVAL_REQUEST: Waterfall[Question, Awaitable[Outcome]] = Waterfall("approval/request")
+# Front ends answer. With no listener, or one that fails, the verdict is `unavailable`.
+APPROVAL_REQUEST: Waterfall[Question, Awaitable[Verdict]] = Waterfall("approval/request")

@@ -25,14 +25,15 @@ class JobStatus(NamedTuple):
     detail: str = ""
 
 
-# Is given a function that takes output as it comes. The provider bounds what it keeps of that.
+# A job's work. Its argument is a function to call with each piece of output. The provider keeps
+# only a bounded amount of that output.
 Work = Callable[[Callable[[str], None]], Awaitable[JobEnd]]
 
 
 class Jobs(Protocol):
     """A session reaches only its own jobs. Any other id raises `JOB_NOT_FOUND`.
 
-    A job's end is told to its agent once, unless `read` or `kill` has given that end.
+    An agent gets one notice when its job ends, unless `read` or `kill` has already told it so.
     """
 
     def start(self, call: Call, kind: str, label: str, work: Work) -> str:

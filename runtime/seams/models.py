@@ -9,7 +9,23 @@ from ..kernel.hooks import Waterfall
 from ..session import Block, Failure, Request, RequestConfig, Session, Usage
 from ..values import JsonObject, first_difference, format_path
 
-__all__ = ["LLM_STREAM", "Adapter", "Chunk", "Model", "ModelCall", "Route", "Stream", "stand_in"]
+__all__ = [
+    "LLM_STREAM",
+    "Adapter",
+    "BlockEnd",
+    "BlockStart",
+    "Chunk",
+    "Finish",
+    "FinishReason",
+    "Model",
+    "ModelCall",
+    "Route",
+    "Stream",
+    "TextDelta",
+    "ToolCallDelta",
+    "UsageChunk",
+    "stand_in",
+]
 
 
 class BlockStart(TypedDict):

@@ -9,7 +9,7 @@ from ..session import Block, Failure, Request, RequestConfig
 from ..values import JsonObject
 from .models import Chunk, ModelCall, Route, Stream, stand_in
 
-__all__ = ["Script", "scripted_model"]
+__all__ = ["Reply", "Script", "scripted_model"]
 
 SIDE_REPLY = "Short answer"
 _STATUS_CODES = {400: "INVALID_REQUEST", 401: "AUTH", 402: "QUOTA", 403: "AUTH", 429: "RATE_LIMIT"}

@@ -32,6 +32,7 @@ class Store(Protocol):
 
     Faults are `TackroomError`s with the codes `SESSION_NOT_FOUND`, `SESSION_ALREADY_EXISTS`,
     `SESSION_LOCKED`, `SESSION_CORRUPT`, `UNSUPPORTED_FORMAT` and `STORE_FAILED`.
+    `tackroom.runtime.kit.store_faults` makes them.
     """
 
     async def list(self) -> Sequence[Header]:
@@ -69,7 +70,10 @@ class Sessions(Protocol):
         parent: Session | None = None,
         seed: Sequence[Event] = (),
     ) -> Session:
-        """Start a live session. With a `parent` it is a subagent's, one level deeper."""
+        """Start a live session. With a `parent` it is a subagent's, one level deeper.
+
+        `preset` is an agent preset: the id of the group of rows that the session's agent gets.
+        """
 
     async def resume(self, session_id: str) -> Session:
         """Make a stored session live, closing any turn that a crash left open."""
@@ -81,7 +85,7 @@ class Sessions(Protocol):
         """
 
     async def inspect(self, session_id: str) -> Session:
-        """A session to read: the live one, else the stored one with closers added in memory."""
+        """The live session, or else a stored one whose open turn is closed in memory only."""
 
     async def list(self) -> Sequence[Header]:
         """Every stored session's header, newest first."""

@@ -15,6 +15,7 @@ from .agents import Agent
 __all__ = [
     "SUBAGENT_END",
     "SUBAGENT_START",
+    "ChildOutcome",
     "Outcome",
     "Started",
     "StopReason",
@@ -62,7 +63,7 @@ class Task:
         return frozenset(asked | {"continuation"} if self.continuation or self.child else asked)
 
 
-class Outcome(NamedTuple):
+class ChildOutcome(NamedTuple):
     """Only `completed` is success. `output` is the child's last message, even after a failure.
 
     `structured` fits the task's `output_schema`. `diagnostic` says what went wrong.
@@ -74,7 +75,9 @@ class Outcome(NamedTuple):
     diagnostic: str | None = None
 
 
-# Is given the child's id, as soon as there is a child. A local child's id is that of its session.
+Outcome = ChildOutcome  # Its name in 0.1.0.
+
+# Called with the child's id as soon as there is a child. A local child has its session's id.
 Started = Callable[[str], None]
 
 
@@ -85,7 +88,9 @@ class Subagents:
     also when it is cancelled. The features are those that `bundle.yml` lists by name.
     """
 
-    def __init__(self, scope: Scope, work: Callable[[Task, Started], Awaitable[Outcome]]) -> None:
+    def __init__(
+        self, scope: Scope, work: Callable[[Task, Started], Awaitable[ChildOutcome]]
+    ) -> None:
         self._scope, self._work = scope, work
         declared = scope.row.declaration["provides"]["subagent"].get("features", ())
         self.features = frozenset(name for name in declared if isinstance(name, str))
@@ -97,7 +102,7 @@ class Subagents:
             hint = "ask for less, or bind another provider"
             raise TackroomError("UNSUPPORTED_CAPABILITY", message, hint)
 
-    async def run(self, task: Task, started: Started | None = None) -> Outcome:
+    async def run(self, task: Task, started: Started | None = None) -> ChildOutcome:
         """Run a child to its end. Cancelling this stops the child, and waits for that.
 
         It raises only if no child came to exist. From `started` on, a failure is an outcome,
@@ -105,7 +110,7 @@ class Subagents:
         """
         self.check(task)
         child: str | None = None
-        outcome = Outcome("aborted", diagnostic="the child was stopped")
+        outcome = ChildOutcome("aborted", diagnostic="the child was stopped")
 
         def announce(child_id: str) -> None:
             nonlocal child
@@ -126,7 +131,7 @@ class Subagents:
         except Exception as error:
             if child is None:
                 raise
-            outcome = Outcome("error", diagnostic=str(error) or type(error).__name__)
+            outcome = ChildOutcome("error", diagnostic=str(error) or type(error).__name__)
         finally:
             work.cancel()  # It is unfinished only if an owner was already unloading.
             for release in releases:
@@ -138,4 +143,4 @@ class Subagents:
 
 # Both are raised in the parent's scope, with the child's id, once for each task.
 SUBAGENT_START: Broadcast[Task, str] = Broadcast("subagent/start")
-SUBAGENT_END: Broadcast[Task, str, Outcome] = Broadcast("subagent/end")
+SUBAGENT_END: Broadcast[Task, str, ChildOutcome] = Broadcast("subagent/end")

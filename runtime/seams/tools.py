@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import attrs
 
@@ -21,6 +21,8 @@ __all__ = [
     "PRE_EXECUTE",
     "TOOL_RESULT",
     "Call",
+    "CallKind",
+    "CallTitle",
     "Decision",
     "Dispatch",
     "Result",
@@ -28,6 +30,26 @@ __all__ = [
     "ToolCallBlock",
     "Tools",
 ]
+
+
+CallKind = Literal["read", "edit", "search", "execute", "fetch", "other"]
+
+
+@attrs.frozen(kw_only=True)
+class CallTitle:
+    """How front ends show one call: the tool's name, followed by `subject`.
+
+    They put the subject on one line and cut it to fit. An editor chooses an icon by `kind`, and
+    links to the file at `path`, which is absolute or starts from the session's folder.
+    """
+
+    subject: str = attrs.field(validator=attrs.validators.instance_of(str))
+    kind: CallKind = attrs.field(
+        default="other", validator=attrs.validators.in_(get_args(CallKind))
+    )
+    path: str | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(str))
+    )
 
 
 def _as_text(value: Any) -> str:
@@ -51,6 +73,9 @@ class Tool:
     `reconcile` is asked whether a call took effect, and answers None if it cannot tell.
     With `spill` off, a long result stays inline. With `check_arguments` off, the body gets any
     JSON object, as suits a server that checks them by a schema dialect of its own.
+
+    `title` says, from a call's checked arguments, how people are shown that call. It is logged
+    with the call, and the model never sees it. Without one, front ends show a telling argument.
     """
 
     name: str = attrs.field(validator=attrs.validators.matches_re(r"[A-Za-z0-9_-]{1,64}"))
@@ -65,6 +90,7 @@ class Tool:
     reconcile: Callable[["Call"], Awaitable[bool | None]] | None = None
     spill: bool = True
     check_arguments: bool = True
+    title: Callable[[JsonObject], CallTitle] | None = None
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -1,18 +1,17 @@
 """The system text, and the facts that are kept out of it because they change."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import attrs
 
 from tackroom.runtime import Effect, Registry, Scope, plugin
-from tackroom.runtime.seams.agents import PRE_STEP, Agent, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Agent, Batch, Step
 from tackroom.runtime.seams.prompt import Prompt, Section
 from tackroom.runtime.session import Message, Session, text_of, user_message
 
 Text = Callable[[Agent], str]
-Batch = Sequence[Message] | None
 
 
 class PromptParts:

@@ -12,19 +12,16 @@ from typing import Any
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, finish, plugin
-from tackroom.runtime.seams.agents import PRE_STEP, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.sessions import Store, Writer
 from tackroom.runtime.session import (
     SESSION_EVENT,
     SESSION_FLUSH,
     Event,
     Header,
-    Message,
     Session,
     close_turn,
 )
-
-Batch = Sequence[Message] | None
 
 
 @attrs.frozen(kw_only=True)

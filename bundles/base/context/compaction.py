@@ -7,16 +7,15 @@ from collections.abc import Awaitable, Callable, Sequence
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
-from tackroom.runtime.seams.agents import PRE_STEP, REQUEST_ERROR, Agent, FailedAttempt, Step
+from tackroom.runtime.seams.agents import PRE_STEP, REQUEST_ERROR, Agent, Batch, FailedAttempt, Step
 from tackroom.runtime.seams.models import Model
-from tackroom.runtime.session import Message, Session
+from tackroom.runtime.session import Session
 
 from .compaction_size import Meter, estimate, estimate_nodes, message_of
 from .compaction_spans import oldest_span, prune
 from .compaction_summary import PLUGIN, is_locked, route_of, summarise
 
 OVERFLOW = "CONTEXT_WINDOW_EXCEEDED"
-Batch = Sequence[Message] | None
 
 
 @attrs.frozen(kw_only=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import cast
 
 from tackroom.runtime import JsonObject
+from tackroom.runtime.kit.usage import context_tokens
 from tackroom.runtime.session import Block, Event, Message, Session, text_of
 
 CHARACTERS_PER_TOKEN = 4
 FRAMING_TOKENS = 4  # What a provider adds around each message.
-_USAGE = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
 def message_of(event: Event) -> Message:
@@ -62,5 +62,5 @@ class Meter:
         self._nodes[event.seq] = estimate([message_of(event)])
         self._surface += self._nodes[event.seq]
         usage = event.data.get("usage", {}) if event.type == "assistant/message" else {}
-        if reported := sum(usage.get(key, 0) for key in _USAGE):
+        if reported := context_tokens(usage):
             self._rest = reported - self._surface

@@ -3,22 +3,20 @@
 import asyncio
 import os
 import weakref
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 import attrs
 
 from tackroom.runtime import Scope, plugin
-from tackroom.runtime.seams.agents import PRE_STEP, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.tools import TOOL_RESULT, Call, Result
-from tackroom.runtime.session import Event, Message, Session, user_message
+from tackroom.runtime.session import Event, Session, user_message
 
 from .instructions_files import GLOBAL, changes, project_root, render
 
 PLUGIN = "instructions"
 FILE_TOOLS = ("read", "write", "edit")
-
-Batch = Sequence[Message] | None
 
 
 @attrs.frozen(kw_only=True)

@@ -1,15 +1,13 @@
 """After a crash, asks tools whether the calls with an unknown outcome took effect."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
-from tackroom.runtime.seams.agents import PRE_STEP, Agent, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Agent, Batch, Step
 from tackroom.runtime.seams.tools import Call, Tools
 from tackroom.runtime.session import Event, Message, Session, user_message
 
 from .stages import parse_arguments
-
-Batch = Sequence[Message] | None
 
 _PATIENCE = 30.0
 _ANSWERS = {

@@ -10,7 +10,7 @@ from typing import get_args
 import attrs
 
 from tackroom.runtime import Scope, plugin
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Outcome, Permissions, Question
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Permissions, Question, Verdict
 from tackroom.runtime.seams.tools import PRE_EXECUTE, Call, Decision
 
 log = logging.getLogger("tackroom")
@@ -27,11 +27,11 @@ class Config:
 class LoggedApproval:
     _permissions: Permissions
 
-    async def request(self, call: Call, reason: str) -> Outcome:
+    async def request(self, call: Call, reason: str) -> Verdict:
         session, question = call.agent.session, Question(os.urandom(8).hex(), call, reason)
         about = {"toolName": call.tool.name, "callId": call.id, "arguments": call.arguments}
         session.append("approval/asked", {"id": question.id, **about, "reason": reason})
-        outcome: Outcome = "cancelled"
+        outcome: Verdict = "cancelled"
         try:
             never = self._permissions.policy(session) == "never"
             outcome = "rejected" if never else await _answer(question)
@@ -40,8 +40,8 @@ class LoggedApproval:
             session.append("approval/decided", {"id": question.id, "outcome": outcome})
 
 
-async def _answer(question: Question) -> Outcome:
-    async def nobody(question: Question) -> Outcome:
+async def _answer(question: Question) -> Verdict:
+    async def nobody(question: Question) -> Verdict:
         return "unavailable"
 
     try:
@@ -53,7 +53,7 @@ async def _answer(question: Question) -> Outcome:
     except Exception:
         log.exception("asking for approval of %s failed", question.call.tool.name)
         return "unavailable"
-    return outcome if outcome in get_args(Outcome) else "unavailable"
+    return outcome if outcome in get_args(Verdict) else "unavailable"
 
 
 @plugin

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tackroom.runtime import TackroomError
+from tackroom.runtime.kit import store_faults
 
-from . import faults
 from .disk import exists, make_folder, sync_folder
 
 _IDENTITY = int.from_bytes(b"tack"), 1  # SQLite's application_id and user_version.
@@ -52,7 +52,7 @@ class Database:
             if code == sqlite3.SQLITE_CORRUPT:
                 hint = "restore it from a backup, or try `.recover` in the sqlite3 shell"
                 raise TackroomError("SESSION_CORRUPT", f"{self._path} is corrupt", hint) from None
-            raise faults.failed(self._path, str(error)) from None
+            raise store_faults.failed(self._path, str(error)) from None
 
     def close(self) -> None:
         with self._turn:

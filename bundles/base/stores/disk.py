@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from tackroom.runtime import TackroomError, finish
-
-from . import faults
+from tackroom.runtime import finish
+from tackroom.runtime.kit import store_faults
 
 T = TypeVar("T")
 # Capitals are escaped too, because macOS would take two ids for one.
@@ -29,13 +28,15 @@ def unescape(name: str) -> str:
     return "" if name == "%" else unquote(name, errors="surrogatepass")
 
 
-async def off_loop(place: Path, work: Callable[[], T], undo: Callable[[], object] = bool) -> T:
+async def off_loop(
+    place: Path, work: Callable[[], T], undo: Callable[[], object] = lambda: None
+) -> T:
     """Run `work` in a thread, to its end. If it fails or the caller is cancelled, call `undo`."""
     try:
         return await finish(asyncio.get_running_loop().run_in_executor(None, work))
     except OSError as error:
         undo()
-        raise faults.failed(place, error.strerror or str(error)) from None
+        raise store_faults.failed(place, error.strerror or str(error)) from None
     except BaseException:
         undo()
         raise
@@ -112,7 +113,9 @@ class Lock:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
                     holder = file.read(200).decode(errors="replace").partition("\n")[0]
-                    raise faults.locked(self._session_id, holder or "another process") from None
+                    raise store_faults.locked(
+                        self._session_id, holder or "another process"
+                    ) from None
                 # The last holder removes the file, perhaps after we have opened it.
                 with contextlib.suppress(FileNotFoundError):
                     if os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
@@ -123,7 +126,7 @@ class Lock:
 
     def check(self) -> None:
         if self._descriptor is None:
-            raise TackroomError("STORE_FAILED", f"the writer of {self._session_id!r} is closed")
+            raise store_faults.writer_closed(self._session_id)
 
     def release(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -140,6 +143,6 @@ async def reserve(place: Path, lock: Lock, session_id: str, find: Callable[[str]
         if not find(session_id):
             lock.acquire()
         if find(session_id):
-            raise faults.exists(session_id)
+            raise store_faults.already_exists(session_id)
 
     await off_loop(place, take, lock.release)

@@ -122,7 +122,8 @@ class _Reader:
         _, block = _measure(tail, 0)
         mended = bytearray(tail)
         for place in {len(_MAGIC), *range(block, min(block + 3, len(tail)))}:
-            for mended[place] in range(256):
+            for value in range(256):
+                mended[place] = value
                 fits = mended[len(_MAGIC)] & _HAS_CHECKSUM and _measure(mended, 0)[0] == len(tail)
                 if fits and self.whole(bytes(mended), 0):
                     return True

@@ -10,10 +10,11 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit import store_faults
 from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
-from . import faults, rows
+from . import rows
 from .disk import Lock, escape, exists, off_loop, publish, reserve, sync_folder, unescape, write_at
 from .frames import Framing, Plain, Scan, Zstd
 
@@ -159,7 +160,7 @@ class JsonlStore:
 
     def _locate(self, session_id: str) -> tuple[Path, Framing]:
         if not (found := self._find(session_id)):
-            raise faults.not_found(session_id)
+            raise store_faults.not_found(session_id)
         return found
 
     def _list(self) -> Sequence[Header]:
@@ -183,8 +184,8 @@ class JsonlStore:
         try:
             header = rows.parse_header(first, session_id)
         except rows.Damage as error:
-            raise faults.corrupt(session_id, path, error) from None
+            raise store_faults.corrupt(session_id, str(error), place=path) from None
         events, damage = rows.parse_events(lines[:-1])
         if (damage := damage or scan.damage) and not salvage:
-            raise faults.corrupt(session_id, path, damage)
+            raise store_faults.corrupt(session_id, damage, place=path)
         return Stored(header, events), scan, data[scan.sound :]

@@ -6,6 +6,7 @@ from itertools import accumulate, groupby, pairwise
 from typing import Any, cast
 
 from tackroom.runtime import TackroomError
+from tackroom.runtime.kit import store_faults
 from tackroom.runtime.session import Event, Header
 
 VERSION = 1
@@ -38,8 +39,7 @@ def parse_header(line: bytes, session_id: str) -> Header:
     if not isinstance(header, dict) or header.pop("type", None) != "session":
         raise Damage("it has no whole header")
     if (version := header.get("version")) != VERSION:
-        message = f"session {session_id!r} has version {version!r}, not {VERSION}"
-        raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
+        raise store_faults.unsupported_version(session_id, version)
     if header.get("id") != session_id:
         raise Damage(f"its header has the id {header.get('id')!r}")
     if not isinstance(header.get("createdAt"), int):
@@ -49,9 +49,7 @@ def parse_header(line: bytes, session_id: str) -> Header:
 
 def event_lines(events: Sequence[Event], expected: int) -> Iterator[tuple[int, bytes]]:
     """Each row's first seq and its line, for events that must count up from `expected`."""
-    for seq, event in enumerate(events, expected):
-        if event.seq != seq:
-            raise TackroomError("STORE_FAILED", f"event {event.seq} was offered in place of {seq}")
+    store_faults.check_batch(events, expected)
     for key, group in groupby(events, _run_key):
         run = list(group)
         if key and len(run) >= _SHORTEST_RUN:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit import store_faults
 from tackroom.runtime.seams.sessions import Stored, Writer
 from tackroom.runtime.session import Event, Header
 
-from . import faults, rows
+from . import rows
 from .disk import Lock, escape, off_loop, reserve, unescape
 
 if TYPE_CHECKING:
@@ -65,7 +66,9 @@ class SqliteWriter:
                 advance = "UPDATE sessions SET next_seq = ? WHERE id = ? AND next_seq = ?"
                 confirmed = sql.execute(advance, (count, key, first))
             if not confirmed.rowcount:
-                raise faults.locked(self.header["id"], "another process, which has moved it on")
+                raise store_faults.locked(
+                    self.header["id"], "another process, which has moved it on"
+                )
             sql.executemany("INSERT INTO events VALUES (?, ?, ?)", lines)
         self.count = count
 
@@ -131,7 +134,7 @@ class SqliteStore:
 
     def _hold(self, session_id: str, lock: Lock) -> None:
         if not self._has(session_id):
-            raise faults.not_found(session_id)
+            raise store_faults.not_found(session_id)
         lock.acquire()
 
     def _has(self, session_id: str) -> bool:
@@ -159,14 +162,14 @@ class SqliteStore:
                 "SELECT line FROM events WHERE session_id = ? ORDER BY seq", key
             ).fetchall()
         if not head:
-            raise faults.not_found(session_id)
+            raise store_faults.not_found(session_id)
         try:
             header = rows.parse_header(head[0], session_id)
         except rows.Damage as error:
-            raise faults.corrupt(session_id, self._path, error) from None
+            raise store_faults.corrupt(session_id, str(error), place=self._path) from None
         events, damage = rows.parse_events(line for (line,) in lines)
         if not damage and len(events) != head[1]:
             damage = f"it has {len(events)} events, but {head[1]} were written"
         if damage and not salvage:
-            raise faults.corrupt(session_id, self._path, damage)
+            raise store_faults.corrupt(session_id, damage, place=self._path)
         return Stored(header, events)

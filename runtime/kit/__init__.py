@@ -1,0 +1,1 @@
+"""Small tools that plugins share, one module for each job."""
