@@ -1,10 +1,13 @@
 """The docs' links lead somewhere, their examples work, and their references match the code."""
 
+import ast
 import functools
 import http.server
 import importlib
+import inspect
 import json
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -199,12 +202,26 @@ async def test_a_real_turn_has_the_order_and_only_the_fields_that_the_events_pag
         assert event.data.keys() - REQUIRED_FIELDS[event.type] <= other[event.type]
 
 
+def names_taken_from_tackroom(source):
+    """Each module and name that a file imports, or reads from a module that it imports."""
+    nodes = list(ast.walk(ast.parse(source.read_bytes())))
+    modules = {}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("tackroom."):
+            for alias in node.names:
+                found = pkgutil.resolve_name(f"{node.module}.{alias.name}")
+                if inspect.ismodule(found):
+                    modules[alias.asname or alias.name] = found
+                else:
+                    yield importlib.import_module(node.module), alias.name
+    for node in nodes:
+        match node:
+            case ast.Attribute(value=ast.Name(id=name)) if name in modules:
+                yield modules[name], node.attr
+
+
 def test_bundles_import_only_names_that_are_kept_and_each_of_those_exists():
-    statement = r"^ *from (tackroom\.[\w.]+) import (\([^)]*\)|.*)"
     for source in (REPOSITORY / "bundles").rglob("*.py"):
-        for name, imported in re.findall(statement, source.read_text(), re.MULTILINE):
-            module = importlib.import_module(name)
-            assert set(re.findall(r"(?<!as )\b(?!as\b)\w+", imported)) <= set(module.__all__), (
-                source
-            )
+        for module, name in names_taken_from_tackroom(source):
+            assert name in module.__all__, source
             assert all(hasattr(module, kept) for kept in module.__all__)
