@@ -13,6 +13,7 @@ from concurrent.futures import Future, InvalidStateError
 import attrs
 
 from tackroom.runtime import Scope, plugin, printable
+from tackroom.runtime.kit.text import decode
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import SESSION_EVENT, Event, Session, text_of, user_message
@@ -92,7 +93,7 @@ async def _read_stdin() -> str:
             done.set_result(bytes(data))
 
     threading.Thread(target=read, daemon=True).start()
-    return (await asyncio.wrap_future(done)).decode("utf-8-sig", "replace")
+    return decode(await asyncio.wrap_future(done), "replace")
 
 
 def _conclude(session: Session, events: Sequence[Event], *, quiet: bool) -> int:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tackroom.runtime.kit.text import decode
+
 log = logging.getLogger("tackroom")
 
 MAX_FILE_BYTES = 2**20
@@ -92,9 +94,7 @@ def read_skill(path: Path) -> Skill:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
         raise ValueError("it must be a regular file of at most 1 MiB")
-    data = path.read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    text = data.decode(encoding, "replace").replace("\r\n", "\n").lstrip()
+    text = decode(path.read_bytes(), "replace").replace("\r\n", "\n").lstrip()
     if not (found := FRONT_MATTER.match(text)):
         raise ValueError("it must start with front matter between two lines of `---`")
     fields = _parse(found[1])

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import httpx
 
 from tackroom.runtime import TackroomError
+from tackroom.runtime.kit import text
 
 HEADERS = {"User-Agent": "tackroom", "Accept-Encoding": "gzip"}
 DECLARED = re.compile(rb"""<(?:meta|\?xml)[^<>]*?(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.I)
-MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # Browsers read the first two as Windows-1252. The rest are Python's own, and no charsets.
 INSTEAD = {"ascii": "cp1252", "iso8859-1": "cp1252"}
 INSTEAD |= dict.fromkeys(("idna", "punycode", "unicode-escape", "raw-unicode-escape"), "utf-8")
@@ -46,10 +46,9 @@ async def read_body(response: httpx.Response, limit: int) -> Body:
 
 def decode(data: bytes, charset: str | None) -> str:
     """Go by a byte-order mark, then the header's charset, then the page's own, then UTF-8."""
-    marked = next((name for mark, name in MARKS.items() if data.startswith(mark)), None)
     declared = DECLARED.search(data[:2048])
-    for label in filter(None, (marked, charset, declared and declared[1].decode())):
+    for label in filter(None, (charset, declared and declared[1].decode())):
         with contextlib.suppress(LookupError, ValueError):
             name = codecs.lookup(label).name
-            return data.decode(INSTEAD.get(name, name), "replace")
-    return data.decode(errors="replace")
+            return text.decode(data, "replace", unmarked=INSTEAD.get(name, name))
+    return text.decode(data, "replace")

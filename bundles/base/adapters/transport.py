@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from tackroom.runtime import finish
+from tackroom.runtime.kit.text import decode
 
 from .failures import CallFailed, refusal, retry_after_ms
 
@@ -72,7 +73,7 @@ class Endpoint:
                 kind = response.headers.get("content-type", "")
                 if not response.is_success or "text/event-stream" not in kind.partition(";")[0]:
                     raise refusal(response.status_code, await _read_some(response))
-                response.encoding = "utf-8-sig"
+                response.encoding = "utf-8-sig"  # All that the standard allows an event stream.
                 async with contextlib.aclosing(EventSource(response).aiter_sse()) as events:
                     yield events
                     await _drain(events)
@@ -177,7 +178,7 @@ async def _read_some(response: "httpx.Response") -> str:
             body += data
             if len(body) >= MAX_ERROR_BYTES:
                 break
-    return body[:MAX_ERROR_BYTES].decode("utf-8-sig", "replace")
+    return decode(body[:MAX_ERROR_BYTES], "replace")
 
 
 async def _drain(events: AsyncIterator[object]) -> None:

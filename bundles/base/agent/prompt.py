@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import attrs
 
 from tackroom.runtime import Effect, Registry, Scope, plugin
+from tackroom.runtime.kit.text import decode
 from tackroom.runtime.seams.agents import PRE_STEP, Agent, Batch, Step
 from tackroom.runtime.seams.prompt import Prompt, Section
 from tackroom.runtime.session import Message, Session, text_of, user_message
@@ -77,6 +78,7 @@ class SectionConfig:
 
 @plugin
 async def section(config: SectionConfig, scope: Scope) -> None:
-    from_file = config.file.read_text(encoding="utf-8-sig") if config.file else ""
+    from_file = decode(config.file.read_bytes()) if config.file else ""
+    from_file = from_file.replace("\r\n", "\n").replace("\r", "\n")
     text = f"{config.text.strip()}\n\n{from_file}".replace("\r\n", "\n")
     scope.get("prompt", Prompt).section(scope, scope.row.id, text, order=config.order)

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tackroom.runtime.kit.text import decode
+
 NAMES = ("AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md")
 GLOBAL = "(global)"
 MAX_FILE_BYTES = 2**20
@@ -71,8 +73,7 @@ def _read(path: Path, within: Path | None) -> str | None:
         return ""
     except OSError:
         return None
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return data.decode("utf-16" if wide else "utf-8-sig", "replace").replace("\r\n", "\n").strip()
+    return decode(data, "replace").replace("\r\n", "\n").strip()
 
 
 def render(changed: Sequence[Change], max_bytes: int) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
+from tackroom.runtime.kit.text import encoding_of, is_binary
 from tackroom.runtime.seams.sandbox import ESCALATION, Sandbox
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
@@ -16,7 +17,6 @@ from .files import (
     WHOLE_BYTES,
     Files,
     content_version,
-    encoding_of,
     explained,
     locate,
     not_text,
@@ -86,7 +86,7 @@ def _current(path: Path, name: str, seen: str | None) -> bytes | None:
     except FileNotFoundError:
         return None
     with file:
-        if not encoding_of(file.peek()):
+        if is_binary(file.peek()):
             raise not_text(name)
         if path.stat().st_size > WHOLE_BYTES:
             message = f"{name} is over {WHOLE_BYTES >> 20} MiB"
@@ -103,7 +103,7 @@ def _stale(name: str) -> TackroomError:
 
 
 def _shown(data: bytes) -> str:
-    return data.decode(encoding_of(data) or "utf-8", "replace")
+    return data.decode(encoding_of(data), "replace")
 
 
 def _write(arguments: JsonObject, before: bytes | None) -> tuple[bytes, str]:
@@ -118,7 +118,7 @@ def _edit(arguments: JsonObject, before: bytes | None) -> tuple[bytes, str]:
         raise TackroomError("FS_NOT_FOUND", f"{name} does not exist", "create it with write")
     if old == new:
         raise TackroomError("INVALID_ARGS", "old_string and new_string are the same")
-    encoding = encoding_of(before) or "utf-8"
+    encoding = encoding_of(before)
     errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
     try:
         text = before.decode(encoding, errors)

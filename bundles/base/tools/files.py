@@ -1,7 +1,6 @@
 """The service `files`, and what the tools that read and change files share."""
 
 import asyncio
-import codecs
 import contextlib
 import hashlib
 import io
@@ -93,15 +92,6 @@ def version_of(file: io.BufferedReader) -> str:
 
 def content_version(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
-
-
-def encoding_of(start: bytes) -> str | None:
-    """The encoding that a file's first bytes show, or None if it is binary."""
-    if start.startswith(codecs.BOM_UTF16_LE):
-        return "utf-16-le"
-    if start.startswith(codecs.BOM_UTF16_BE):
-        return "utf-16-be"
-    return None if b"\0" in start[:8192] else "utf-8"
 
 
 def not_text(name: str) -> TackroomError:

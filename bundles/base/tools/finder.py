@@ -1,7 +1,8 @@
 """The program behind `glob` and `grep`. It reads a JSON request and prints a JSON answer.
 
 It runs as a process of its own, because nothing else can stop a regular expression that
-backtracks for ever. It imports only the standard library.
+backtracks for ever. It imports only the standard library, and the one module that `search.py`
+hands it.
 """
 
 import io
@@ -13,6 +14,8 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from tackroom.runtime.kit.text import decode, encoding_of, is_binary
 
 SKIPPED = {".git", ".hg", ".svn", ".jj"}
 BLOCK = 2**20
@@ -47,11 +50,11 @@ def read_rules(folder: str) -> Iterator[Rule]:
         if not os.path.isfile(path := os.path.join(folder, name)):
             continue
         try:
-            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                lines = [line.rstrip() for line in file]
-        except OSError:
+            with open(path, "rb") as file:
+                text = decode(file.read(), "surrogateescape")
+        except (OSError, UnicodeError):
             continue
-        for line in lines:
+        for line in map(str.rstrip, text.splitlines()):
             if (glob := line.removeprefix("!").rstrip("/")) and not line.startswith("#"):
                 try:
                     pattern = translate(glob, braces=False)
@@ -118,11 +121,14 @@ def select(root: str, glob: str | None) -> Iterator[str]:
 
 def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterator[tuple[int, str]]:
     with io.BufferedReader(io.FileIO(path), 2**16) as file:
-        start = file.peek()[:8192]
-        wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-        if b"\0" in start and not wide:
+        start = file.peek()
+        if is_binary(start):
             return
-        text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", "replace", "\n")
+        encoding = encoding_of(start)
+        mark = "\ufeff".encode(encoding)
+        if start.startswith(mark):
+            file.read(len(mark))
+        text = io.TextIOWrapper(file, encoding, "replace", "\n")
         number, reported = 1, 0
         while piece := text.readline(BLOCK):
             line = piece.rstrip("\r\n")

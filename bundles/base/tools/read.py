@@ -10,12 +10,12 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime.kit.text import encoding_of, is_binary
 from tackroom.runtime.seams.tools import Call, Tool, Tools
 
 from .files import (
     FILE_PATH,
     Files,
-    encoding_of,
     explained,
     locate,
     not_text,
@@ -78,8 +78,9 @@ async def apply(config: Config, scope: Scope) -> None:
 def _read(path: Path, name: str, offset: int, limit: int, room: int) -> tuple[str, JsonObject]:
     with explained(name), open_regular(path, name) as file:
         version = version_of(file)
-        if not (encoding := encoding_of(file.peek())):
+        if is_binary(file.peek()):
             raise not_text(name)
+        encoding = encoding_of(file.peek())
         shown: list[str] = []
         number, following = 0, None
         with io.TextIOWrapper(file, encoding, errors="replace", newline="\n") as text:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
 import math
 import os
@@ -10,6 +11,7 @@ import sys
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
+from tackroom.runtime.kit import text
 from tackroom.runtime.seams.tools import Call, Tool, Tools
 
 from .files import explained, locate, parameters
@@ -17,6 +19,12 @@ from .files import explained, locate, parameters
 # Not a virtual environment's link, which may lie where a confined command can repoint it.
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+# That interpreter cannot import tackroom, so the finder is handed the one module that it needs.
+PRELUDE = f"""
+import sys, types
+module = sys.modules[{text.__name__!r}] = types.ModuleType({text.__name__!r})
+exec({inspect.getsource(text)!r}, vars(module))
+"""
 
 TEXT = {"type": "string", "minLength": 1}
 PATH = {"type": "string", "description": "Where to search. By default, the workspace."}
@@ -93,7 +101,7 @@ async def _find(config: Config, scope: Scope, call: Call, key: str, **what: obje
         "limit": config.max_results + 1,
         "seconds": math.ceil(config.timeout_seconds) + 2,
     }
-    answer = await _ask(scope.files["tools/finder.py"].decode(), request)
+    answer = await _ask(PRELUDE + scope.files["tools/finder.py"].decode(), request)
     if "code" in answer:
         raise TackroomError(answer["code"], answer["message"])
     found = answer["found"]
