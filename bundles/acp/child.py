@@ -9,11 +9,13 @@ import acp
 from acp import schema
 from acp.core import ClientSideConnection
 
-from tackroom.runtime import TackroomError, finish, stop
+from tackroom.runtime import TackroomError, finish
+from tackroom.runtime.kit.output import BoundedBytes
+from tackroom.runtime.kit.process import read_into, stop_and_drain
 from tackroom.runtime.seams.sandbox import Process
 from tackroom.runtime.seams.subagents import ChildOutcome, Started, StopReason, Task
 
-from .subagent import Config
+from .child_config import Config
 
 GRACE_SECONDS = 2  # For the child to close its own log, once its input has ended.
 STDERR_BYTES, SHOWN_CHARACTERS = 65_536, 1000
@@ -34,12 +36,12 @@ class Child:
         self._message: list[str] = []
         self._message_id: str | None = None
         self._message_ended = False
-        self._stderr = b""
+        self._stderr = BoundedBytes(tail=STDERR_BYTES)
 
     async def run(self, task: Task, started: Started) -> ChildOutcome:
         process = self._process
         agent = acp.connect_to_agent(cast(acp.Client, self), process.stdin, process.stdout)
-        reader = asyncio.create_task(self._read_stderr())
+        reader = asyncio.create_task(read_into(process.stderr, self._stderr.add))
         try:
             self._session_id = await self._open(agent, task)
             started(self._session_id)
@@ -86,21 +88,17 @@ class Child:
                 raise ValueError(f"it speaks version {version} of the protocol")
             return (await agent.new_session(str(task.parent.session.cwd))).session_id
 
-    async def _read_stderr(self) -> None:
-        while data := await self._process.stderr.read(STDERR_BYTES):
-            self._stderr = (self._stderr + data)[-STDERR_BYTES:]
-
     async def _end(self, agent: ClientSideConnection, reader: asyncio.Task[None]) -> None:
-        """Ask the child to leave. Whatever still runs afterwards, the sandbox ends."""
+        """Ask the child to leave, and stop whatever still runs afterwards."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE_SECONDS):
                 with contextlib.suppress(ConnectionError):
                     if self._session_id:
                         await agent.cancel(self._session_id)
                 self._process.stdin.close()
-                await reader
+                await asyncio.wait([reader])
         await agent.close()
-        await stop(reader)
+        await stop_and_drain(self._process, reader)
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, acp.RequestError):
@@ -109,8 +107,8 @@ class Child:
             what = f"opened no session within {self._config.startup_seconds:g} s"
         else:
             what = "ended early" if isinstance(error, OSError) else f"cannot be understood: {error}"
-        said = self._stderr.decode(errors="replace").strip()
-        # Before it is cut, so that no part of a secret is left. Short values are no secrets.
+        said = self._stderr.excerpt().join().strip()
+        # Redact before cutting, so that no half of a secret is left. A short value is no secret.
         for value in sorted(self._config.env.values(), key=len, reverse=True):
             if len(value) >= 8:
                 what, said = (text.replace(value, "[redacted]") for text in (what, said))

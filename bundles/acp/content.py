@@ -9,20 +9,10 @@ from typing import Any
 from acp import schema
 
 from tackroom.runtime import JsonObject, TackroomError
-from tackroom.runtime.session import text_of
+from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.kit.transcript import CallEnded
+from tackroom.runtime.seams.tools import CallTitle
 
-KINDS: dict[str, schema.ToolKind] = {
-    "read": "read",
-    "write": "edit",
-    "edit": "edit",
-    "glob": "search",
-    "grep": "search",
-    "bash": "execute",
-    "web_fetch": "fetch",
-    "web_search": "search",
-}
-# The argument that says most about a call, by preference.
-SUBJECTS = ("command", "pattern", "file_path", "url", "query", "description")
 TITLE_WIDTH = 120
 _LINE = re.compile(r"(.+)\n(\\ No newline at end of file\n)?")
 
@@ -56,28 +46,23 @@ def fenced(text: str) -> str:
     return "\n".join([fence, text.removesuffix("\n"), fence])
 
 
-def describe(name: str, arguments: JsonObject | str, cwd: Path) -> dict[str, Any]:
-    """The fields of a tool call. The model's own text stands for arguments that are no object."""
-    given = _parsed(arguments) if isinstance(arguments, str) else arguments
-    texts = {key: value for key, value in (given or {}).items() if isinstance(value, str)}
-    subject = next((texts[key] for key in SUBJECTS if key in texts), "")
-    title = " ".join(f"{name} {subject}".split())
-    path = texts.get("file_path")
+def describe(name: str, title: CallTitle, arguments: JsonObject | str, cwd: Path) -> dict[str, Any]:
+    """The fields of a tool call. Arguments that are no JSON object are given as their text."""
+    parsed = _parsed(arguments) if isinstance(arguments, str) else arguments
     return {
-        "title": title if len(title) <= TITLE_WIDTH else title[: TITLE_WIDTH - 1] + "…",
-        "kind": KINDS.get(name, "other"),
-        "raw_input": arguments if given is None else given,
-        "locations": [schema.ToolCallLocation(path=str(cwd / path))] if path else None,
+        "title": one_line(f"{name} {title.subject}", TITLE_WIDTH),
+        "kind": title.kind,
+        "raw_input": arguments if parsed is None else parsed,
+        "locations": [schema.ToolCallLocation(path=str(cwd / title.path))] if title.path else None,
     }
 
 
-def result_content(result: JsonObject) -> list[Any]:
-    """A `tool/result` as its diff if it has one, else as its text."""
-    meta = result.get("meta", {})
-    path, diff = meta.get("path"), meta.get("diff")
+def result_content(result: CallEnded) -> list[Any]:
+    """A result as its diff if it has one, else as its text."""
+    path, diff = result.meta.get("path"), result.meta.get("diff")
     if isinstance(path, str) and isinstance(diff, str) and (hunks := list(_hunks(path, diff))):
         return hunks
-    return [text_content(fenced(text_of(result["message"]["content"])))]
+    return [text_content(fenced(result.text))]
 
 
 def text_content(text: str) -> schema.ContentToolCallContent:

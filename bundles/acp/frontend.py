@@ -34,14 +34,14 @@ class Frontend:
             await self._serve(wire, options.preset)
         return 0
 
-    async def _serve(self, wire: TextIO, preset: str | None) -> None:
+    async def _serve(self, wire: TextIO, agent_preset: str | None) -> None:
         import acp  # Slow to import.
 
         from .server import Server
 
         with contextlib.redirect_stdout(wire):  # Where the SDK looks for it.
             reader, writer = await acp.stdio_streams()
-        server = Server(self._scope, preset)
+        server = Server(self._scope, agent_preset)
         try:
             await acp.run_agent(cast(acp.Agent, server), writer, reader)
         finally:

@@ -11,6 +11,7 @@ import acp
 from acp import schema
 
 from tackroom.runtime import JsonObject, TackroomError
+from tackroom.runtime.kit.call_titles import title_fields, title_of
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
 from tackroom.runtime.session import SESSION_EVENT, user_message
@@ -103,10 +104,11 @@ class Link:
         call = question.call
         # Not every editor shows `rawInput`, and nobody should approve what they cannot see.
         arguments = json.dumps(call.arguments, ensure_ascii=False, indent=2)
+        title = title_of({"arguments": call.arguments, **title_fields(call)})
         about = schema.ToolCallUpdate(
             tool_call_id=call.id,
             content=[text_content(fenced(arguments)), text_content(fenced(question.reason))],
-            **describe(call.tool.name, call.arguments, self._session.cwd),
+            **describe(call.tool.name, title, call.arguments, self._session.cwd),
         )
         try:
             await self._catch_up()

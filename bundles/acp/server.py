@@ -36,8 +36,8 @@ MODES: dict[Mode, str] = {
 
 
 class Server:
-    def __init__(self, scope: Scope, preset: str | None) -> None:
-        self._scope, self._preset = scope, preset
+    def __init__(self, scope: Scope, agent_preset: str | None) -> None:
+        self._scope, self._agent_preset = scope, agent_preset
         self._sessions = scope.get("sessions", Sessions)
         self._links: dict[str, Link] = {}
 
@@ -64,7 +64,7 @@ class Server:
         self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> schema.NewSessionResponse:
         with _answering():
-            session = await self._sessions.create(cwd=_folder(cwd), preset=self._preset)
+            session = await self._sessions.create(cwd=_folder(cwd), preset=self._agent_preset)
             await self._open(session)
         _decline(mcp_servers)
         return schema.NewSessionResponse(session_id=session.id, modes=self._modes(session))

@@ -3,19 +3,11 @@
 import asyncio
 import importlib
 
-import attrs
-
 from tackroom.runtime import Scope, plugin
 from tackroom.runtime.seams.sandbox import Sandbox
 from tackroom.runtime.seams.subagents import ChildOutcome, Started, Subagents, Task
 
-
-@attrs.frozen(kw_only=True)
-class Config:
-    command: tuple[str, ...]
-    env: dict[str, str]
-    approve: bool
-    startup_seconds: float
+from .child_config import Config
 
 
 @plugin

@@ -9,21 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from tackroom.runtime import JsonObject, printable
-from tackroom.runtime.session import text_of
+from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.kit.transcript import CallEnded, CallStarted
 
-# The argument that says most about a call, by preference.
-SUBJECTS = ("command", "pattern", "file_path", "url", "query", "description", "name")
+LINE_WIDTH = 200
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
-
-
-def clip(text: str, width: int = 200) -> str:
-    """The start of some text, on one line."""
-    line = " ".join(text[: width * 2].split())
-    return line if len(line) <= width and len(text) <= width * 2 else line[: width - 1] + "…"
 
 
 def columns(rows: Iterable[tuple[str, RenderableType]], style: str, gap: int = 1) -> Table:
@@ -45,36 +39,43 @@ def failed(code: str, message: str) -> RenderableType:
     return Text.assemble(plain(f"error[{code}]: ", "bold red"), plain(message), overflow="fold")
 
 
-def call_line(call: JsonObject, colour: str) -> RenderableType:
-    """One line for a `tool/call`, whose arguments may not be JSON."""
-    subject = call["arguments"]
-    try:
-        given = json.loads(subject)
-        subject = next(given[key] for key in SUBJECTS if isinstance(given.get(key), str))
-    except (ValueError, AttributeError, StopIteration, RecursionError):
-        pass
-    line = Text.assemble(plain(clip(call["name"]), "bold"), " ", plain(clip(subject)))
-    return columns([("●", line)], colour)
+def call_line(call: CallStarted, colour: str) -> RenderableType:
+    name, subject = one_line(call.name, LINE_WIDTH), one_line(call.title.subject, LINE_WIDTH)
+    return columns([("●", Text.assemble(plain(name, "bold"), " ", plain(subject)))], colour)
 
 
-def outcome(call: JsonObject, result: JsonObject, most: int) -> RenderableType:
-    """A call with its `tool/result`: the diff if there is one, else the first lines."""
-    meta = result.get("meta", {})
-    colour = "red" if "error" in result else "yellow" if meta.get("exitCode") else "green"
-    if isinstance(diff := meta.get("diff"), str) and diff:
-        lines = diff.removesuffix("\n").split("\n")
-        lines = lines[2:] if lines[0].startswith("--- ") else lines
-        shown = [plain(line, DIFF_STYLES.get(line[:1], "")) for line in lines]
-    else:
-        lines = text_of(result["message"]["content"]).rstrip().split("\n")
-        style, width = ("red", 1000) if "error" in result else ("dim", 200)
-        shown = [plain(line[:width] + "…" * (len(line) > width), style) for line in lines[:most]]
-        if len(lines) > most:
-            status = f", exit code {meta['exitCode']}" if meta.get("exitCode") else ""
-            shown.append(
-                plain(f"… {len(lines) - most:,} more of {len(lines):,} lines{status}", "dim")
-            )
+def finished_call(call: CallStarted, result: CallEnded, max_lines: int) -> RenderableType:
+    """A call with its result: the diff if there is one, else the first lines."""
+    diff = result.meta.get("diff")
+    shown = _diff(diff) if isinstance(diff, str) and diff else _first_lines(result, max_lines)
+    colour = "green"
+    if result.error:
+        colour = "red"
+    elif result.meta.get("exitCode"):
+        colour = "yellow"
     return Group(call_line(call, colour), columns([("  └", Group(*shown))], "dim"))
+
+
+def _diff(diff: str) -> list[Text]:
+    lines = diff.removesuffix("\n").split("\n")
+    if lines[0].startswith("--- "):
+        lines = lines[2:]
+    return [plain(line, DIFF_STYLES.get(line[:1], "")) for line in lines]
+
+
+def _first_lines(result: CallEnded, max_lines: int) -> list[Text]:
+    lines = result.text.rstrip().split("\n")
+    style, width = ("red", 1000) if result.error else ("dim", LINE_WIDTH)
+    shown = [
+        plain(line if len(line) <= width else line[:width] + "…", style)
+        for line in lines[:max_lines]
+    ]
+    if len(lines) > max_lines:
+        code = result.meta.get("exitCode")
+        status = f", exit code {code}" if code else ""
+        hidden = len(lines) - max_lines
+        shown.append(plain(f"… {hidden:,} more of {len(lines):,} lines{status}", "dim"))
+    return shown
 
 
 def question(asked: JsonObject) -> RenderableType:

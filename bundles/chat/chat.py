@@ -16,10 +16,10 @@ from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import SESSION_EVENT, Event, Session, user_message
 
 from . import cards
-from .frontend import Config
+from .config import Config
+from .display import Display
 from .markdown import Piece
 from .screen import Screen
-from .transcript import Transcript
 
 log = logging.getLogger("tackroom")
 Obey = Callable[["Chat", str], Coroutine[Any, Any, None]]
@@ -29,13 +29,13 @@ class Chat:
     """There is no session until one is needed, so looking in and leaving stores nothing."""
 
     def __init__(
-        self, config: Config, scope: Scope, preset: str | None, commands: Mapping[str, str]
+        self, config: Config, scope: Scope, agent_preset: str | None, commands: Mapping[str, str]
     ) -> None:
         self.scope, self.sessions = scope, scope.get("sessions", Sessions)
         self.screen = Screen(self, config.history_file, commands)
         self.agent: Agent | None = None
-        self.transcript: Transcript | None = None
-        self._config, self._preset = config, preset
+        self.display: Display | None = None
+        self._config, self._agent_preset = config, agent_preset
         self._handling: asyncio.Task[None] | None = None
         self._one_question = asyncio.Lock()
 
@@ -49,7 +49,7 @@ class Chat:
         )
         if resume:
             await self.open(await self.sessions.resume(resume), "Resumed")
-        elif self._preset:
+        elif self._agent_preset:
             await self.need_agent()
         if task.strip():
             await self.send(task)
@@ -74,7 +74,7 @@ class Chat:
         (agent.steer if agent.status == "running" else agent.follow_up)(user_message(text))
 
     async def need_agent(self) -> Agent:
-        return self.agent or await self.open(await self.sessions.create(preset=self._preset))
+        return self.agent or await self.open(await self.sessions.create(preset=self._agent_preset))
 
     async def open(self, session: Session, verb: str | None = None) -> Agent:
         """Go on in a live session. If its agent cannot start, the present one stays."""
@@ -87,22 +87,22 @@ class Chat:
 
     def _adopt(self, agent: Agent, verb: str | None) -> None:
         session = agent.session
-        transcript = Transcript(self._config, session, self.screen.show)
+        display = Display(self._config, session, self.screen.show)
 
         def draw(source: Session, event: Event) -> None:
             if source is session:
-                transcript.take(event)
+                display.take(event)
                 self.screen.refresh()
 
-        self.agent, self.transcript = agent, transcript
-        transcript.replay()
+        self.agent, self.display = agent, display
+        display.replay()
         if verb:
             self.say(f"{verb} session {session.id}, in {session.cwd}.")
         agent.scope.on(SESSION_EVENT, draw)
         agent.scope.on(APPROVAL_REQUEST, self._approve)
 
     async def close(self) -> None:
-        agent, self.agent, self.transcript = self.agent, None, None
+        agent, self.agent, self.display = self.agent, None, None
         if agent:
             if agent.status == "running":
                 agent.cancel("user")
@@ -110,13 +110,13 @@ class Chat:
             self.say(f"To continue that session: --resume {agent.session.id}")
 
     def unfinished(self) -> Iterable[Piece]:
-        return self.transcript.unfinished() if self.transcript else ()
+        return self.display.unfinished() if self.display else ()
 
     def facts(self) -> Iterable[str]:
-        return self.transcript.facts() if self.transcript else ()
+        return self.display.facts() if self.display else ()
 
     def activity(self) -> str | None:
-        return self.transcript.activity() if self.transcript else None
+        return self.display.activity() if self.display else None
 
     def interrupt(self) -> bool:
         if self.agent and self.agent.status == "running":

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar, cast, get_args
 
 from tackroom.runtime import TackroomError
+from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.kit.usage import describe_usage
 from tackroom.runtime.seams.agents import Compaction
 from tackroom.runtime.seams.approval import Mode, Permissions
 from tackroom.runtime.seams.frontend import Inspector
@@ -14,7 +16,6 @@ from tackroom.runtime.session import Session, text_of
 
 from . import cards
 from .chat import Chat
-from .transcript import spent
 
 T = TypeVar("T")
 LISTED_SESSIONS = 10
@@ -72,7 +73,7 @@ async def _resume(chat: Chat, session_id: str | None = None) -> None:
         except TackroomError as error:
             about = f"({error.code})"
         when = time.strftime("%b %d %H:%M", time.localtime(header["createdAt"] / 1000))
-        rows.append((header["id"], cards.plain(f"{when}  {cards.clip(about, 60)}")))
+        rows.append((header["id"], cards.plain(f"{when}  {one_line(about, 60)}")))
     chat.say(cards.columns(rows, "cyan", 2) if rows else "No session has run in this folder.")
 
 
@@ -122,8 +123,10 @@ async def _rename(chat: Chat, *words: str) -> None:
 
 
 async def _tokens(chat: Chat) -> None:
-    usage = chat.transcript.usage if chat.transcript else None
-    chat.say(f"This session: {spent(usage)}." if usage else "No token use has been reported.")
+    usage = chat.display.usage if chat.display else None
+    chat.say(
+        f"This session: {describe_usage(usage)}." if usage else "No token use has been reported."
+    )
 
 
 async def _quit(chat: Chat) -> None:

@@ -4,23 +4,16 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
 
+from .config import Config
+
 if TYPE_CHECKING:
     from .chat import Chat
-
-
-@attrs.frozen(kw_only=True)
-class Config:
-    history_file: Path | None = None
-    show_reasoning: bool
-    result_lines: int
-    replay_turns: int
 
 
 @attrs.define

@@ -30,7 +30,8 @@ class Painter:
                 _clean(line) for line in console.render_lines(piece.content, options, pad=False)
             ]
             if filled := [index for index, line in enumerate(drawn) if line]:
-                lines += [] if piece.continues else [[]]
+                if not piece.continues:
+                    lines.append([])
                 lines += drawn[filled[0] : filled[-1] + 1]
         kept = lines[-last:] if last else lines
         with console.capture() as captured:

@@ -24,6 +24,7 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from tackroom.runtime import printable
+from tackroom.runtime.kit.output import one_line
 
 from . import cards
 from .editor import editor
@@ -160,7 +161,8 @@ class Screen:
 
     def _before_frame(self, app: Application[None]) -> None:
         quiet = time.monotonic() - self._last_key > QUIET_SECONDS and not app.layout.is_searching
-        if opening := self._question if quiet and not self._asking() else None:
+        opening = self._question if quiet and not self._asking() else None
+        if opening:
             opening.draft = self._field.document
             self._field.buffer.reset()
             self.show(opening.card)
@@ -199,9 +201,7 @@ class Screen:
             text = "Ctrl-C again, or Ctrl-D, leaves"
         else:
             text = " · ".join(self._view.facts()) or "/help lists commands and keys"
-        return [
-            ("class:faint", printable(cards.clip(text, self._app.output.get_size().columns - 1)))
-        ]
+        return [("class:faint", printable(one_line(text, self._app.output.get_size().columns - 1)))]
 
     def _enter(self, event: KeyPressEvent) -> None:
         buffer, self._leaving = self._field.buffer, False

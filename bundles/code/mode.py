@@ -10,7 +10,7 @@ import attrs
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.prompt import Prompt
-from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Result, Tool, Tools
 
 from . import stubs
 from .runner import Answer, Program, Runner, failed, malformed
@@ -98,6 +98,10 @@ class CodeMode:
         return {name: placed.value for name, placed in available.items() if name != NAME}
 
 
+def _title(arguments: JsonObject) -> CallTitle:
+    return CallTitle(subject=arguments.get("description") or arguments["code"])
+
+
 def _respell(name: str, arguments: JsonObject, tools: Mapping[str, Tool]) -> tuple[str, JsonObject]:
     """Turn the spellings of the stubs back into real names. Real names pass as they are."""
     name = name if name in tools else stubs.identifiers(tools).get(name, name)
@@ -113,7 +117,9 @@ async def apply(config: Config, scope: Scope) -> None:
             tools.hide(scope, lambda name: name == NAME)
         return
     mode = CodeMode(config, scope)
-    tool = Tool(name=NAME, description=DESCRIPTION, parameters=PARAMETERS, run=mode.run)
+    tool = Tool(
+        name=NAME, description=DESCRIPTION, parameters=PARAMETERS, run=mode.run, title=_title
+    )
     tools.register(scope, tool)
     scope.get("prompt", Prompt).section(scope, "code-mode", mode.section, order=200)
     if config.presentation == "code":

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, finish, freeze, plugin, stop
+from tackroom.runtime.kit.output import BoundedBytes
+from tackroom.runtime.kit.process import describe_exit, read_into, stop_and_drain
 from tackroom.runtime.seams.sandbox import Process, Sandbox
 from tackroom.runtime.seams.tools import Result
 from tackroom.runtime.session import Session
@@ -20,7 +22,6 @@ from tackroom.runtime.session import Session
 # The worker comes on stdin, which leaves the program with no input.
 INTERPRETER_FLAGS = ("-I", "-S", "-B", "-u", "-X", "utf8", "-")
 WORKER_FAILURES = ("syntax", "exception", "invalid-output")
-DRAIN_SECONDS = 5
 
 Answer = Callable[[Any], Awaitable[Any]]
 
@@ -106,7 +107,8 @@ class Runner:
     async def _run(
         self, session: Session, program: Program, host: AbstractAsyncContextManager[Answer]
     ) -> ProgramOutcome:
-        output, value, failure = bytearray(), None, None
+        output = BoundedBytes(head=self._config.max_bytes)
+        value, failure = None, None
         try:
             async with self._start(session, output) as worker:
                 try:
@@ -114,15 +116,15 @@ class Runner:
                         value = await worker.converse(program, answer)
                 except TackroomError as error:
                     failure = error
-            if len(output) > self._config.max_bytes:  # Its last words may be read after its value.
+            # The last of the output may be read only after the value has come.
+            if output.size > self._config.max_bytes:
                 failure = failure or worker.too_large("the output")
         except asyncio.CancelledError:
             failure = TackroomError("abort", "the run was cancelled")
-        printed = output[: self._config.max_bytes].decode(errors="replace")
-        return ProgramOutcome(printed, None if failure else value, failure)
+        return ProgramOutcome(output.excerpt().head, None if failure else value, failure)
 
     @contextlib.asynccontextmanager
-    async def _start(self, session: Session, output: bytearray) -> AsyncIterator["_Worker"]:
+    async def _start(self, session: Session, output: BoundedBytes) -> AsyncIterator["_Worker"]:
         # Not a virtual environment's link, which a confined command may be able to repoint.
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
         loader = {k: v for k, v in os.environ.items() if k.endswith("LD_LIBRARY_PATH")}
@@ -152,12 +154,13 @@ class _Worker:
         process: Process,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
-        output: bytearray,
+        output: BoundedBytes,
     ) -> None:
         self._config, self._process, self._reader, self._writer = config, process, reader, writer
         self._ended: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._capturing = asyncio.create_task(self._capture(output))
+        self._output = output
+        self._capturing = asyncio.create_task(read_into(process.stdout, self._capture))
 
     async def converse(self, program: Program, answer: Answer) -> Any:
         """Give the program's value, or raise its failure."""
@@ -176,10 +179,7 @@ class _Worker:
             await finish(asyncio.gather(*self._tasks, return_exceptions=True))
 
     async def close(self) -> None:
-        await self._process.stop()
-        # Bounded, since a process that is not ours to end may have been handed the pipe.
-        await asyncio.wait([self._capturing], timeout=DRAIN_SECONDS)
-        await stop(self._capturing)
+        await stop_and_drain(self._process, self._capturing)
         self._writer.transport.abort()
 
     def too_large(self, what: str) -> TackroomError:
@@ -201,11 +201,10 @@ class _Worker:
         if not self._ended.done():
             self._ended.set_exception(error)
 
-    async def _capture(self, output: bytearray) -> None:
-        while chunk := await self._process.stdout.read(2**16):
-            output += chunk[: self._config.max_bytes + 1 - len(output)]
-            if len(output) > self._config.max_bytes:
-                self._fail(self.too_large("the output"))
+    def _capture(self, data: bytes) -> None:
+        self._output.add(data)
+        if self._output.size > self._config.max_bytes:
+            self._fail(self.too_large("the output"))
 
     async def _listen(self, answer: Answer) -> None:
         while not self._ended.done():
@@ -233,12 +232,12 @@ class _Worker:
             raise malformed() from None
 
     async def _death(self) -> TackroomError:
-        code, signal = await self._process.wait()
-        if signal == "SIGXCPU":
+        ended = await self._process.wait()
+        if ended.signal == "SIGXCPU":
             message = f"the program used over {self._config.cpu_seconds} s of CPU time"
             return TackroomError("timeout", message)
-        how = f"was ended by {signal}" if signal else f"exited with code {code}"
-        return TackroomError("worker-exit", f"the process {how} before the program returned")
+        message = f"the process {describe_exit(ended)} before the program returned"
+        return TackroomError("worker-exit", message)
 
     async def _reply(self, answer: Answer, number: int, request: Any) -> None:
         self._send({"id": number, "reply": await answer(request)}, self._config.max_bytes)

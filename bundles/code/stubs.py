@@ -91,7 +91,8 @@ class _Types:
         if reference := _part(schema, "$ref", str):
             name = _title(reference.rpartition("/")[2])
             return [self.of(_follow(root, reference), root, name, depth)]
-        only = every if len(every := _part(schema, "allOf", list)) == 1 else []
+        every = _part(schema, "allOf", list)
+        only = every if len(every) == 1 else []
         choices = _part(schema, "anyOf", list) or _part(schema, "oneOf", list) or only
         if choices and not properties(schema):
             return [self.of(choice, root, title, depth) for choice in choices]

@@ -10,7 +10,7 @@ import attrs
 from tackroom.runtime import JsonObject, Scope, TackroomError, Validator, freeze, plugin
 from tackroom.runtime.seams.spill import Spill
 from tackroom.runtime.seams.subagents import ChildOutcome, Subagents, Task
-from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Result, Tool, Tools
 
 from .runner import Program, Runner, failed, malformed
 
@@ -97,7 +97,8 @@ class Run:
         task = self._task(options)
         if self.asked == self._config.max_agents:
             raise TackroomError("AGENT_CAP", f"a workflow may start {self.asked} agents at most")
-        number = self.asked = self.asked + 1
+        self.asked += 1
+        number = self.asked
         async with self._slots:
             outcome = await self._child(task, number, options.get("phase"))
         if outcome.stop_reason != "completed":
@@ -156,6 +157,10 @@ def _check(code: str, what: str, validator: Validator, value: object) -> None:
         raise TackroomError(code, f"{what}: {faults[0].json_path}: {faults[0].message[:300]}")
 
 
+def _title(arguments: JsonObject) -> CallTitle:
+    return CallTitle(subject=arguments["meta"].get("name", ""))
+
+
 async def _fit(text: str, cap: int, spill: Spill | None) -> str:
     """Cut a text to `cap` characters. Spilling comes first, since that loses nothing."""
     if len(text) > cap and spill:
@@ -193,5 +198,7 @@ async def apply(config: Config, scope: Scope) -> None:
         text = "\n".join([result.text, *(f"[{failure}]" for failure in run.failures)])
         return result._replace(text=await _fit(text, config.max_result_characters, spill))
 
-    tool = Tool(name="workflow", description=DESCRIPTION, parameters=PARAMETERS, run=workflow)
+    tool = Tool(
+        name="workflow", description=DESCRIPTION, parameters=PARAMETERS, run=workflow, title=_title
+    )
     scope.get("tools", Tools).register(scope, tool)

@@ -7,18 +7,20 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 
 import attrs
 
 from tackroom.runtime import Scope, plugin, printable
 from tackroom.runtime.kit.text import decode
+from tackroom.runtime.kit.transcript import Replied, Transcript, TurnEnded
+from tackroom.runtime.kit.usage import describe_usage
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.sessions import Sessions
-from tackroom.runtime.session import SESSION_EVENT, Event, Session, text_of, user_message
+from tackroom.runtime.session import SESSION_EVENT, Event, Session, user_message
 
-from .progress import ending_of, progress_of, usage_of
+from .progress import progress_of, why_unfinished
 
 
 @attrs.frozen(kw_only=True)
@@ -44,7 +46,7 @@ class Headless:
             session = await self._sessions.create(preset=options.preset)
         first = len(session.events)
         agent = await self._scope.get("agents", Agents).start(self._scope, session)
-        show = _print_json if options.json else _print_progress
+        show = _print_json if options.json else _progress_printer()
         for event in session.events[first:]:
             show(session, event)
         agent.scope.on(SESSION_EVENT, show)
@@ -97,15 +99,21 @@ async def _read_stdin() -> str:
 
 
 def _conclude(session: Session, events: Sequence[Event], *, quiet: bool) -> int:
-    endings = [event.data["reason"] for event in events if event.type == "turn/end"]
-    replies = [event.data for event in events if event.type == "assistant/message"]
-    reason = endings[-1] if endings else {"kind": "aborted"}
-    if replies and reason["kind"] in ("completed", "max-tokens") and not quiet:
-        print(printable(text_of(replies[-1]["message"]["content"])), flush=True)
-    if reason["kind"] != "completed":
-        _tell(ending_of(reason))
-    _tell(f"session {session.id}{usage_of(replies)}")
-    return 0 if reason["kind"] == "completed" else 1
+    """Print the answer and the closing lines, and give the exit status."""
+    transcript, answer, ending = Transcript(), None, None
+    for entry in transcript.replay(events):
+        if isinstance(entry, Replied):
+            answer = entry.text
+        elif isinstance(entry, TurnEnded):
+            ending = entry
+    kind = ending.kind if ending else "aborted"
+    if answer is not None and kind in ("completed", "max-tokens") and not quiet:
+        print(printable(answer), flush=True)
+    if kind != "completed":
+        _tell(why_unfinished(ending))
+    usage = f": {describe_usage(transcript.usage)}" if transcript.usage else ""
+    _tell(f"session {session.id}{usage}")
+    return 0 if kind == "completed" else 1
 
 
 def _print_json(session: Session, event: Event) -> None:
@@ -113,9 +121,17 @@ def _print_json(session: Session, event: Event) -> None:
         print(json.dumps(event.to_json()), flush=True)
 
 
-def _print_progress(session: Session, event: Event) -> None:
-    if event.type != "assistant/chunk" and (line := progress_of(event)):
-        _tell(line)
+def _progress_printer() -> Callable[[Session, Event], None]:
+    transcript = Transcript()
+
+    def print_progress(session: Session, event: Event) -> None:
+        if event.type == "assistant/chunk":  # Most events are chunks, and none gives a line.
+            return
+        for entry in transcript.take(event):
+            if line := progress_of(entry):
+                _tell(line)
+
+    return print_progress
 
 
 def _tell(line: str) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from tackroom.runtime import Scope, finish
+from tackroom.runtime.kit.output import BoundedText
 from tackroom.runtime.seams.jobs import JobEnd, JobStatus, Work
 
 
@@ -14,20 +14,20 @@ def line_of(status: JobStatus) -> str:
 
 
 class Job:
-    """`notify` is called once the job has ended, unless a reader has taken that end."""
+    """`notify` is called once the job has ended, unless `read` or `kill` has reported its end."""
 
     def __init__(self, status: JobStatus, limit: int, notify: Callable[[JobStatus], None]) -> None:
         self.status = status
         self.ended = asyncio.Event()
-        self._limit, self._notify = limit, notify
-        self._chunks: deque[str] = deque()
-        self._size = self._dropped = self._readers = 0
+        self._notify = notify
+        self._unread = BoundedText(tail=limit)
+        self._readers = 0
         self._reported = False
         self._releases: list[Callable[[], None]] = []
 
     def start(self, work: Work, owners: Sequence[Scope]) -> None:
         async def run() -> JobEnd:
-            return await work(self._keep)
+            return await work(self._unread.add)
 
         with contextlib.ExitStack() as undo:
             for owner in owners:
@@ -43,7 +43,7 @@ class Job:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        """Hold back the notice. Leaving without an exception takes the end, if there is one."""
+        """Delay the notice. If the job has ended when the block does, no notice is sent."""
         self._readers += 1
         try:
             yield
@@ -53,19 +53,9 @@ class Job:
             self._report()
 
     def take_output(self) -> str:
-        text = "".join(self._chunks)
-        dropped = self._dropped + max(0, len(text) - self._limit)
-        self._chunks.clear()
-        self._size = self._dropped = 0
-        notice = f"[{dropped} earlier characters were dropped]\n" if dropped else ""
-        return notice + text[-self._limit :]
-
-    def _keep(self, text: str) -> None:
-        self._chunks.append(text)
-        self._size += len(text)
-        while self._size - len(self._chunks[0]) >= self._limit:
-            oldest = len(self._chunks.popleft())
-            self._size, self._dropped = self._size - oldest, self._dropped + oldest
+        excerpt = self._unread.excerpt()
+        self._unread.clear()
+        return excerpt.join(f"[{excerpt.omitted} earlier characters were dropped]\n")
 
     def _settle(self, task: asyncio.Task[JobEnd]) -> None:
         error = None if task.cancelled() else task.exception()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.jobs import JobStatus, Work
 from tackroom.runtime.seams.tools import Call, Tools
@@ -38,7 +39,7 @@ class LocalJobs:
         # Numbers go on from the log, so that an id from before a restart never names a new job.
         last = session.latest("job/started")
         number = last.data["number"] + 1 if last else 1
-        status = JobStatus(f"{kind}-{number}", _one_line(label), "running")
+        status = JobStatus(f"{kind}-{number}", one_line(label, LABEL_CHARACTERS), "running")
         job = Job(status, self._config.max_unread, lambda ended: self._notify(agent, ended))
         job.start(work, (self._scope, agent.scope))
         jobs[status.id] = job
@@ -97,10 +98,13 @@ class LocalJobs:
         may_wake = status.state != "killed" and _wakes(agent.session) < self._config.max_wakes
         wakes = may_wake and agent.status == "idle"
         notice = user_message(text, plugin="jobs", jobId=status.id, woke=wakes)
-        # A busy agent is steered: that injects, and also covers a turn that is just closing.
-        deliver = agent.follow_up if wakes else agent.steer if may_wake else agent.inject
         try:
-            deliver(notice)
+            if wakes:
+                agent.follow_up(notice)
+            elif may_wake:
+                agent.steer(notice)  # Unlike `inject`, this also reaches a turn that is closing.
+            else:
+                agent.inject(notice)
         except TackroomError as error:
             if error.code != "AGENT_CLOSED":
                 raise
@@ -114,13 +118,9 @@ def _wakes(session: Session) -> int:
             source = event.data["source"]
             if source["kind"] == "user":
                 break
-            count += source.get("plugin") == "jobs" and source["woke"]
+            if source.get("plugin") == "jobs" and source["woke"]:
+                count += 1
     return count
-
-
-def _one_line(label: str) -> str:
-    line = " ".join(label.split())
-    return line if len(line) <= LABEL_CHARACTERS else line[: LABEL_CHARACTERS - 1] + "…"
 
 
 @plugin

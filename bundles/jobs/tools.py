@@ -4,7 +4,7 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.seams.jobs import Jobs, JobStatus
-from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Result, Tool, Tools
 
 from .job import line_of
 
@@ -25,6 +25,10 @@ def _object(required: JsonObject, **optional: JsonObject) -> JsonObject:
         "properties": {**required, **optional},
         "additionalProperties": False,
     }
+
+
+def _title(arguments: JsonObject) -> CallTitle:
+    return CallTitle(subject=arguments["job_id"])
 
 
 @plugin
@@ -61,6 +65,7 @@ async def apply(config: Config, scope: Scope) -> None:
             ),
             output=_object({**STATUS, "output": TEXT}),
             run=output,
+            title=_title,
         ),
         Tool(
             name="job_list",
@@ -76,6 +81,7 @@ async def apply(config: Config, scope: Scope) -> None:
             parameters=_object({"job_id": TEXT}),
             output=_object(STATUS),
             run=kill,
+            title=_title,
         ),
     )
     for tool in offered:

@@ -11,6 +11,8 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from tackroom.runtime import Scope, plugin
+from tackroom.runtime.kit.output import BoundedBytes
+from tackroom.runtime.kit.process import describe_exit, read_into
 from tackroom.runtime.seams.sandbox import Process, Sandbox
 
 from .convert import secrets_in
@@ -36,8 +38,8 @@ class Pipes:
     """Carries messages as lines of JSON, and keeps the end of stderr to explain an exit."""
 
     def __init__(self, process: Process) -> None:
-        self._process, self._said = process, b""
-        self._silent = anyio.Event()
+        self._process, self._stderr = process, BoundedBytes(tail=STDERR_BYTES)
+        self._stderr_closed = anyio.Event()
 
     async def read(self, incoming: MemoryObjectSendStream[Incoming]) -> None:
         try:
@@ -48,11 +50,10 @@ class Pipes:
             raise ConnectionError("it sent a message of over 32 MiB") from None
         except anyio.BrokenResourceError:
             return  # The client is closing.
-        code, signal = await self._process.stop()
+        ended = f"it {describe_exit(await self._process.stop())}"
         with anyio.move_on_after(EXIT_SECONDS):
-            await self._silent.wait()
-        ended = f"it was ended by {signal}" if signal else f"it exited with code {code}"
-        said = self._said.decode(errors="replace").strip()
+            await self._stderr_closed.wait()
+        said = self._end_of_stderr()
         raise ConnectionError(f"{ended}, and its stderr ends: {said}" if said else ended)
 
     async def write(self, outgoing: MemoryObjectReceiveStream[SessionMessage]) -> None:
@@ -62,12 +63,16 @@ class Pipes:
                 self._process.stdin.write(f"{line}\n".encode())
                 await self._process.stdin.drain()
 
-    async def overhear(self) -> None:
-        while data := await self._process.stderr.read(2**16):
-            self._said += data
-            if len(self._said) > STDERR_BYTES:  # Whole words only: half a secret escapes scrubbing.
-                self._said = b"".join(self._said[-STDERR_BYTES:].split(None, 1)[1:])
-        self._silent.set()
+    async def read_stderr(self) -> None:
+        await read_into(self._process.stderr, self._stderr.add)
+        self._stderr_closed.set()
+
+    def _end_of_stderr(self) -> str:
+        excerpt = self._stderr.excerpt()
+        if not excerpt.omitted:
+            return excerpt.head.strip()
+        # The first word may be the end of a secret, which scrubbing would not recognise.
+        return "".join(excerpt.tail.split(maxsplit=1)[1:]).strip()
 
 
 def _parse(line: bytes) -> SessionMessage | None:
@@ -92,7 +97,7 @@ async def connect(config: Config, sandbox: Sandbox) -> AsyncIterator[Streams]:
             async with incoming, received, sent, outgoing, anyio.create_task_group() as tasks:
                 tasks.start_soon(pipes.read, incoming)
                 tasks.start_soon(pipes.write, outgoing)
-                tasks.start_soon(pipes.overhear)
+                tasks.start_soon(pipes.read_stderr)
                 yield received, sent
                 tasks.cancel_scope.cancel()
         finally:

@@ -1,4 +1,4 @@
-"""The row that lists its group as a preset, and narrows the tools that come from outside it."""
+"""The row that lists its group as an agent preset, and narrows the tools from outside it."""
 
 from fnmatch import fnmatchcase
 

@@ -8,7 +8,9 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from tackroom.runtime import finish, stop
+from tackroom.runtime import finish
+from tackroom.runtime.kit.output import BoundedBytes
+from tackroom.runtime.kit.process import Ending, stop_and_drain
 from tackroom.runtime.seams.sandbox import Exit, Process
 
 ARGV = ("bash", "--noprofile", "--norc", "-s")
@@ -25,33 +27,11 @@ SCRIPT = """\
 
 
 class Ran(NamedTuple):
-    """`ended` says that the shell is gone, and then `exit` is the shell's own."""
+    """How one command went. If `shell_ended`, then `ending` is that of the shell itself."""
 
     output: str
-    exit: Exit
-    timed_out: bool = False
-    ended: bool = False
-
-
-class Output:
-    """The head and the tail of what has come since it was last taken."""
-
-    def __init__(self, limit: int) -> None:
-        self._half = limit // 2
-        self._kept, self._dropped = bytearray(), 0
-
-    def add(self, data: bytes) -> None:
-        self._kept += data
-        if (excess := len(self._kept) - 2 * self._half) > 0:
-            del self._kept[self._half : self._half + excess]
-            self._dropped += excess
-
-    def take(self) -> str:
-        kept, dropped = self._kept, self._dropped
-        self._kept, self._dropped = bytearray(), 0
-        if dropped:
-            kept[self._half : self._half] = b"\n[%d bytes are left out]\n" % dropped
-        return kept.decode(errors="replace")
+    ending: Ending
+    shell_ended: bool = False
 
 
 class Bash:
@@ -62,7 +42,8 @@ class Bash:
     ) -> None:
         self.cwd = cwd
         self._process, self._held = process, held
-        self._output, self._token = Output(limit), os.urandom(12).hex()
+        self._output = BoundedBytes(head=limit // 2, tail=limit // 2)
+        self._token = os.urandom(12).hex()
         self._report: asyncio.Future[tuple[str, int]] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._exited = asyncio.ensure_future(process.wait())
@@ -94,10 +75,11 @@ class Bash:
             raise
         if report in done:
             output, code = report.result()
-            return Ran(output, Exit(code))
+            return Ran(output, Ending(exit=Exit(code)))
         self._report = None
         await self.close()
-        return Ran(self._output.take(), self._exited.result(), timed_out=not done, ended=True)
+        ending = Ending(exit=self._exited.result(), timed_out=not done)
+        return Ran(self._take_output(), ending, shell_ended=True)
 
     async def close(self) -> None:
         """End the shell and all that it has started. Every caller awaits the same end."""
@@ -106,11 +88,14 @@ class Bash:
 
     async def _close(self) -> None:
         async with self._held:
-            await self._process.stop()
+            await stop_and_drain(self._process, self._reading)
             await self._exited
-            # Bounded, since a process that is not ours to end may have been handed the pipe.
-            await asyncio.wait([self._reading], timeout=5)
-            await stop(self._reading)
+
+    def _take_output(self) -> str:
+        """The head and the tail of what has come since the last command ended."""
+        excerpt = self._output.excerpt()
+        self._output.clear()
+        return excerpt.join(f"\n[{excerpt.omitted} bytes are left out]\n")
 
     async def _read(self) -> None:
         """Read between commands too, or a background process would block on a full pipe."""
@@ -128,4 +113,4 @@ class Bash:
                 self.cwd = Path(os.fsdecode(cwd)) if cwd.startswith(b"/") else self.cwd
                 if report := self._report:
                     self._report = None
-                    report.set_result((self._output.take(), int(code)))
+                    report.set_result((self._take_output(), int(code)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tackroom.runtime import TackroomError
+from tackroom.runtime.kit.command import UNATTENDED
 from tackroom.runtime.seams.approval import Mode
 from tackroom.runtime.seams.sandbox import Sandbox
 from tackroom.runtime.session import Session
@@ -13,8 +14,6 @@ from .bash import ARGV, Bash, Ran
 
 STARTED = "shell/started"
 LOST = "its variables and background processes are gone"
-# Nobody is there to page through output, or to type a password.
-UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 
 Say = Callable[[str], None]
 
@@ -49,7 +48,7 @@ class SessionShell:
         except asyncio.CancelledError:
             self._why = "was cancelled"
             raise
-        if ran.ended:
+        if ran.shell_ended:
             say(f"the shell {self._why}, so {LOST}; the next one begins in {self.cwd}")
             self._why = None
         return ran
@@ -79,7 +78,7 @@ class SessionShell:
 
     async def _start(self, mode: Mode) -> Bash:
         cwd = self.cwd
-        env = self._sandbox.environment() | UNATTENDED | {"PWD": str(cwd)}
+        env = {**self._sandbox.environment(), **UNATTENDED, "PWD": str(cwd)}
         spawn = self._sandbox.spawn(
             self._session, ARGV, mode=mode, cwd=cwd, env=env, merge_stderr=True
         )

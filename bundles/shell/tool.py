@@ -1,10 +1,9 @@
 """The tool `shell`."""
 
-import re
-
 import attrs
 
-from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime import JsonObject, Scope, plugin
+from tackroom.runtime.kit.command import OUTPUT_FIELDS, Command, command_title
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.approval import Permissions
 from tackroom.runtime.seams.sandbox import ESCALATION, Sandbox
@@ -23,15 +22,11 @@ OUTPUT = {
     "type": "object",
     "required": ["output", "exitCode", "signal", "timedOut", "cwd"],
     "properties": {
-        "output": {"type": "string"},
-        "exitCode": {"type": ["integer", "null"]},
-        "signal": {"type": ["string", "null"]},
-        "timedOut": {"type": "boolean"},
+        **OUTPUT_FIELDS,
         "cwd": {"type": "string"},
         "notes": {"type": "array", "items": {"type": "string"}},
     },
 }
-DENIAL = re.compile("Read-only file system|Permission denied", re.I)
 UNSPILLED_BYTES = 50_000
 
 
@@ -50,30 +45,17 @@ class Shells:
         self._shells: dict[Session, SessionShell] = {}
 
     async def run(self, call: Call) -> Result:
-        command, config, session = call.arguments["command"], self._config, call.agent.session
-        if "\0" in command:
-            raise TackroomError("INVALID_ARGS", "a command cannot hold a NUL character")
-        mode, shell = await self._sandbox.grant(call), self._shell_of(call.agent)
-        confined = mode != "danger-full-access"
-        gaps = (await self._sandbox.enforcement()).gaps if confined else ()
-        limit = min(call.arguments.get("timeout_ms", config.timeout_ms), config.max_timeout_ms)
-        notes: list[str] = []
-        run = shell.run if mode == self._permissions.mode(session) else shell.run_aside
-        output, (code, signal), timed_out, _ = await run(command, mode, limit / 1000, notes.append)
-        await shell.confine(self._permissions.mode(session))  # It may have changed meanwhile.
-
-        remarks = [f"timed out after {limit} ms"] if timed_out else []
-        if code != 0:
-            remarks.append(f"ended by {signal}" if signal else f"exit code {code}")
-        if confined and code and DENIAL.search(output):
-            remarks.append(f"the {mode} sandbox may be why; sandbox_permissions asks for more")
-        lines = [output.removesuffix("\n"), *(f"[{remark}]" for remark in remarks + notes)]
-        facts = {"exitCode": code, "signal": signal, "timedOut": timed_out, "cwd": str(shell.cwd)}
-        return Result(
-            "\n".join(filter(None, lines)) or "[no output]",
-            {"output": output, "notes": notes, **facts},
-            meta={**facts, "partialSandbox": gaps} if gaps else facts,
+        config, session = self._config, call.agent.session
+        command = await Command.grant(
+            call, self._sandbox, timeout_ms=config.timeout_ms, max_timeout_ms=config.max_timeout_ms
         )
+        shell = self._shell_of(call.agent)
+        notes: list[str] = []
+        run = shell.run if command.mode == self._permissions.mode(session) else shell.run_aside
+        ran = await run(command.text, command.mode, command.timeout_ms / 1000, notes.append)
+        await shell.confine(self._permissions.mode(session))  # It may have changed meanwhile.
+        result = command.result(ran.output, ran.ending, facts={"cwd": str(shell.cwd)}, notes=notes)
+        return result._replace(value={**result.value, "notes": notes})
 
     def on_event(self, session: Session, event: Event) -> None:
         """A narrower mode binds at once, not at the next call: background processes may write."""
@@ -120,5 +102,6 @@ async def apply(config: Config, scope: Scope) -> None:
         parameters=_parameters(config),
         output=OUTPUT,
         run=shells.run,
+        title=command_title,
     )
     scope.get("tools", Tools).register(scope, tool)

@@ -13,8 +13,9 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
+from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
-from tackroom.runtime.seams.tools import Call, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 from tackroom.runtime.session import Event, Message, Session, text_of, user_message
 
 from .library import NAME, Library, Scan, Skill, read_skill
@@ -132,9 +133,7 @@ def _invoked(messages: Sequence[Message], scan: Scan) -> Iterator[Message]:
 
 
 def _entry(skill: Skill) -> str:
-    description = skill.description
-    if len(description) > MAX_DESCRIPTION:
-        description = description[: MAX_DESCRIPTION - 1] + "…"
+    description = one_line(skill.description, MAX_DESCRIPTION)
     return f"- {skill.name}: {html.escape(description, quote=False)}"
 
 
@@ -158,6 +157,7 @@ async def apply(config: Config, scope: Scope) -> None:
         run=skills.load,
         render=_render,
         parallel=lambda arguments: True,
+        title=lambda arguments: CallTitle(subject=arguments["name"]),
     )
     scope.get("tools", Tools).register(scope, tool)
     # Ahead of compaction, so that a catalog which that hides is sent again in the same step.

@@ -1,12 +1,13 @@
 """The provider whose child is a command: the task goes to its stdin, the answer is its stdout."""
 
-import asyncio
 import os
 
 import attrs
 
-from tackroom.runtime import Scope, plugin, stop
-from tackroom.runtime.seams.sandbox import Process, Sandbox
+from tackroom.runtime import Scope, plugin
+from tackroom.runtime.kit.output import BoundedBytes
+from tackroom.runtime.kit.process import describe_exit, read_into, run_to_end
+from tackroom.runtime.seams.sandbox import Sandbox
 from tackroom.runtime.seams.subagents import ChildOutcome, Started, Subagents, Task
 
 STDERR_BYTES = 2000
@@ -18,24 +19,6 @@ class Config:
     env: dict[str, str]
     timeout_seconds: float
     max_bytes: int
-
-
-class Tail:
-    """The end of a stream, in bounded memory."""
-
-    def __init__(self, stream: asyncio.StreamReader, limit: int) -> None:
-        self._kept, self._dropped = bytearray(), 0
-        self.reading = asyncio.create_task(self._read(stream, limit))
-
-    def text(self) -> str:
-        notice = f"[the first {self._dropped} bytes are left out]\n" if self._dropped else ""
-        return notice + self._kept.decode(errors="replace").strip()
-
-    async def _read(self, stream: asyncio.StreamReader, limit: int) -> None:
-        while chunk := await stream.read(2**16):
-            self._kept += chunk
-            self._dropped += max(0, len(self._kept) - limit)
-            del self._kept[:-limit]
 
 
 @plugin
@@ -51,35 +34,30 @@ async def apply(config: Config, scope: Scope) -> None:
 
     async def work(task: Task, started: Started) -> ChildOutcome:
         env = sandbox.environment() | config.env
+        stdout, stderr = BoundedBytes(tail=config.max_bytes), BoundedBytes(tail=STDERR_BYTES)
         async with sandbox.spawn(task.parent.session, config.command, env=env) as process:
             started(f"{scope.row.id}-{os.urandom(4).hex()}")
-            stdout = Tail(process.stdout, config.max_bytes)
-            stderr = Tail(process.stderr, STDERR_BYTES)
-            try:
-                fault = await _ask(process, task.prompt, config.timeout_seconds)
-                # Bounded, since a process that is not ours to end may have been handed a pipe.
-                await asyncio.wait([stdout.reading, stderr.reading], timeout=5)
-            finally:
-                await asyncio.gather(stop(stdout.reading), stop(stderr.reading))
-        output = without_credentials(stdout.text())
-        if not fault:
+            process.stdin.write(task.prompt.encode(errors="replace"))
+            process.stdin.close()
+            ending = await run_to_end(
+                process,
+                read_into(process.stdout, stdout.add),
+                read_into(process.stderr, stderr.add),
+                seconds=config.timeout_seconds,
+            )
+        output = without_credentials(_text(stdout))
+        if ending.timed_out:
+            fault = f"timed out after {config.timeout_seconds:g} s"
+        elif ending.exit.code != 0:
+            fault = describe_exit(ending.exit)
+        else:
             return ChildOutcome("completed", output)
-        diagnostic = f"{config.command[0]} {fault}\n{stderr.text()}".strip()
+        diagnostic = f"{config.command[0]} {fault}\n{_text(stderr)}".strip()
         return ChildOutcome("error", output, diagnostic=without_credentials(diagnostic))
 
     scope.provide("subagent", Subagents(scope, work))
 
 
-async def _ask(process: Process, prompt: str, seconds: float) -> str | None:
-    """Hand over the prompt and wait for the end. Say what went wrong, if anything did."""
-    process.stdin.write(prompt.encode(errors="replace"))
-    process.stdin.close()
-    try:
-        async with asyncio.timeout(seconds):
-            code, signal = await process.wait()
-    except TimeoutError:
-        await process.stop()
-        return f"timed out after {seconds:g} s"
-    if signal:
-        return f"was ended by {signal}"
-    return f"exited with code {code}" if code else None
+def _text(output: BoundedBytes) -> str:
+    excerpt = output.excerpt()
+    return excerpt.join(f"[the first {excerpt.omitted} bytes are left out]\n").strip()

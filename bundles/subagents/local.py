@@ -6,11 +6,12 @@ from weakref import WeakValueDictionary
 
 import attrs
 
-from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit.transcript import Replied, Transcript, TurnEnded
 from tackroom.runtime.seams.agents import Agent, Agents
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.seams.subagents import ChildOutcome, Started, StopReason, Subagents, Task
-from tackroom.runtime.session import Event, Session, text_of, user_message
+from tackroom.runtime.session import Event, Session, user_message
 
 from .equipment import DESCRIPTOR, as_described, describe, equip
 from .structured import StructuredOutput
@@ -101,13 +102,16 @@ class LocalChildren:
 
 def _outcome(events: Sequence[Event]) -> ChildOutcome:
     """How the last turn among some events ended, and the last thing that the child said."""
-    replies = (e.data["message"] for e in reversed(events) if e.type == "assistant/message")
-    output = next(filter(str.strip, (text_of(reply["content"]) for reply in replies)), "")
-    ends = (event.data["reason"] for event in reversed(events) if event.type == "turn/end")
-    reason: JsonObject = next(ends, {"kind": "aborted"})
-    if failure := reason.get("failure"):
+    output, kind, failure = "", "aborted", None
+    for entry in Transcript().replay(events):
+        match entry:
+            case Replied(text=text) if text.strip():
+                output = text
+            case TurnEnded():
+                kind, failure = entry.kind, entry.failure
+    if failure:
         return ChildOutcome("error", output, diagnostic=f"{failure['code']}: {failure['message']}")
-    stop_reason, diagnostic = ENDINGS.get(reason["kind"], ("error", reason["kind"]))
+    stop_reason, diagnostic = ENDINGS.get(kind, ("error", kind))
     return ChildOutcome(stop_reason, output, diagnostic=diagnostic)
 
 

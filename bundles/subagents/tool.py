@@ -10,7 +10,7 @@ import attrs
 from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.seams.jobs import JobEnd, Jobs
 from tackroom.runtime.seams.subagents import Subagents, Task, ToolFilter
-from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Result, Tool, Tools
 
 from .structured import check_schema
 
@@ -95,8 +95,13 @@ async def apply(config: Config, scope: Scope) -> None:
         output=OUTPUT,
         run=run,
         parallel=lambda _: True,
+        title=_title,
     )
     scope.get("tools", Tools).register(scope, tool)
+
+
+def _title(arguments: JsonObject) -> CallTitle:
+    return CallTitle(subject=arguments.get("description") or arguments["prompt"])
 
 
 def _task(config: Config, call: Call) -> Task:

@@ -7,24 +7,12 @@ import weakref
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-import attrs
-
 from tackroom.runtime import Scope, Waterfall, plugin
 from tackroom.runtime.session import SESSION_EVENT, Event, Session
 
+from .config import Config, Record
+
 log = logging.getLogger("tackroom")
-
-Record = dict[str, Any]
-
-
-@attrs.frozen(kw_only=True)
-class Config:
-    endpoint: str
-    headers: dict[str, str]
-    resource: dict[str, str]
-    batch_ms: int
-    max_queue_bytes: int
-    shutdown_seconds: float
 
 
 class Capture:

@@ -16,7 +16,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from tackroom.runtime import Scope, TackroomError, stop
 
-from .capture import Config, Record
+from .config import Config, Record
 from .encode import log_record, request
 
 log = logging.getLogger("tackroom")

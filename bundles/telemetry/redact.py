@@ -10,6 +10,8 @@ import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
 
+from .config import Record
+
 MASK = "[redacted]"
 SHORTEST_SECRET = 8
 # Without content, these keys keep their text, and these others are left out whole: the model,
@@ -19,8 +21,6 @@ LABELS = frozenset(
     | {"mode", "policy", "preset"}
 )
 FREE_FORM = frozenset({"arguments", "content", "meta", "tools", "replayState", "files"})
-
-Record = dict[str, Any]
 
 
 @attrs.frozen(kw_only=True)

@@ -109,9 +109,9 @@ class Api:
         return Response(status_code=204)
 
     async def permit(self, request: Request) -> Response:
-        preset = (await _body(request, preset=str)).get("preset", "")
+        permission_preset = (await _body(request, preset=str)).get("preset", "")
         agent = await self._desk.resume(request.path_params["id"])
-        self._scope.get("permissions", Permissions).select(agent.session, preset)
+        self._scope.get("permissions", Permissions).select(agent.session, permission_preset)
         return Response(status_code=204)
 
     async def cancel(self, request: Request) -> Response:

@@ -22,8 +22,8 @@ class Desk:
         self._questions: dict[tuple[str, str], asyncio.Future[Verdict]] = {}
         self._changing = asyncio.Lock()
 
-    async def create(self, preset: str | None) -> Agent:
-        return await self._start(await self._sessions.create(preset=preset))
+    async def create(self, agent_preset: str | None) -> Agent:
+        return await self._start(await self._sessions.create(preset=agent_preset))
 
     async def fork(self, session_id: str, boundary: int | None) -> Agent:
         return await self._start(await self._sessions.fork(session_id, boundary))
@@ -40,11 +40,11 @@ class Desk:
             raise TackroomError("NOT_RUNNING", f"this page does not drive session {session_id}")
         agent.cancel("user")
 
-    def answer(self, session_id: str, question_id: str, outcome: Verdict) -> None:
+    def answer(self, session_id: str, question_id: str, verdict: Verdict) -> None:
         waiting = self._questions.get((session_id, question_id))
         if not waiting or waiting.done():
             raise TackroomError("NOT_ASKED", "that question no longer waits for an answer")
-        waiting.set_result(outcome)
+        waiting.set_result(verdict)
 
     async def release(self, session_id: str) -> None:
         """Stop a session's agent, so that another process may resume it."""

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from weakref import WeakValueDictionary
 
 from tackroom.runtime import Effect, JsonObject, Scope
+from tackroom.runtime.kit.call_titles import title_of
+from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.sessions import Store
-from tackroom.runtime.session import SESSION_EVENT, Header, Session
+from tackroom.runtime.session import SESSION_EVENT, Event, Header, Session
 
-_BATCH = 500  # Events in one frame, which the page parses in one go.
+_FRAME_EVENTS = 500  # The page parses a frame in one go.
+_CALL_STARTS = ("tool/call", "tool/code-dispatch-start")
+_SUBJECT_WIDTH = 160
 _GATHER_SECONDS = 0.02
 _RECHECK_SECONDS = 2
 
@@ -68,9 +72,9 @@ class Logs:
                 if (live := session.scope is not None) != told:
                     told, length = live, len(session.events)
                     yield {"state": {"header": session.header, "live": live, "length": length}}
-                while batch := session.events[cursor : cursor + _BATCH]:
+                while batch := session.events[cursor : cursor + _FRAME_EVENTS]:
                     cursor += len(batch)
-                    yield {"events": [event.to_json() for event in batch]}
+                    yield _frame(batch)
                     await asyncio.sleep(0)
                 if self._closed:
                     return
@@ -80,3 +84,13 @@ class Logs:
                 await asyncio.sleep(_GATHER_SECONDS)
         finally:
             del self._followers[wake]
+
+
+def _frame(events: Sequence[Event]) -> JsonObject:
+    """Events as they are stored, and the subject of each call that they start, by its seq."""
+    subjects = {
+        str(event.seq): one_line(title_of(event.data).subject, _SUBJECT_WIDTH)
+        for event in events
+        if event.type in _CALL_STARTS
+    }
+    return {"events": [event.to_json() for event in events], "subjects": subjects}

@@ -7,7 +7,7 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
 from tackroom.runtime.seams.search import Hit, Search
-from tackroom.runtime.seams.tools import Call, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 
 from .rules import is_listed
 
@@ -74,6 +74,7 @@ def fetch_tool(config: Config) -> Tool:
         timeout=config.timeout_seconds,
         parallel=lambda arguments: True,
         preapproved=preapproved,
+        title=lambda arguments: CallTitle(subject=arguments["url"], kind="fetch"),
     )
 
 
@@ -100,6 +101,7 @@ def search_tool(config: Config, provider: Search) -> Tool:
         timeout=config.timeout_seconds,
         parallel=lambda arguments: True,
         preapproved=lambda arguments: is_listed(provider.host, config.allow_domains),
+        title=lambda arguments: CallTitle(subject=arguments["query"], kind="search"),
     )
 
 

@@ -203,12 +203,12 @@ class Loop:
         return agent
 
     def _group_of(self, session: Session) -> Scope | str | None:
-        """A subagent shares its parent's instance of their preset."""
+        """The session's agent preset. A subagent shares its parent's instance of that group."""
         is_child = session.header.get("origin") == "subagent"
         parent = self._live.get(session.header.get("parentSession", "")) if is_child else None
-        return (
-            parent.scope if parent and parent.session.preset == session.preset else session.preset
-        )
+        if parent and parent.session.preset == session.preset:
+            return parent.scope
+        return session.preset
 
 
 async def _as_claimed(step: Step) -> list[Message]:

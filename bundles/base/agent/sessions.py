@@ -161,7 +161,8 @@ class LiveSessions:
                     raise
             else:
                 await writer.close()
-                close_turn(session := Session(*stored))
+                session = Session(*stored)
+                close_turn(session)
         return session
 
     def _batcher(self, session: Session) -> Batcher | None:

@@ -11,12 +11,13 @@ from typing import Any
 import attrs
 
 from tackroom.runtime import Effect, JsonObject, Placed, Registry, Scope, TackroomError, plugin
+from tackroom.runtime.kit.call_titles import title_fields
 from tackroom.runtime.seams.agents import AGENT_SETUP, Agent
 from tackroom.runtime.seams.approval import Approval
 from tackroom.runtime.seams.tools import TOOL_RESULT, Call, Dispatch, Result, Tool, ToolCallBlock
 
 from .reconcile import reconcile_on_resume
-from .scheduler import Job, Scheduler
+from .scheduler import PendingCall, Scheduler
 from .stages import admit, parse_arguments
 
 
@@ -59,22 +60,24 @@ class ToolRegistry:
         return available
 
     async def run(self, agent: Agent, calls: Sequence[ToolCallBlock]) -> bool:
-        jobs = [Job(call["id"], call["name"], call["arguments"]) for call in calls]
-        async with Scheduler(_ModelDesk(self, agent, None), self._limit) as scheduler:
-            for job in jobs:
-                scheduler.submit(job)
-            results = [await scheduler.result(job) for job in jobs]
+        queued = [PendingCall(call["id"], call["name"], call["arguments"]) for call in calls]
+        async with Scheduler(_ModelCalls(self, agent, None), self._limit) as scheduler:
+            for pending in queued:
+                scheduler.submit(pending)
+            results = [await scheduler.result(pending) for pending in queued]
         return any(result.concludes for result in results)
 
     @contextlib.asynccontextmanager
     async def nested(self, parent: Call) -> AsyncIterator[Dispatch]:
         numbers = itertools.count(1)
-        async with Scheduler(_InnerDesk(self, parent.agent, parent), self._limit) as scheduler:
+        async with Scheduler(_InnerCalls(self, parent.agent, parent), self._limit) as scheduler:
 
             async def dispatch(name: str, arguments: JsonObject) -> Result:
-                job = Job(f"{parent.id}:code:{next(numbers)}", name, json.dumps(arguments))
-                scheduler.submit(job)
-                return await scheduler.result(job)
+                pending = PendingCall(
+                    f"{parent.id}:code:{next(numbers)}", name, json.dumps(arguments)
+                )
+                scheduler.submit(pending)
+                return await scheduler.result(pending)
 
             yield dispatch
 
@@ -84,7 +87,7 @@ class ToolRegistry:
         return await admit(call, self._scope.find("approval", Approval), guards)
 
 
-class _ModelDesk:
+class _ModelCalls:
     """Serves the calls that the model makes."""
 
     def __init__(self, registry: ToolRegistry, agent: Agent, parent: Call | None) -> None:
@@ -92,71 +95,83 @@ class _ModelDesk:
         self._session = agent.session
         self.admit = registry.admit
 
-    async def resolve(self, job: Job) -> Call:
+    async def resolve(self, pending: PendingCall) -> Call:
         await self._agent.scope.settled()  # In mid-reload, tools and their filters may be away.
         available = self._registry.available(self._agent.scope)
         reachable = available if self._parent else self._registry.offered(self._agent.scope)
-        if not (placed := reachable.get(job.name)):
-            names = difflib.get_close_matches(job.name, reachable) or list(reachable)
-            hint = "call it from " if job.name in available else "choose from "
-            message = f"there is no tool {job.name!r} here"
+        if not (placed := reachable.get(pending.name)):
+            names = difflib.get_close_matches(pending.name, reachable) or list(reachable)
+            hint = "call it from " if pending.name in available else "choose from "
+            message = f"there is no tool {pending.name!r} here"
             raise TackroomError("UNKNOWN_TOOL", message, hint + ", ".join(names) if names else None)
         return Call(
-            id=job.id,
+            id=pending.id,
             tool=placed.value,
             row=placed.scope.row,
-            arguments=parse_arguments(placed.value, job.arguments),
+            arguments=parse_arguments(placed.value, pending.arguments),
             agent=self._agent,
             parent=self._parent,
         )
 
-    def record_start(self, job: Job) -> None:
-        called = {"callId": job.id, "name": job.name, "arguments": job.arguments}
-        self._session.append("tool/call", {**(self._session.open_step or {}), **called})
+    def record_start(self, pending: PendingCall) -> None:
+        called = {"callId": pending.id, "name": pending.name, "arguments": pending.arguments}
+        step = self._session.open_step or {}
+        self._session.append("tool/call", {**step, **called, **_title_fields(pending)})
 
-    def record_result(self, job: Job, result: Result) -> None:
-        if job.call:
-            TOOL_RESULT.run(self._agent.scope, job.call, result)
-        self._log(job, result, [{"type": "text", "text": result.text}])
-        for message in job.call.context if job.call else ():
+    def record_result(self, pending: PendingCall, result: Result) -> None:
+        if pending.call:
+            TOOL_RESULT.run(self._agent.scope, pending.call, result)
+        self._log(pending, result, [{"type": "text", "text": result.text}])
+        for message in pending.call.context if pending.call else ():
             if self._parent:
                 self._parent.context.append(message)
             else:
                 self._agent.inject(message)
 
-    def _log(self, job: Job, result: Result, content: list[JsonObject]) -> None:
-        block: dict[str, Any] = {"type": "tool-result", "toolCallId": job.id, "content": content}
-        source = {"kind": "tool", "callId": job.id}
+    def _log(self, pending: PendingCall, result: Result, content: list[JsonObject]) -> None:
+        block: dict[str, Any] = {
+            "type": "tool-result",
+            "toolCallId": pending.id,
+            "content": content,
+        }
+        source = {"kind": "tool", "callId": pending.id}
         message = {"id": os.urandom(8).hex(), "role": "user", "content": [block], "source": source}
         data = {**(self._session.open_step or {}), "message": message}
         if result.error:
             block["isError"], data["error"] = True, {"name": "ToolError", "code": result.error}
         if result.meta:
             data["meta"] = dict(result.meta)
-        cited = [self._session.unanswered[job.id] or 0]
+        cited = [self._session.unanswered[pending.id] or 0]
         self._session.append("tool/result", data, surface_op="append", sources=cited)
 
 
-class _InnerDesk(_ModelDesk):
+class _InnerCalls(_ModelCalls):
     """Serves the calls that another call makes. They are logged, but the model sees none."""
 
-    def record_start(self, job: Job) -> None:
-        self._session.append("tool/code-dispatch-start", self._fields(job))
+    def record_start(self, pending: PendingCall) -> None:
+        self._session.append(
+            "tool/code-dispatch-start", {**self._fields(pending), **_title_fields(pending)}
+        )
 
-    def _log(self, job: Job, result: Result, content: list[JsonObject]) -> None:
+    def _log(self, pending: PendingCall, result: Result, content: list[JsonObject]) -> None:
         ending: dict[str, Any] = {"isError": bool(result.error), "content": content}
         if result.meta:
             ending["meta"] = result.meta
-        self._session.append("tool/code-dispatch", self._fields(job) | ending)
+        self._session.append("tool/code-dispatch", self._fields(pending) | ending)
 
-    def _fields(self, job: Job) -> dict[str, Any]:
+    def _fields(self, pending: PendingCall) -> dict[str, Any]:
         return {
-            "rootCallId": job.id.partition(":code:")[0],
-            "parentCallId": job.id.rpartition(":code:")[0],
-            "subCallId": job.id,
-            "name": job.name,
-            "arguments": json.loads(job.arguments),
+            "rootCallId": pending.id.partition(":code:")[0],
+            "parentCallId": pending.id.rpartition(":code:")[0],
+            "subCallId": pending.id,
+            "name": pending.name,
+            "arguments": json.loads(pending.arguments),
         }
+
+
+def _title_fields(pending: PendingCall) -> JsonObject:
+    """A call of an unknown tool, or with bad arguments, has no title."""
+    return title_fields(pending.call) if pending.call else {}
 
 
 @plugin

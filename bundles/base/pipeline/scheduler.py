@@ -13,7 +13,7 @@ from .stages import ABORTED, NOT_DISPATCHED, execute, failure_of, review
 T = TypeVar("T")
 
 
-class Job:
+class PendingCall:
     """A call on its way. `call` is set once its tool and arguments are known to be good."""
 
     def __init__(self, call_id: str, name: str, arguments: str) -> None:
@@ -24,22 +24,22 @@ class Job:
         self.committed = asyncio.Event()
 
 
-class Desk(Protocol):
+class CallSource(Protocol):
     """Where a scheduler finds tools and policy, and records what happens."""
 
-    async def resolve(self, job: Job) -> Call: ...
+    async def resolve(self, pending: PendingCall) -> Call: ...
     async def admit(self, call: Call) -> Result | None: ...
-    def record_start(self, job: Job) -> None: ...
-    def record_result(self, job: Job, result: Result) -> None: ...
+    def record_start(self, pending: PendingCall) -> None: ...
+    def record_result(self, pending: PendingCall, result: Result) -> None: ...
 
 
 class Scheduler:
     """A rolling pool with exclusive barriers. Leaving `async with` aborts and drains it."""
 
-    def __init__(self, desk: Desk, limit: int) -> None:
-        self._desk, self._limit = desk, limit
-        self._waiting: deque[Job] = deque()
-        self._started: deque[Job] = deque()
+    def __init__(self, source: CallSource, limit: int) -> None:
+        self._source, self._limit = source, limit
+        self._waiting: deque[PendingCall] = deque()
+        self._started: deque[PendingCall] = deque()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._changed = asyncio.Event()
         self._aborted = False
@@ -52,15 +52,15 @@ class Scheduler:
         self._abort()
         await finish(self._driver)
 
-    def submit(self, job: Job) -> None:
-        self._waiting.append(job)
+    def submit(self, pending: PendingCall) -> None:
+        self._waiting.append(pending)
         self._changed.set()
 
-    async def result(self, job: Job) -> Result:
-        """Wait until a job is committed, or the scheduler has stopped."""
+    async def result(self, pending: PendingCall) -> Result:
+        """Wait until a pending is committed, or the scheduler has stopped."""
         if not self._driver.done():
-            await job.committed.wait()
-        return job.result or NOT_DISPATCHED
+            await pending.committed.wait()
+        return pending.result or NOT_DISPATCHED
 
     def _abort(self) -> None:
         if not self._aborted:
@@ -76,48 +76,50 @@ class Scheduler:
                 if self._started and self._started[0].result:
                     await self._commit(self._started[0], self._started[0].result)
                     self._started.popleft()
-                elif not self._waiting or not self._may_start(job := self._waiting[0]):
+                elif not self._waiting or not self._may_start(pending := self._waiting[0]):
                     await self._changed.wait()
-                elif job.call or job.result or self._aborted:
+                elif pending.call or pending.result or self._aborted:
                     self._started.append(self._waiting.popleft())
-                    await self._start(job)
+                    await self._start(pending)
                 else:
-                    await self._classify(job)
+                    await self._classify(pending)
         finally:  # Something is left here only if the scheduler itself failed.
             self._abort()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-            for job in (*self._started, *self._waiting):
-                job.committed.set()
+            for pending in (*self._started, *self._waiting):
+                pending.committed.set()
 
-    def _may_start(self, job: Job) -> bool:
+    def _may_start(self, pending: PendingCall) -> bool:
         if self._aborted:
             return True
         if len(self._tasks) >= self._limit or (self._started and self._started[-1].exclusive):
             return False
-        return not (job.exclusive and self._started)
+        return not (pending.exclusive and self._started)
 
-    async def _classify(self, job: Job) -> None:
-        found = await self._attempt(self._desk.resolve(job), NOT_DISPATCHED)
+    async def _classify(self, pending: PendingCall) -> None:
+        found = await self._attempt(self._source.resolve(pending), NOT_DISPATCHED)
         if isinstance(found, Result):
-            job.result = found
+            pending.result = found
         else:
-            job.call, job.exclusive = found, not _is_parallel(found)
+            pending.call, pending.exclusive = found, not _is_parallel(found)
 
-    async def _start(self, job: Job) -> None:
-        self._desk.record_start(job)
-        if job.call and not self._aborted:
-            job.result = await self._attempt(self._desk.admit(job.call), NOT_DISPATCHED)
+    async def _start(self, pending: PendingCall) -> None:
+        self._source.record_start(pending)
+        if pending.call and not self._aborted:
+            pending.result = await self._attempt(self._source.admit(pending.call), NOT_DISPATCHED)
         if self._aborted:
-            job.result = job.result or NOT_DISPATCHED
-        elif job.call and not job.result:
-            self._launch(execute(job.call), NOT_DISPATCHED, lambda r: setattr(job, "result", r))
+            pending.result = pending.result or NOT_DISPATCHED
+        elif pending.call and not pending.result:
+            self._launch(
+                execute(pending.call), NOT_DISPATCHED, lambda r: setattr(pending, "result", r)
+            )
 
-    async def _commit(self, job: Job, result: Result) -> None:
-        if job.call:
-            result = await self._attempt(review(job.call, result), ABORTED)
-        job.result = result
-        self._desk.record_result(job, result)
-        job.committed.set()
+    async def _commit(self, pending: PendingCall, result: Result) -> None:
+        if pending.call:
+            result = await self._attempt(review(pending.call, result), ABORTED)
+        pending.result = result
+        self._source.record_result(pending, result)
+        pending.committed.set()
 
     async def _attempt(self, stage: Coroutine[Any, Any, T], cancelled: Result) -> T | Result:
         outcome: asyncio.Future[T | Result] = asyncio.get_running_loop().create_future()

@@ -57,10 +57,10 @@ async def admit(
     """Apply policy, approval and guards. Give a denial, or None if the body may run."""
     decision = await PRE_EXECUTE.run(call.agent.scope, call, _allow)
     if decision.kind == "ask":
-        outcome = await approval.request(call, decision.reason) if approval else "unavailable"
-        if outcome != "allowed-once":
-            why = f"{_REFUSALS[outcome]}. {decision.reason}".strip()
-            return Result.failure(f"APPROVAL_{outcome.upper()}", why)
+        verdict = await approval.request(call, decision.reason) if approval else "unavailable"
+        if verdict != "allowed-once":
+            why = f"{_REFUSALS[verdict]}. {decision.reason}".strip()
+            return Result.failure(f"APPROVAL_{verdict.upper()}", why)
     elif decision.kind != "allow":
         return Result.failure("TOOL_DENIED", decision.reason or "a policy denies this call")
     for guard in guards:

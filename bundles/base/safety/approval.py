@@ -31,13 +31,13 @@ class LoggedApproval:
         session, question = call.agent.session, Question(os.urandom(8).hex(), call, reason)
         about = {"toolName": call.tool.name, "callId": call.id, "arguments": call.arguments}
         session.append("approval/asked", {"id": question.id, **about, "reason": reason})
-        outcome: Verdict = "cancelled"
+        verdict: Verdict = "cancelled"
         try:
             never = self._permissions.policy(session) == "never"
-            outcome = "rejected" if never else await _answer(question)
-            return outcome
+            verdict = "rejected" if never else await _answer(question)
+            return verdict
         finally:
-            session.append("approval/decided", {"id": question.id, "outcome": outcome})
+            session.append("approval/decided", {"id": question.id, "outcome": verdict})
 
 
 async def _answer(question: Question) -> Verdict:
@@ -45,7 +45,7 @@ async def _answer(question: Question) -> Verdict:
         return "unavailable"
 
     try:
-        outcome = await APPROVAL_REQUEST.run(question.call.agent.scope, question, nobody)
+        verdict = await APPROVAL_REQUEST.run(question.call.agent.scope, question, nobody)
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -53,7 +53,7 @@ async def _answer(question: Question) -> Verdict:
     except Exception:
         log.exception("asking for approval of %s failed", question.call.tool.name)
         return "unavailable"
-    return outcome if outcome in get_args(Verdict) else "unavailable"
+    return verdict if verdict in get_args(Verdict) else "unavailable"
 
 
 @plugin

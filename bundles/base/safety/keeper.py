@@ -41,8 +41,12 @@ def invoke(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char])
 def landlock(roots: list[str]) -> int:
     """Let this process write only under `roots`. Returns the kernel's Landlock ABI."""
     abi = invoke("syscall", CREATE_RULESET, 0, 0, 1)
-    handled = WRITE_FILE | REMOVE_AND_MAKE | REFER * (abi >= 2) | TRUNCATE * (abi >= 3)
-    attributes = struct.pack("QQQ", handled, 0, SCOPE_SIGNAL * (abi >= 6))
+    handled = WRITE_FILE | REMOVE_AND_MAKE
+    if abi >= 2:
+        handled |= REFER
+    if abi >= 3:
+        handled |= TRUNCATE
+    attributes = struct.pack("QQQ", handled, 0, SCOPE_SIGNAL if abi >= 6 else 0)
     ruleset = invoke("syscall", CREATE_RULESET, attributes, len(attributes), 0)
     for root in [os.devnull, *roots]:
         allowed = ~MAKE_DEVICES if os.path.isdir(root) else WRITE_FILE | TRUNCATE

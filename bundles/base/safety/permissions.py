@@ -12,8 +12,8 @@ from tackroom.runtime.session import Session
 
 Policy = Literal["ask", "never"]
 
-# Each preset is named for its mode. They go from the narrowest to the widest.
-PRESETS: dict[Mode, Policy] = {
+# The permission presets, from the narrowest to the widest. Each is named for its mode.
+PERMISSION_PRESETS: dict[Mode, Policy] = {
     "read-only": "ask",
     "workspace-write": "ask",
     "danger-full-access": "never",
@@ -31,7 +31,7 @@ POLICY_FACTS = {
 
 
 def wider(mode: Mode, than: Mode) -> bool:
-    return [*PRESETS].index(mode) > [*PRESETS].index(than)
+    return [*PERMISSION_PRESETS].index(mode) > [*PERMISSION_PRESETS].index(than)
 
 
 @attrs.frozen(kw_only=True)
@@ -47,21 +47,23 @@ class LoggedPermissions:
     def mode(self, session: Session) -> Mode:
         event = session.latest("sandbox/mode")
         mode = event.data["mode"] if event else self._default
-        return cast(Mode, mode) if mode in PRESETS else "read-only"
+        return cast(Mode, mode) if mode in PERMISSION_PRESETS else "read-only"
 
     def policy(self, session: Session) -> Policy:
         event = session.latest("approval/policy")
-        policy = event.data["policy"] if event else PRESETS[self._default]
+        policy = event.data["policy"] if event else PERMISSION_PRESETS[self._default]
         return "ask" if policy == "ask" else "never"
 
     def preset(self, session: Session) -> str:
         mode = self.mode(session)
-        return mode if PRESETS[mode] == self.policy(session) else "custom"
+        return mode if PERMISSION_PRESETS[mode] == self.policy(session) else "custom"
 
     def select(self, session: Session, preset: Mode) -> None:
-        if preset not in PRESETS:
+        if preset not in PERMISSION_PRESETS:
             message = f"there is no permission preset {preset!r}"
-            raise TackroomError("UNKNOWN_PRESET", message, f"choose one of {', '.join(PRESETS)}")
+            raise TackroomError(
+                "UNKNOWN_PRESET", message, f"choose one of {', '.join(PERMISSION_PRESETS)}"
+            )
         if field := self._fixed():
             message = f"the profile's policy fixes {field}, so the preset stays {self._default}"
             raise TackroomError("POLICY_VIOLATION", message, "use a profile without that policy")
@@ -90,10 +92,10 @@ class LoggedPermissions:
     def _log(self, session: Session, preset: Mode) -> None:
         session.append("permission/preset", {"preset": preset})
         session.append("sandbox/mode", {"mode": preset})
-        session.append("approval/policy", {"policy": PRESETS[preset]})
+        session.append("approval/policy", {"policy": PERMISSION_PRESETS[preset]})
 
     def _fixed(self) -> str | None:
-        """The field by which the lock's policy seals or asserts the preset, if it does."""
+        """The field by which the lock's policy seals or asserts the permission preset."""
         manifest, row = self._scope.manifest, self._scope.row
         covering = {row.id, f"{row.id}.config", f"{row.id}.config.preset"}
         while row.parent:

@@ -58,15 +58,15 @@ class LocalSandbox:
         reason = f"run this one call with {wanted}: {why}"
         await self._scope.settled()
         approval = self._scope.find("approval", Approval)
-        outcome = await approval.request(call, reason) if approval else "unavailable"
-        if outcome != "allowed-once":
-            message = f"the request for {wanted} {REFUSALS[outcome]}"
+        verdict = await approval.request(call, reason) if approval else "unavailable"
+        if verdict != "allowed-once":
+            message = f"the request for {wanted} {REFUSALS[verdict]}"
             hint = (
                 f"the user can add folders to {self._scope.row.id}.config.writable, "
                 "or choose a wider permissions.config.preset"
             )
-            code = f"APPROVAL_{outcome.upper()}"
-            raise TackroomError(code, message, hint if outcome == "unavailable" else None)
+            code = f"APPROVAL_{verdict.upper()}"
+            raise TackroomError(code, message, hint if verdict == "unavailable" else None)
         await call.agent.session.flush()  # The grant is on disk before anything acts on it.
         return wanted
 
@@ -111,9 +111,11 @@ class LocalSandbox:
         if mode and not session:
             raise ValueError("a mode needs a session, whose workspace it is about")
         confinement = None
-        if session and (mode := mode or self._permissions.mode(session)) != "danger-full-access":
-            roots = [root for root in self._roots(session, mode) if root.exists()]
-            confinement = (await self._runner()).confine(roots)
+        if session:
+            mode = mode or self._permissions.mode(session)
+            if mode != "danger-full-access":
+                roots = [root for root in self._roots(session, mode) if root.exists()]
+                confinement = (await self._runner()).confine(roots)
         started = launch(
             self._keeper,
             confinement or Confinement(),

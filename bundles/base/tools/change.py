@@ -18,6 +18,7 @@ from .files import (
     Files,
     content_version,
     explained,
+    file_title,
     locate,
     not_text,
     open_regular,
@@ -75,7 +76,14 @@ def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: C
             with explained(name):
                 return await finish(asyncio.to_thread(work))
 
-    made = Tool(name=tool, description=about, parameters=schema, output=STRING, run=run)
+    made = Tool(
+        name=tool,
+        description=about,
+        parameters=schema,
+        output=STRING,
+        run=run,
+        title=file_title("edit"),
+    )
     scope.get("tools", Tools).register(scope, made)
 
 

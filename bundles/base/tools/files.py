@@ -7,10 +7,11 @@ import io
 import os
 import stat
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime.seams.tools import CallKind, CallTitle
 from tackroom.runtime.session import Session
 
 # Up to this size a file's version is its content, so that `touch` or a checkout changes nothing.
@@ -47,6 +48,15 @@ def parameters(required: JsonObject, optional: JsonObject) -> JsonObject:
         "required": [*required],
         "additionalProperties": False,
     }
+
+
+def file_title(kind: CallKind) -> Callable[[JsonObject], CallTitle]:
+    """A `Tool.title` that shows the argument `file_path`."""
+
+    def title(arguments: JsonObject) -> CallTitle:
+        return CallTitle(subject=arguments["file_path"], kind=kind, path=arguments["file_path"])
+
+    return title
 
 
 def locate(session: Session, name: str) -> Path:

@@ -74,8 +74,10 @@ def inherited_rules(folder: str) -> list[Rule]:
     """The rules of the folders above this one, within its repository."""
     rules: list[Rule] = []
     while not os.path.exists(os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return []
+        folder = parent
         rules[:0] = read_rules(folder)
     return rules
 
@@ -136,8 +138,11 @@ def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterato
                 reported = number
                 left = max(0, min(found.start() - SHOWN // 3, len(line) - SHOWN))
                 right = left + SHOWN
-                yield number, "…" * (left > 0) + line[left:right] + "…" * (right < len(line))
-            number += piece[-1] == "\n"
+                before = "…" if left > 0 else ""
+                after = "…" if right < len(line) else ""
+                yield number, before + line[left:right] + after
+            if piece.endswith("\n"):
+                number += 1
 
 
 def find(request: dict[str, Any]) -> Iterator[object]:

@@ -17,6 +17,7 @@ from .files import (
     FILE_PATH,
     Files,
     explained,
+    file_title,
     locate,
     not_text,
     open_regular,
@@ -71,6 +72,7 @@ async def apply(config: Config, scope: Scope) -> None:
         render=_render,
         parallel=lambda arguments: True,
         spill=False,
+        title=file_title("read"),
     )
     scope.get("tools", Tools).register(scope, tool)
 

@@ -12,7 +12,7 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
 from tackroom.runtime.kit import text
-from tackroom.runtime.seams.tools import Call, Tool, Tools
+from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 
 from .files import explained, locate, parameters
 
@@ -52,6 +52,7 @@ async def glob(config: Config, scope: Scope) -> None:
         render=lambda value: _render(value["paths"], value["truncated"]),
         timeout=config.timeout_seconds,
         parallel=lambda arguments: True,
+        title=_title,
     )
     scope.get("tools", Tools).register(scope, tool)
 
@@ -77,8 +78,13 @@ async def grep(config: Config, scope: Scope) -> None:
         render=render,
         timeout=config.timeout_seconds,
         parallel=lambda arguments: True,
+        title=_title,
     )
     scope.get("tools", Tools).register(scope, tool)
+
+
+def _title(arguments: JsonObject) -> CallTitle:
+    return CallTitle(subject=arguments["pattern"], kind="search")
 
 
 def _output(key: str, item: JsonObject) -> JsonObject:

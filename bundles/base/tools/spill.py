@@ -10,9 +10,8 @@ from typing import BinaryIO
 import attrs
 
 from tackroom.runtime import Scope, finish, plugin
+from tackroom.runtime.kit.output import cut_middle
 from tackroom.runtime.seams.tools import POST_EXECUTE, Call, Result
-
-from .excerpt import excerpt, saved_notice
 
 log = logging.getLogger("tackroom")
 
@@ -21,6 +20,10 @@ log = logging.getLogger("tackroom")
 class Config:
     max_bytes: int
     root: Path | None = None
+
+
+def saved_notice(size: int, path: str) -> str:
+    return f"The middle is left out. All {size} bytes are in {path}; use grep or read on it."
 
 
 @attrs.define
@@ -34,15 +37,15 @@ class SpillFolder:
         return open(path, "xb", opener=lambda path, flags: os.open(path, flags, 0o600))
 
     async def shorten(self, text: str) -> str:
-        data, cap = text.encode(errors="replace"), self.max_bytes
-        if len(data) <= cap:
+        data = text.encode(errors="replace")
+        if len(data) <= self.max_bytes:
             return text
         try:
             path = await finish(asyncio.to_thread(self._save, data))
         except OSError as error:
             log.warning("a long tool result stays inline, as it could not be saved: %s", error)
             return text
-        return excerpt(data[:cap], data[-cap:], saved_notice(len(data), path), cap)
+        return cut_middle(text, self.max_bytes, f"\n[{saved_notice(len(data), path)}]\n")
 
     def _save(self, data: bytes) -> str:
         file = self.create()

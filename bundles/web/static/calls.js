@@ -1,7 +1,7 @@
 // Draws the parts of a tool call: its arguments, its state and its result.
 
 import { h, pre } from "./dom.js";
-import { duration, json, oneLine, visible } from "./format.js";
+import { duration, json, visible } from "./format.js";
 
 const DIFF_TONES = { "+": "added", "-": "removed", "@": "hunk" };
 
@@ -15,10 +15,6 @@ function pairs(given) {
   }
   const named = value?.constructor === Object ? Object.entries(value) : [["arguments", value]];
   return named.map(([name, item]) => [name, typeof item === "string" ? item : json(item)]);
-}
-
-export function gist(given) {
-  return visible(oneLine(pairs(given)[0]?.[1] ?? ""));
 }
 
 export function argumentList(given) {

@@ -1,9 +1,9 @@
 // The conversation as people read it. History that compaction hid from the model stays here.
 
-import { callBody, gist, stateOf } from "./calls.js";
+import { callBody, stateOf } from "./calls.js";
 import { fold, h, pre, say } from "./dom.js";
 import { Feed } from "./feed.js";
-import { dotted, duration, oneLine } from "./format.js";
+import { dotted, duration, oneLine, visible } from "./format.js";
 import { Prose } from "./markdown.js";
 import { endingOf } from "./notes.js";
 import { sessionLink } from "./routes.js";
@@ -48,9 +48,9 @@ function attempt(entry) {
 }
 
 function tool(entry) {
-  const { name, arguments: given, subCallId } = entry.event.data;
+  const { name, subCallId } = entry.event.data;
   const state = h("span.state");
-  const summary = [h("span.name", {}, name), h("span.gist", {}, gist(given)), state];
+  const summary = [h("span.name", {}, name), h("span.gist", {}, visible(entry.subject)), state];
   const card = fold(summary, () => callBody(entry));
   function update() {
     const { outcome, took, tone } = stateOf(entry);

@@ -6,6 +6,7 @@ import { noteOf } from "./notes.js";
 /**
  * An entry has a `kind` (turn, message, attempt, tool, note or end), the `event` that began it, its
  * `turn`, and a `version` that rises when it changes. One that lasts gets an `end` time.
+ * A tool's entry has the `subject` of its call's title.
  */
 export class Log {
   entries = [];
@@ -36,11 +37,11 @@ export class Log {
     return this.turn !== null && this.state.live;
   }
 
-  take({ state, events = [] }) {
+  take({ state, events = [], subjects = {} }) {
     this.state = state ?? this.state;
     for (const event of events) {
       this.length = event.seq + 1;
-      this.#fold(event, event.data);
+      this.#fold(event, event.data, subjects[event.seq]);
       // Doubling spares the trajectory from scaling its bars again at every event.
       const { turn } = this;
       if (turn && event.time - turn.event.time > turn.span) {
@@ -49,7 +50,7 @@ export class Log {
     }
   }
 
-  #fold(event, data) {
+  #fold(event, data, subject) {
     switch (event.type) {
       case "assistant/chunk":
         return this.#chunk(event, data.chunk);
@@ -71,7 +72,7 @@ export class Log {
         return;
       case "tool/call":
       case "tool/code-dispatch-start":
-        this.#calls.set(data.subCallId ?? data.callId, this.#add("tool", event));
+        this.#calls.set(data.subCallId ?? data.callId, this.#add("tool", event, { subject }));
         return;
       case "tool/code-dispatch":
         return this.#result(event, data.subCallId, data.content, data.isError);

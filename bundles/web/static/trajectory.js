@@ -1,10 +1,10 @@
 // Everything that a session did, in order and on a time scale, beside the chosen entry in full.
 
-import { gist, stateOf } from "./calls.js";
+import { stateOf } from "./calls.js";
 import { detailOf } from "./detail.js";
 import { fill, h, markCurrent, roving, say } from "./dom.js";
 import { Feed } from "./feed.js";
-import { dotted, duration, failure, oneLine, tokens, tokensIn, when } from "./format.js";
+import { dotted, duration, failure, oneLine, tokens, tokensIn, when, visible } from "./format.js";
 import { endingOf } from "./notes.js";
 import { sessionLink } from "./routes.js";
 
@@ -24,9 +24,9 @@ const ROWS = {
     return { label, text: dotted(entry.model, used, entry.interrupted && "stopped") };
   },
   tool(entry) {
-    const { name, arguments: given } = entry.event.data;
+    const { name } = entry.event.data;
     const { outcome, took, tone } = stateOf(entry);
-    return { label: name, text: dotted(outcome, gist(given)), state: took, tone };
+    return { label: name, text: dotted(outcome, visible(entry.subject)), state: took, tone };
   },
   note: (entry) => entry,
   end: ({ event }) => ({ label: "End", ...endingOf(event.data.reason) }),

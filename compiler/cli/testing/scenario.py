@@ -168,6 +168,8 @@ def _event_line(event: Event) -> str:
     data = {
         key: value for key, value in event.data.items() if key not in ("digest", "delayMs", "id")
     }
+    if event.type in ("tool/call", "tool/code-dispatch-start"):
+        data.pop("title", None)  # It is for front ends, and only repeats the arguments.
     if event.type == "request/header":
         data["header"] = data["header"]["config"]
     if "message" in data:

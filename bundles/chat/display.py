@@ -1,14 +1,26 @@
-"""Folds a session's events into what the terminal shows. It has no other source."""
+"""Turns a session's transcript into what the terminal shows. It has no other source."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from tackroom.runtime import JsonObject
+from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.kit.transcript import (
+    CallEnded,
+    CallStarted,
+    Entry,
+    Input,
+    ModelText,
+    Replied,
+    Retrying,
+    Transcript,
+    TurnEnded,
+)
+from tackroom.runtime.kit.usage import context_tokens, describe_usage
 from tackroom.runtime.session import Event, Message, Session, text_of
 
 from . import cards
-from .frontend import Config
+from .config import Config
 from .markdown import Piece, Stream
 
 ENDINGS = {
@@ -19,18 +31,20 @@ ENDINGS = {
 }
 
 
-class Transcript:
+class Display:
     """Finished things go to `show`, once. `unfinished` and `facts` give what still changes."""
 
     def __init__(self, config: Config, session: Session, show: Callable[[Piece], None]) -> None:
         self._config, self._session, self._show = config, session, show
-        self._stream, self._kind, self._streamed = Stream(), "", False
-        self._calls: dict[str, JsonObject] = {}
+        self._transcript = Transcript()
+        self._stream, self._kind = Stream(), ""
         self._inbox: dict[str, list[Message]] = {"next-step": [], "next-turn": []}
-        self._turn_usage: Counter[str] = Counter()
         self._started = self._context = 0
         self._doing = "Working"
-        self.usage: Counter[str] = Counter()
+
+    @property
+    def usage(self) -> Mapping[str, int]:
+        return self._transcript.usage
 
     def replay(self) -> None:
         """Catch up with the log, and show its last turns."""
@@ -38,64 +52,73 @@ class Transcript:
         if hidden > 0:
             self._note(f"For the first {hidden} turns: tackroom session show {self._session.id}")
             self._show = lambda piece: None
-        for event in self._session.events:
-            if event.type == "turn/start" and event.data["turn"] > hidden:
-                self._show = show
-            if event.type != "assistant/chunk":
-                self.take(event)
+        for entry in self._transcript.replay(self._session.events):
+            match entry:
+                case Event(type="turn/start") if entry.data["turn"] > hidden:
+                    self._show = show
+            self._draw(entry)
+        self._show = show
 
     def take(self, event: Event) -> None:
+        for entry in self._transcript.take(event):
+            self._draw(entry)
+
+    def _draw(self, entry: Entry) -> None:
+        match entry:
+            case ModelText():
+                self._write(entry.kind, entry.text)
+            case Replied():
+                self._end_block()
+                if entry.usage:
+                    self._context = context_tokens(entry.usage)
+            case Input(plugin=None):
+                self._show(Piece(cards.said(entry.text)))
+            case CallStarted():
+                self._doing = "Running"
+            case CallEnded(call=CallStarted() as call):
+                self._show(Piece(cards.finished_call(call, entry, self._config.result_lines)))
+            case Retrying():
+                self._retry(entry)
+            case TurnEnded():
+                self._end_turn(entry)
+            case Event():
+                self._draw_event(entry)
+
+    def _draw_event(self, event: Event) -> None:
         data = event.data
-        if event.surface_op not in (None, "append"):  # Compaction rewrites only the model's view.
-            return
         match event.type:
-            case "assistant/chunk":
-                self._chunk(data["chunk"])
-            case "assistant/message":
-                self._reply(data)
+            case "assistant/chunk" if data["chunk"]["type"] == "tool-call-delta":
+                self._doing = "Writing a tool call"
             case "request/sent":
                 self._end_block()
-                self._streamed, self._doing = False, "Waiting for the model"
-            case "user/message" if data["source"]["kind"] == "user":
-                self._show(Piece(cards.said(text_of(data["content"]))))
+                self._doing = "Waiting for the model"
             case "agent/inbox/spliced" if event.seq >= self._session.header.get("seedLength", 0):
                 self._splice(data)
-            case "tool/call":
-                self._calls[data["callId"]], self._doing = data, "Running"
-            case "tool/result":
-                if call := self._calls.pop(data["message"]["content"][0]["toolCallId"], None):
-                    self._show(Piece(cards.outcome(call, data, self._config.result_lines)))
             case "approval/decided":
                 self._note(f"Approval: {data['outcome'].replace('-', ' ')}")
-            case "llm/retry":
-                self._retry(data)
             case "compaction/start":
-                self._started = self._started if data["turn"] else event.time
+                if not data["turn"]:
+                    self._started = event.time
                 self._doing = "Compacting"
             case "compaction/end" | "session/end-seed":
                 self._doing = "Working"
                 if "error" in data:
                     self._note(f"Compaction failed: {data['error']}", "yellow")
             case "compaction/summary":
-                self._count(data.get("usage", {}))
                 self._context = 0
                 self._note(f"Compacted about {data['shadowedTokenCount']:,} tokens of history.")
             case "turn/start":
-                self._started, self._turn_usage, self._doing = event.time, Counter(), "Working"
-            case "turn/end":
-                self._end_turn(data["reason"], event.time)
+                self._started, self._doing = event.time, "Working"
 
     def unfinished(self) -> Iterator[Piece]:
         """The block that is streaming, the calls that run, and the messages that wait."""
         if preview := self._stream.preview():
             yield preview
-        for index, call in enumerate(self._calls.values()):
+        for index, call in enumerate(self._transcript.running):
             yield Piece(cards.call_line(call, "dim"), index > 0)
         for message in (*self._inbox["next-step"], *self._inbox["next-turn"]):
             if message["source"]["kind"] == "user":
-                yield Piece(
-                    cards.plain(f"queued: {cards.clip(text_of(message['content']))}", "dim")
-                )
+                yield Piece(cards.plain(f"queued: {_start_of(message)}", "dim"))
 
     def activity(self) -> str | None:
         """What the open turn or compaction is doing, and how long it has run."""
@@ -107,30 +130,14 @@ class Transcript:
         latest = self._session.latest
         if route := latest("request/context"):
             yield route.data["model"]
-        if preset := latest("permission/preset"):
-            yield preset.data["preset"]
+        if permissions := latest("permission/preset"):
+            yield permissions.data["preset"]
         if route and self._context and (window := route.data.get("contextWindow")):
             yield f"context {self._context / window:.0%}"
         if self.usage:
-            yield spent(self.usage)
+            yield describe_usage(self.usage)
         if title := latest("session/title"):
             yield title.data["title"]
-
-    def _chunk(self, chunk: JsonObject) -> None:
-        if chunk["type"] in ("text-delta", "reasoning-delta"):
-            self._streamed = True
-            self._write(chunk["type"].removesuffix("-delta"), chunk["text"])
-        elif chunk["type"] == "tool-call-delta":
-            self._doing = "Writing a tool call"
-
-    def _reply(self, data: JsonObject) -> None:
-        for block in () if self._streamed else data["message"]["content"]:
-            if block["type"] in ("text", "reasoning"):
-                self._write(block["type"], block["text"])
-        self._end_block()
-        if usage := data.get("usage"):
-            self._count(usage)
-            self._context = _sent(usage) + usage.get("outputTokens", 0)
 
     def _write(self, kind: str, text: str) -> None:
         if kind != self._kind:
@@ -152,40 +159,32 @@ class Transcript:
         for message in queue[span] if data.get("outcome") == "canceled" else ():
             if message["source"]["kind"] == "user":
                 self._end_block()
-                self._note(f"Not sent: {cards.clip(text_of(message['content']))}")
+                self._note(f"Not sent: {_start_of(message)}")
         queue[span] = data["inserted"]
 
-    def _retry(self, data: JsonObject) -> None:
+    def _retry(self, retrying: Retrying) -> None:
         self._end_block()
-        failure, self._doing = data["failure"], "Waiting to retry"
-        void = " The reply above is discarded." if self._streamed else ""
-        when = f"Retry {data['retry']} of {data['maxRetries']} in {data['delayMs'] / 1000:.1f} s"
-        self._note(
-            f"{when}, after {failure['code']}: {cards.clip(failure['message'])}.{void}", "yellow"
+        self._doing = "Waiting to retry"
+        when = f"Retry {retrying.retry} of {retrying.max_retries} in {retrying.delay_seconds:.1f} s"
+        why = (
+            f"{retrying.failure['code']}: {one_line(retrying.failure['message'], cards.LINE_WIDTH)}"
         )
+        void = " The reply above is discarded." if retrying.discards_text else ""
+        self._note(f"{when}, after {why}.{void}", "yellow")
 
-    def _end_turn(self, reason: JsonObject, now: int) -> None:
+    def _end_turn(self, ended: TurnEnded) -> None:
         self._end_block()
-        if failure := reason.get("failure"):
-            self._show(Piece(cards.failed(failure["code"], failure["message"])))
-        elif ending := ENDINGS.get(reason["kind"]):
-            self._note(ending, "yellow")
+        if ended.failure:
+            self._show(Piece(cards.failed(ended.failure["code"], ended.failure["message"])))
+        elif ended.kind in ENDINGS:
+            self._note(ENDINGS[ended.kind], "yellow")
         else:
-            usage = f" · {spent(self._turn_usage)}" if self._turn_usage else ""
-            self._note(f"Done in {max(0, now - self._started) / 1000:.1f} s{usage}")
-
-    def _count(self, usage: Mapping[str, int]) -> None:
-        self.usage.update(usage)
-        self._turn_usage.update(usage)
+            usage = f" · {describe_usage(ended.usage)}" if ended.usage else ""
+            self._note(f"Done in {ended.seconds:.1f} s{usage}")
 
     def _note(self, text: str, style: str = "dim") -> None:
         self._show(Piece(cards.plain(text, style)))
 
 
-def spent(usage: Mapping[str, int]) -> str:
-    cached = f" ({count:,} cached)" if (count := usage.get("cacheReadTokens")) else ""
-    return f"{_sent(usage):,} tokens in{cached}, {usage.get('outputTokens', 0):,} out"
-
-
-def _sent(usage: Mapping[str, int]) -> int:
-    return sum(usage.get(f"{kind}Tokens", 0) for kind in ("input", "cacheRead", "cacheWrite"))
+def _start_of(message: Message) -> str:
+    return one_line(text_of(message["content"]), cards.LINE_WIDTH)
