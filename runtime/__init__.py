@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .errors import TackroomError
     from .kernel.app import RELOAD_FAILED, App, boot
-    from .kernel.hooks import Broadcast, Parallel, Serial, Waterfall
-    from .kernel.plugin import plugin
+    from .kernel.hooks import Broadcast, Hook, Parallel, Serial, Waterfall
+    from .kernel.plugin import Plugin, plugin
     from .kernel.registry import Registry
     from .kernel.scope import Effect, Placed, Scope, finish, stop
-    from .manifest.model import Distribution, Manifest
+    from .manifest.content import Content
+    from .manifest.model import Distribution, Manifest, Row
     from .validation import Validator
     from .values import JsonObject, freeze, printable
 
@@ -18,13 +19,17 @@ __all__ = [
     "RELOAD_FAILED",
     "App",
     "Broadcast",
+    "Content",
     "Distribution",
     "Effect",
+    "Hook",
     "JsonObject",
     "Manifest",
     "Parallel",
     "Placed",
+    "Plugin",
     "Registry",
+    "Row",
     "Scope",
     "Serial",
     "TackroomError",
@@ -39,7 +44,7 @@ __all__ = [
 ]
 
 _MODULES = (
-    "errors values validation manifest.model "
+    "errors values validation manifest.content manifest.model "
     "kernel.scope kernel.hooks kernel.registry kernel.plugin kernel.app"
 )
 

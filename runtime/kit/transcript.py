@@ -6,8 +6,7 @@ from typing import Literal
 import attrs
 
 from ..seams.tools import CallTitle
-from ..session import Event, Failure, text_of
-from ..session.messages import ToolCallBlock
+from ..session import Event, Failure, ToolCallBlock, text_of
 from ..values import JsonObject
 from .call_titles import title_of
 from .usage import total_usage

@@ -2,7 +2,17 @@
 
 from .events import Event, Header
 from .log import SESSION_EVENT, SESSION_FLUSH, Session
-from .messages import Block, Failure, Message, Usage, text_of, user_message
+from .messages import (
+    Block,
+    Failure,
+    Message,
+    TextBlock,
+    ToolCallBlock,
+    ToolResultBlock,
+    Usage,
+    text_of,
+    user_message,
+)
 from .projection import Request, RequestConfig, ToolSchema
 from .repair import close_calls, close_turn
 
@@ -17,6 +27,9 @@ __all__ = [
     "Request",
     "RequestConfig",
     "Session",
+    "TextBlock",
+    "ToolCallBlock",
+    "ToolResultBlock",
     "ToolSchema",
     "Usage",
     "close_calls",

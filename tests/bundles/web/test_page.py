@@ -64,6 +64,7 @@ def test_a_conversation_with_approval_cancel_and_fork_works_by_keyboard(project,
     for key in ("Shift+Tab", "Shift+Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_text("Fork from here")).to_have_count(1)
+    expect(page.locator(".call .gist")).to_have_text("note.txt")
     page.locator(".call summary").press("Enter")
     expect(page.locator(".diff .added")).to_have_text("+kept")
 
