@@ -1,6 +1,7 @@
 """The provider whose child is a command: the task goes to its stdin, the answer is its stdout."""
 
 import os
+from collections.abc import Mapping
 
 import attrs
 
@@ -25,12 +26,10 @@ class Config:
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
 
-    def without_credentials(text: str) -> str:
-        """The command is trusted with a key. The log is not."""
-        for name in scope.manifest.credential_variables:
-            if (value := os.environ.get(name)) and value in config.env.values():
-                text = text.replace(value, f"[{name}]")
-        return text
+    def given_credentials() -> dict[str, str]:
+        """The keys that the command is trusted with, by variable. The log is not."""
+        values = {name: os.environ.get(name) for name in scope.manifest.credential_variables}
+        return {name: key for name, key in values.items() if key and key in config.env.values()}
 
     async def work(task: Task, started: Started) -> ChildOutcome:
         env = sandbox.environment() | config.env
@@ -45,19 +44,34 @@ async def apply(config: Config, scope: Scope) -> None:
                 read_into(process.stderr, stderr.add),
                 seconds=config.timeout_seconds,
             )
-        output = without_credentials(_text(stdout))
+        credentials = given_credentials()
+        output = _text(stdout, credentials)
         if ending.timed_out:
             fault = f"timed out after {config.timeout_seconds:g} s"
         elif ending.exit.code != 0:
             fault = describe_exit(ending.exit)
         else:
             return ChildOutcome("completed", output)
-        diagnostic = f"{config.command[0]} {fault}\n{_text(stderr)}".strip()
-        return ChildOutcome("error", output, diagnostic=without_credentials(diagnostic))
+        program = _masked(config.command[0], credentials)
+        diagnostic = f"{program} {fault}\n{_text(stderr, credentials)}".strip()
+        return ChildOutcome("error", output, diagnostic=diagnostic)
 
     scope.provide("subagent", Subagents(scope, work))
 
 
-def _text(output: BoundedBytes) -> str:
+def _text(output: BoundedBytes, credentials: Mapping[str, str]) -> str:
     excerpt = output.excerpt()
-    return excerpt.join(f"[the first {excerpt.omitted} bytes are left out]\n").strip()
+    if not excerpt.omitted:
+        return _masked(excerpt.head, credentials).strip()
+    # The cut may fall inside a key, and masking would not recognise the rest of it.
+    key_ends = (key[start:] for key in credentials.values() for start in range(1, len(key)))
+    remnant = max(filter(excerpt.tail.startswith, key_ends), key=len, default="")
+    omitted = excerpt.omitted + len(remnant.encode())
+    tail = _masked(excerpt.tail.removeprefix(remnant), credentials)
+    return f"[the first {omitted} bytes are left out]\n{tail.strip()}"
+
+
+def _masked(text: str, credentials: Mapping[str, str]) -> str:
+    for name, key in credentials.items():
+        text = text.replace(key, f"[{name}]")
+    return text

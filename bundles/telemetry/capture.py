@@ -15,7 +15,7 @@ from .config import Config, Record
 log = logging.getLogger("tackroom")
 
 
-class Capture:
+class Recorder:
     def __init__(self, scope: Scope, send: Callable[[Record], None]) -> None:
         self._scope, self._send = scope, send
         self._streaming = weakref.WeakKeyDictionary[Session, tuple[int, int]]()
@@ -77,5 +77,5 @@ async def apply(config: Config, scope: Scope) -> AsyncIterator[None]:
     service = {"service.name": manifest.name, "service.version": manifest.document["version"]}
     exporter = Exporter(config, service | config.resource)
     async with exporter.running(scope):
-        with scope.on(SESSION_EVENT, Capture(scope, exporter.add).hear):
+        with scope.on(SESSION_EVENT, Recorder(scope, exporter.add).hear):
             yield

@@ -30,7 +30,7 @@ STRING = {"type": "string"}
 LINE_END = r"(?:\r\n|(?<!\r)\n)"
 
 # From a call's arguments and the file's bytes, if it exists: the new bytes, and what was done.
-Change = Callable[[JsonObject, bytes | None], tuple[bytes, str]]
+Rewrite = Callable[[JsonObject, bytes | None], tuple[bytes, str]]
 
 
 @plugin
@@ -53,7 +53,7 @@ async def edit(config: object, scope: Scope) -> None:
     _register(scope, "edit", description, schema, _edit)
 
 
-def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: Change) -> None:
+def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: Rewrite) -> None:
     files, sandbox = scope.get("files", Files), scope.get("sandbox", Sandbox)
 
     async def run(call: Call) -> Result:

@@ -139,6 +139,24 @@ async def test_only_a_configured_key_reaches_the_command_and_none_the_log(projec
         assert await stage.use("subagent", prompt="Go.") == (None, "[OTHER_API_KEY]/")
 
 
+async def test_a_key_that_the_limit_cuts_in_two_is_left_out_whole(project, monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "sk-given-to-the-command")
+    project.profile("base", "subagents")
+    project.patch("""
+        - insert:
+            - id: other
+              name: subagents/command
+              config:
+                command: [sh, -c, 'printf "%s%0990d" "$OTHER_API_KEY" 0']
+                env: {OTHER_API_KEY: !env OTHER_API_KEY}
+                max_bytes: 1000
+        - {id: subagent, bind: {subagent: other}}
+    """)
+    async with staged(project) as stage:
+        told = await stage.use("subagent", prompt="Go.")
+    assert told == (None, "[the first 23 bytes are left out]\n" + "0" * 990)
+
+
 async def test_cancelling_the_parent_ends_the_command(project, external):
     lifeline = Lifeline(project)
     external("sh", "-c", lifeline.command)
