@@ -22,7 +22,8 @@ LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 # That interpreter cannot import tackroom, so the finder is handed the one module that it needs.
 PRELUDE = f"""
 import sys, types
-module = sys.modules[{text.__name__!r}] = types.ModuleType({text.__name__!r})
+name = "tackroom.runtime.kit.text"
+module = sys.modules[name] = types.ModuleType(name)
 exec({inspect.getsource(text)!r}, vars(module))
 """
 
