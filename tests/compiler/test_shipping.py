@@ -176,7 +176,7 @@ def clean_venv(tmp_path):
     source, venv = tmp_path / "source", tmp_path / "venv"
     for name in ("bundles", "compiler", "distros", "runtime", "schemas"):
         shutil.copytree(REPOSITORY / name, source / name)
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("__main__.py", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, source)
     quietly = {"check": True, "capture_output": True}
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", source], **quietly)
@@ -234,6 +234,7 @@ def test_the_tutorial_ends_in_a_command_that_calls_the_custom_tool(
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    assert run("python", "-m", "tackroom", "--version") == run("tackroom", "--version")
     assert run("acme-agent", "How many?") == "Three.\n"
     run("acme-agent", "--set", "acme-tool.config.min_length=4", "How many?")
     bodies = [record["body"] for record in model.records]
