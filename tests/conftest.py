@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 from support import Project
-from tackroom.compiler.testing.mock_server import MockServer
+from tackroom.compiler.testing import MockServer
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

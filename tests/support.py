@@ -6,12 +6,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from textwrap import dedent
 
 import yaml
 
-from tackroom.compiler import compile_profile
-from tackroom.runtime import boot
+from tackroom.compiler.testing import ScratchProject
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in
 from tackroom.runtime.seams.scripted import Script
@@ -20,38 +18,27 @@ from tackroom.runtime.session import text_of, user_message
 
 REPOSITORY = Path(__file__).parent.parent
 TACKROOM = str(Path(sys.executable).with_name("tackroom"))
+LOCAL_BUNDLE = {"path": "./bundles/acme"}
 
 
-class Project:
-    """A profile in `root`, with a `home` and a `workspace` beside it."""
+class Project(ScratchProject):
+    """The shipped test project, with the installed command and plugins that are written inline."""
+
+    _command = (TACKROOM,)
 
     def __init__(self, folder):
-        self.root, self.home, self.workspace = (folder / n for n in ("profile", "home", "work"))
-        for path in (self.root, self.home, self.workspace):
-            path.mkdir(parents=True, exist_ok=True)
-        self.env = {"TACKROOM_HOME": str(self.home)}
         self._plugins = {}
-        self.profile("base", "headless")
+        super().__init__(folder)
 
-    def write(self, name, text):
-        """Write a file, named relative to the profile or absolutely."""
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
-        return path
-
-    def profile(self, *bundles, **more):
-        self._profile = {"name": "acme-agent", "version": "1.0.0", "bundles": [*bundles], **more}
-        if self._plugins:
-            self._profile["bundles"].append({"path": "./bundles/acme"})
-        self.write("profile.yml", yaml.safe_dump(self._profile, sort_keys=False))
-
-    def patch(self, text):
-        self.write("patch.yml", text)
+    def profile(self, *bundles, **keys):
+        self._bundles, self._keys = bundles, keys
+        if self._plugins and LOCAL_BUNDLE not in bundles:
+            bundles = (*bundles, LOCAL_BUNDLE)
+        super().profile(*bundles, **keys)
 
     def plugin(self, name, source="", *, insert=True, **declaration):
         """Add `acme/NAME` to a local bundle, whose patch inserts it as the row NAME."""
-        module = name.replace("-", "_")
+        module, is_first = name.replace("-", "_"), not self._plugins
         self._plugins[name] = {"entry": f"{module}:apply", **declaration}, insert
         plugins = {key: declared for key, (declared, _) in self._plugins.items()}
         rows = [{"id": key, "name": f"acme/{key}"} for key, (_, on) in self._plugins.items() if on]
@@ -59,30 +46,12 @@ class Project:
         self.write(f"bundles/acme/{module}.py", source)
         self.write("bundles/acme/bundle.yml", yaml.safe_dump(bundle, sort_keys=False))
         self.write("bundles/acme/patch.yml", yaml.safe_dump([{"insert": rows}]))
-        if {"path": "./bundles/acme"} not in self._profile["bundles"]:
-            self._profile["bundles"].append({"path": "./bundles/acme"})
-            self.write("profile.yml", yaml.safe_dump(self._profile, sort_keys=False))
-
-    def compile(self, **options):
-        return compile_profile(self.root, home=self.home, **options)
+        if is_first:
+            self.profile(*self._bundles, **self._keys)
 
     def use_server(self, server):
         """Point the DeepSeek row of later commands at a `MockServer`."""
         self.env |= {"DEEPSEEK_BASE_URL": server.base_url, "DEEPSEEK_API_KEY": "test-key"}
-
-    def cli(self, *arguments, cwd=None, input="", status=0):
-        """Run the installed command, by default in the profile, and check its exit status."""
-        done = subprocess.run(
-            [TACKROOM, *map(str, arguments)],
-            cwd=cwd or self.root,
-            env=os.environ | self.env,
-            input=input,
-            capture_output=True,
-            text=True,
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        assert status is None or done.returncode == status, done.stdout + done.stderr
-        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
@@ -104,11 +73,7 @@ class Project:
     @contextlib.asynccontextmanager
     async def boot(self, replies=None, **options):
         """Compile and boot in this process. `replies` stand in for the model."""
-        compiled = self.compile()
-        assert compiled.ok, "\n".join(map(str, compiled.diagnostics))
-        async with boot(
-            compiled.distribution, home=self.home, cwd=self.workspace, **options
-        ) as app:
+        async with super().boot(**options) as app:
             if replies is not None:
                 script = Script(replies)
                 app.scope.on(LLM_STREAM, stand_in(lambda call: script.stream(call.request)))

@@ -184,6 +184,11 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.base_url = f"http://127.0.0.1:{self.server_port}/v1"
 
+    @property
+    def requests(self) -> list[object]:
+        """The body of each request that was answered. Without `keep_bodies`, each is None."""
+        return [record.get("body") for record in self.records]
+
     def take(self) -> tuple[int, Reply | None]:
         """Return the next request number (from 1) and its reply."""
         with self._lock:

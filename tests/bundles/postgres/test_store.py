@@ -11,18 +11,11 @@ import tempfile
 import pytest
 
 from support import REPOSITORY, Project, ask, call, calls, start_agent
+from tackroom.compiler.testing.store_samples import header, keep, notes, refusal
 from tackroom.runtime.seams.tools import Tool, Tools
 
-from ..base.stores.kit import (
-    header,
-    keep,
-    mounted,
-    notes,
-    refusal,
-    session_command,
-    verified_requests,
-)
-from ..base.stores.test_contract import StoreContract
+from ..base.stores.kit import mounted, session_command, verified_requests
+from ..base.stores.test_contract import ShippedStoreContract
 
 psycopg = pytest.importorskip("psycopg")
 GIVEN_DSN = os.environ.get("TACKROOM_TEST_DSN")
@@ -76,8 +69,15 @@ def execute(dsn, statement):
         connection.execute(statement)
 
 
-class TestContract(StoreContract):
-    pass
+class TestContract(ShippedStoreContract):
+    plugin = "postgres/store"
+
+    @pytest.fixture(autouse=True)
+    def empty_schema(self, schema):
+        self.schema = schema
+
+    def configure(self, project):
+        use_postgres(project, self.schema)
 
 
 class Relay:

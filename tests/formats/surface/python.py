@@ -4,27 +4,32 @@ import ast
 import importlib
 import inspect
 import pkgutil
+import re
 import textwrap
 import typing
 
 import attrs
 
+from tackroom import compiler, runtime
 from tackroom.compiler import compile_profile, diff
-from tackroom.runtime import Broadcast, Parallel, Serial, Waterfall, seams
+from tackroom.runtime import Broadcast, Parallel, Serial, Waterfall
 
-MODULES = [
-    "tackroom.compiler",
-    "tackroom.compiler.cli",
-    "tackroom.compiler.sdk",
-    "tackroom.runtime",
-    "tackroom.runtime.session",
-    *(found.name for found in pkgutil.iter_modules(seams.__path__, f"{seams.__name__}.")),
-]
+PUBLIC = re.compile(
+    r"tackroom\.compiler(\.(cli|sdk|testing))?|tackroom\.runtime(\.session|\.(kit|seams)\.\w+)?"
+)
 PROTOCOL_METHODS = {"__aenter__", "__aexit__", "__call__", "__enter__", "__exit__", "__iter__"}
 
 
+def public_modules():
+    for package in (compiler, runtime):
+        yield package
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if PUBLIC.fullmatch(found.name):
+                yield importlib.import_module(found.name)
+
+
 def facts():
-    for module in map(importlib.import_module, MODULES):
+    for module in public_modules():
         for name in getattr(module, "__all__", ()):
             yield module.__name__, f"exports {name}"
             yield from of_value(f"{module.__name__}.{name}", getattr(module, name))

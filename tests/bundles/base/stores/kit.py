@@ -1,17 +1,13 @@
-"""Sample logs, a tool with outside effects, and short ways to drive a store."""
+"""A tool with outside effects, and short ways to drive a store."""
 
 import contextlib
 import json
 import time
 
-import pytest
-
-from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.sessions import Store
 from tackroom.runtime.session import Event, Session
 
 PLUGINS = {"jsonl": "base/jsonl-store", "sqlite": "base/sqlite-store"}
-AWKWARD = "nul \0, line\nbreak\r\u2028\x85, \\u0000, 'quote\", tab\t, 日本語 🐎"
 
 # Each call leaves a line in `effects`, with the log as far as the checkpoint must have taken it.
 EFFECT_TOOL = """
@@ -51,52 +47,10 @@ def effects(project):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def header(session_id="one", **more):
-    fields = {"createdAt": 1700000000000, "manifestDigest": "sha256:00", "delegationDepth": 0}
-    return {"version": 1, "id": session_id, **fields, **more}
-
-
-def notes(start, stop):
-    return [
-        Event("acme/note", seq, 1000 + seq, {"text": f"note {seq}"}, ignorable=True)
-        for seq in range(start, stop)
-    ]
-
-
-def chunks(*bodies, start=0):
-    """Chunk events, whose times go both ways."""
-    return [
-        Event("assistant/chunk", seq, 1000 + seq * 7 % 5, {"turn": 1, "step": 1, "chunk": body})
-        for seq, body in enumerate(bodies, start)
-    ]
-
-
-def delta(text, kind="text-delta", index=0):
-    return {"type": kind, "index": index, "text": text}
-
-
-def call_delta(text, **more):
-    return {"type": "tool-call-delta", "index": 1, "id": "c1", **more, "argumentsDelta": text}
-
-
 @contextlib.asynccontextmanager
 async def mounted(project):
     async with project.boot(only=["store"]) as app:
         yield app.get("store", Store)
-
-
-async def keep(store, *batches, session_id="one"):
-    writer = await store.create(header(session_id))
-    for batch in batches:
-        await writer.write(batch)
-    await writer.close()
-
-
-async def refusal(code, work):
-    with pytest.raises(TackroomError) as caught:
-        await work
-    assert caught.value.code == code, str(caught.value)
-    return str(caught.value)
 
 
 def verified_requests(stored):

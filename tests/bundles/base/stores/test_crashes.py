@@ -6,6 +6,7 @@ import resource
 import pytest
 
 from support import call, calls, results
+from tackroom.compiler.testing.store_samples import header
 from tackroom.runtime.seams.tools import Tools
 from tackroom.runtime.session import Session
 
@@ -15,7 +16,6 @@ from .kit import (
     add_effect_tool,
     effects,
     exported,
-    header,
     only_session,
     session_command,
     wait_until,

@@ -7,10 +7,19 @@ import stat
 import pytest
 import zstandard
 
+from tackroom.compiler.testing.store_samples import (
+    call_delta,
+    chunks,
+    delta,
+    header,
+    keep,
+    notes,
+    refusal,
+)
 from tackroom.runtime import TackroomError
 
-from .kit import call_delta, chunks, delta, header, keep, mounted, notes, refusal
-from .test_contract import StoreContract
+from .kit import mounted
+from .test_contract import ShippedStoreContract
 
 BATCHES = [notes(0, 3), chunks(*map(delta, "abcd"), start=3), notes(7, 8), notes(8, 11)]
 EVENTS = [event for batch in BATCHES for event in batch]
@@ -55,8 +64,11 @@ def copies(log):
     return [path.read_bytes() for path in sorted(log.parent.glob("torn-*"))]
 
 
-class TestContract(StoreContract):
-    pass
+class TestContract(ShippedStoreContract):
+    plugin = "base/jsonl-store"
+
+    def configure(self, project):
+        project.patch("- {id: store, use: base/jsonl-store}")
 
 
 async def test_header_and_each_batch_are_frames_that_any_zstd_reads(store, log):

@@ -5,8 +5,10 @@ import stat
 
 import pytest
 
-from .kit import header, keep, mounted, notes, refusal
-from .test_contract import StoreContract
+from tackroom.compiler.testing.store_samples import header, keep, notes, refusal
+
+from .kit import mounted
+from .test_contract import ShippedStoreContract
 
 
 @pytest.fixture
@@ -26,8 +28,11 @@ def execute(database, statement):
         return connection.execute(statement).fetchall()
 
 
-class TestContract(StoreContract):
-    pass
+class TestContract(ShippedStoreContract):
+    plugin = "base/sqlite-store"
+
+    def configure(self, project):
+        project.patch("- {id: store, use: base/sqlite-store}")
 
 
 async def test_file_comes_with_the_first_write_and_is_for_the_owner_only(store, database):
