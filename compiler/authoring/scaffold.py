@@ -13,6 +13,7 @@ from ..reading.text import nearby
 from ..sources.places import DISTROS, is_shipped_bundle, shipped
 
 SCHEMA_FOLDER = ".tackroom"
+BUNDLE_KINDS = ("tool", "guard", "prompt", "store")
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
@@ -42,18 +43,19 @@ def profile_files(folder: Path, distro: str) -> dict[str, str]:
     }
 
 
-def bundle_files(folder: Path) -> dict[str, str]:
+def bundle_files(folder: Path, kind: str = "tool") -> dict[str, str]:
+    """A bundle with one plugin of a kind from `BUNDLE_KINDS`, and its test."""
     name = _name_of(folder, "bundle")
     if is_shipped_bundle(name):
         message = f"{name!r} is the name of a shipped bundle"
         raise TackroomError("DUPLICATE_BUNDLE", message, "give the folder another name")
     snake = name.replace("-", "_")[:50]
     names = {"name": name, "tool": f"{snake}_count"}
+    templates = {file: file for file in ("bundle.yml", "patch.yml", f"{kind}.py")}
+    templates[f"test_{snake}.py"] = "test.py"
     return {
-        file.replace("test_tool", f"test_{snake}"): Template(
-            _template(f"bundle/{file}")
-        ).substitute(names)
-        for file in ("bundle.yml", "patch.yml", "tool.py", "test_tool.py")
+        file: Template(_template(f"bundle/{kind}/{template}")).substitute(names)
+        for file, template in templates.items()
     }
 
 

@@ -10,7 +10,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import JsonObject
 
 from ..authoring.listing import spec_of, with_bundle, without_bundle
-from ..authoring.scaffold import SCHEMA_FOLDER, bundle_files, profile_files, write_new
+from ..authoring.scaffold import BUNDLE_KINDS, SCHEMA_FOLDER, bundle_files, profile_files, write_new
 from ..compile import compile_at
 from ..diagnostics import DiagnosticError, suggest
 from ..origins import Source
@@ -57,11 +57,14 @@ def bundle() -> None:
 @bundle.command(epilog=example("tackroom bundle new bundles/acme"))
 @chooses(layers=False)
 @_FOLDER
-def new(chosen: Chosen, folder: Path) -> None:
-    """Write a bundle with one tool and its test, and list it in the profile around it."""
+@click.option(
+    "--kind", type=click.Choice(BUNDLE_KINDS), default="tool", help="Its plugin.", show_default=True
+)
+def new(chosen: Chosen, folder: Path, kind: str) -> None:
+    """Write a bundle with one plugin and its test, and list it in the profile around it."""
     places = [Path.cwd(), *Path.cwd().parents, *folder.absolute().parents]
     root = chosen.folder() if chosen.name != "." else next(filter(is_profile, places), None)
-    files = bundle_files(folder)
+    files = bundle_files(folder, kind)
     if root:
         _listed(root)  # A profile that cannot be read stops this before anything is written.
     write_new(folder, files)
