@@ -1,6 +1,52 @@
-"""The compiler: from a profile to a manifest, without running any plugin code."""
+"""The compiler: from a profile to a lock and an artifact, without running any plugin code."""
 
-from .api import Compilation, compile_profile, diff, read_lock
-from .diagnostics import Diagnostic
+from typing import TYPE_CHECKING
 
-__all__ = ["Compilation", "Diagnostic", "compile_profile", "diff", "read_lock"]
+if TYPE_CHECKING:
+    from .api import (
+        Artifact,
+        AuditReport,
+        Compilation,
+        CompileError,
+        Diagnostic,
+        Difference,
+        LockReport,
+        Origin,
+        Related,
+        audit_profile,
+        build_profile,
+        check_lock,
+        compile_profile,
+        diff,
+        lock_profile,
+        read_lock,
+    )
+
+__all__ = [
+    "Artifact",
+    "AuditReport",
+    "Compilation",
+    "CompileError",
+    "Diagnostic",
+    "Difference",
+    "LockReport",
+    "Origin",
+    "Related",
+    "audit_profile",
+    "build_profile",
+    "check_lock",
+    "compile_profile",
+    "diff",
+    "lock_profile",
+    "read_lock",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Import on use, since every command loads this file and none needs the API."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import api
+
+        return getattr(api, name)

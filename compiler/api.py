@@ -1,20 +1,51 @@
-"""The compiler's public functions. Each imports on use, since every command loads this file."""
+"""The compiler's public functions. Each does what the command of the same name does.
+
+They share their arguments. `profile` is what `-p` takes; `patches`, `sets` and `policies` are
+`--patch`, `--set` and `--policy`; `use_home=False` is `--no-home`.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Literal, Protocol, TypeVar
+
+import attrs
 
 from tackroom.runtime.manifest.model import Distribution, Manifest
+from tackroom.runtime.values import JsonObject
 
-from .diagnostics import Diagnostic
+from .model.diagnostics import CompileError, Diagnostic, Related, fails
+from .model.origins import Origin
+from .project import Drift, Project, compare_locks
+from .reports.diff import Difference
+from .sources.options import Options
+from .sources.places import default_home
 
-if TYPE_CHECKING:
-    from .reports.diff import Difference
+__all__ = [
+    "Artifact",
+    "AuditReport",
+    "Compilation",
+    "CompileError",
+    "Diagnostic",
+    "Difference",
+    "LockReport",
+    "Origin",
+    "Related",
+    "audit_profile",
+    "build_profile",
+    "check_lock",
+    "compile_profile",
+    "diff",
+    "lock_profile",
+    "read_lock",
+]
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
 
 
 class Compilation(Protocol):
-    """The outcome of a compile. Unless it is `ok`, `manifest` raises `TackroomError`."""
+    """The outcome of a compile. Unless it is `ok`, `manifest` raises `CompileError`."""
 
     @property
     def ok(self) -> bool: ...
@@ -24,46 +55,186 @@ class Compilation(Protocol):
 
     @property
     def manifest(self) -> Manifest:
-        """What the lock would hold."""
+        """What `run` would boot. For what `lock` would write, see `check_lock`."""
 
     @property
     def distribution(self) -> Distribution:
         """What `tackroom.runtime.boot` takes."""
 
 
+@attrs.frozen(kw_only=True)
+class LockReport:
+    """`manifest` is what `lock` writes. `changed` says that the file held something else.
+
+    `diagnostics` are the compile's warnings and, from `check_lock`, the drift as errors.
+    """
+
+    path: Path
+    manifest: Manifest
+    changed: bool
+    changes: Sequence[Difference]
+    diagnostics: Sequence[Diagnostic]
+
+
+@attrs.frozen(kw_only=True)
+class AuditReport:
+    """`ok` is false where `audit` would exit with 1. `document` is what `audit --json` prints."""
+
+    manifest: Manifest
+    ok: bool
+    findings: Sequence[Diagnostic]
+    document: JsonObject
+
+
+@attrs.frozen(kw_only=True)
+class Artifact:
+    """A built archive or wheel. `sha256` is that of the file, in hex."""
+
+    path: Path
+    sha256: str
+    manifest: Manifest
+
+
 def compile_profile(
-    profile: str | os.PathLike[str] = ".",
+    profile: StrPath = ".",
     *,
-    home: Path | None = None,
-    patches: Sequence[Path] = (),
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
     sets: Sequence[str] = (),
-    policies: Sequence[Path] = (),
+    policies: Sequence[StrPath] = (),
     use_home: bool = True,
     offline: bool = False,
 ) -> Compilation:
-    """Compile what `-p` would name, with the layers that the command's flags would add.
+    """Compile as `run` does. Faults of the profile are diagnostics, not exceptions."""
+    options = _options(home, patches, sets, policies, use_home, offline)
+    return Project.open(profile, options).attempt()
 
-    Faults of the profile are diagnostics, not exceptions. No plugin code runs.
+
+def lock_profile(
+    profile: StrPath = ".",
+    *,
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    use_home: bool = True,
+    offline: bool = False,
+    strict: bool = False,
+    upgrade: bool | Collection[str] = False,
+) -> LockReport:
+    """Write the lock, and record a generation. Raises `CompileError`, and then writes nothing.
+
+    `upgrade` moves the pins of the bundles that it names, or with True of all.
     """
-    from .compile import compile_at
-    from .sources.inputs import Options
-    from .sources.places import default_home, find_profile
-
-    options = Options(home or default_home(), patches, sets, policies, use_home, offline=offline)
-    return compile_at(find_profile(profile, options.home), options)
+    options = _options(home, patches, sets, policies, use_home, offline, strict)
+    moving = ["*"] if upgrade is True else _each(upgrade or ())
+    drift = Project.open(profile, options._replace(upgrade=moving)).lock()
+    return _lock_report(drift, drift.compiled.diagnostics)
 
 
-def read_lock(path: str | os.PathLike[str]) -> Manifest:
-    """Read a lock, or the lock in a profile's folder. Raises `TackroomError` if it was edited."""
-    from .locking.locked import read_manifest
-    from .sources.places import LOCK
+def check_lock(
+    profile: StrPath = ".",
+    *,
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    use_home: bool = True,
+    offline: bool = False,
+    strict: bool = False,
+) -> LockReport:
+    """Say what `lock_profile` would change, and change nothing. Raises `CompileError`."""
+    options = _options(home, patches, sets, policies, use_home, offline, strict)
+    drift = Project.open(profile, options).drift()
+    return _lock_report(drift, [*drift.compiled.diagnostics, *drift.problems])
 
-    return read_manifest(Path(path) / LOCK if Path(path).is_dir() else Path(path))
+
+def audit_profile(
+    profile: StrPath = ".",
+    *,
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    use_home: bool = True,
+    offline: bool = False,
+    strict: bool = False,
+) -> AuditReport:
+    """Audit a profile, a lock alone or an archive. Raises `CompileError` if there are no rows."""
+    options = _options(home, patches, sets, policies, use_home, offline, strict)
+    audit = Project.open(profile, options).audit()
+    return AuditReport(
+        manifest=audit.lock.manifest,
+        ok=not fails(audit.findings, strict=strict),
+        findings=audit.findings,
+        document=audit.to_json(),
+    )
 
 
-def diff(before: Manifest, after: Manifest) -> "Sequence[Difference]":
+def build_profile(
+    profile: StrPath = ".",
+    *,
+    format: Literal["archive", "wheel"] = "archive",
+    output: StrPath | None = None,
+    with_home: bool = False,
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    offline: bool = False,
+    strict: bool = False,
+) -> Artifact:
+    """Pack a profile's lock. Raises `TackroomError` with `LOCK_DRIFT` if that is out of date."""
+    if format not in ("archive", "wheel"):
+        raise ValueError(f"format must be 'archive' or 'wheel', not {format!r}")
+    options = _options(home, patches, sets, policies, True, offline, strict)
+    place = os.fspath(output) if output else None
+    built = Project.open(profile, options).build(format, place, with_home=with_home)
+    return Artifact(path=built.path, sha256=built.sha256, manifest=built.lock.manifest)
+
+
+def read_lock(path: StrPath, *, home: StrPath | None = None) -> Manifest:
+    """Read a lock, or the one in a folder or an archive. An edited one raises `TackroomError`."""
+    return Project(Path(path), _options(home)).read_lock().manifest
+
+
+def diff(before: Manifest, after: Manifest) -> Sequence[Difference]:
     """Compare two manifests by meaning, with the changes that bear on security first."""
-    from .locking.document import outcome_of
-    from .reports.diff import Side, compare
+    return compare_locks(before, after)
 
-    return compare(Side(before, outcome_of(before)), Side(after, outcome_of(after)))
+
+def _options(
+    home: StrPath | None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    use_home: bool = True,
+    offline: bool = False,
+    strict: bool = False,
+) -> Options:
+    return Options(
+        home=Path(home) if home else default_home(),
+        patches=[Path(path) for path in _each(patches)],
+        sets=_each(sets),
+        policies=[Path(path) for path in _each(policies)],
+        use_home=use_home,
+        offline=offline,
+        strict=strict,
+    )
+
+
+def _each(items: Collection[T]) -> list[T]:
+    """A lone string would be taken for a list of its letters."""
+    if isinstance(items, str):
+        raise TypeError("give a list of strings, not one string")
+    return list(items)
+
+
+def _lock_report(drift: Drift, diagnostics: Sequence[Diagnostic]) -> LockReport:
+    return LockReport(
+        path=drift.path,
+        manifest=drift.compiled.manifest,
+        changed=drift.changed,
+        changes=drift.differences,
+        diagnostics=diagnostics,
+    )

@@ -15,11 +15,9 @@ from tackroom.runtime.seams.scripted import scripted_model
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import SESSION_EVENT, Event, text_of, user_message
 
-from .compile import compile_at
-from .inspector import Inspector
-from .locking.locked import is_archive, open_locked
-from .sources.inputs import Options
-from .sources.places import default_home, find_profile
+from .project import Project
+from .sources.options import Options
+from .sources.places import default_home
 
 __all__ = ["Conversation", "Turn", "open_agent"]
 
@@ -91,24 +89,19 @@ async def open_agent(
     Without `approve`, calls that need approval are refused. `replies` stand in for the model,
     as `mock-llm` takes them. Raises `TackroomError` if the profile does not compile or boot.
     """
-    options = Options(Path(home or default_home()), sets=sets)
-    place = find_profile(profile, options.home)
     if locked and sets:
         raise ValueError("a locked profile boots as it is, and takes no `sets`")
-    if locked or (place.is_file() and not (sets and is_archive(place))):
-        distribution = open_locked(place, options)
-    else:
-        distribution = compile_at(place, options).distribution
+    options = Options(Path(home or default_home()), sets=sets)
+    distribution, inspector = Project.open(profile, options).distribution(locked=locked)
 
     async def answer(question: Question, _others: object) -> Outcome:
         return "allowed-once" if approve and await approve(question) else "rejected"
 
-    offered = {"inspector": Inspector(distribution.manifest)}
     async with boot(
         distribution,
         home=options.home,
         cwd=Path(cwd or "."),
-        services=offered,
+        services={"inspector": inspector},
         without=["frontend"],
     ) as app:
         if approve:

@@ -1,15 +1,21 @@
 """A JSON Schema for one profile's patches, with its row ids and its plugins' configs."""
 
 import copy
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tackroom.runtime.values import JsonObject
 
-from ..origins import plain
+from ..model.diagnostics import CompileError
+from ..model.values import plain
 from ..passes.rows import Row
+from ..project import Project
 from ..reading.bundle import Plugin
-from ..reading.shapes import file_schema
+from ..reading.shapes import SCHEMAS, file_schema
+from ..sources.files import write_atomically
+from .scaffold import SCHEMA_FOLDER
 
 _REFERENCE = {
     "type": "object",
@@ -17,7 +23,21 @@ _REFERENCE = {
 }
 
 
-def patch_schema(rows: Mapping[str, Row], plugins: Mapping[str, Plugin]) -> JsonObject:
+def patch_schema(project: Project) -> JsonObject:
+    """A fault in a patch is no obstacle, since the schema helps to mend it."""
+    compiled = project.reopened(use_home=False).attempt()
+    if not compiled.inputs.complete:
+        raise CompileError(compiled.diagnostics)
+    return schema_of(compiled.outcome.rows, compiled.inputs.plugins)
+
+
+def write_schemas(root: Path, for_patches: JsonObject) -> None:
+    folder = root / SCHEMA_FOLDER
+    write_atomically(folder / "patch.schema.json", json.dumps(for_patches).encode())
+    write_atomically(folder / "profile.schema.json", (SCHEMAS / "profile.schema.json").read_bytes())
+
+
+def schema_of(rows: Mapping[str, Row], plugins: Mapping[str, Plugin]) -> JsonObject:
     schema: Any = copy.deepcopy(file_schema("patch").schema)
     definitions = schema["$defs"] | {"reference": _REFERENCE}
     entry, row = definitions["entry"], definitions["row"]
@@ -62,7 +82,9 @@ def _adapted(schema: Any, home: str, *, partial: bool) -> Any:
             if isinstance(inner, dict) and k in inner
         }
         choices = [_adapted(inner, home, partial=partial), {"$ref": "#/$defs/reference"}]
-        return {**notes, "anyOf": choices + [{"type": "null"}] * partial}
+        if partial:
+            choices.append({"type": "null"})
+        return {**notes, "anyOf": choices}
 
     new: dict[str, Any] = {}
     for key, rule in schema.items():

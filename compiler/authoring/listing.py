@@ -1,40 +1,43 @@
 """Adds an item to `bundles` in `profile.yml`, or takes one out, and touches nothing else."""
 
 import json
-import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.values import JsonObject
+from tackroom.runtime.kit.text import encoding_of
 
-from ..diagnostics import DiagnosticError
-from ..origins import Source
+from ..model.diagnostics import DiagnosticError
+from ..model.origins import SourceFile
+from ..model.source_kinds import Named, Wanted
 from ..reading.profile import read_profile
-from ..reading.text import decode, encoding_of
+from ..reading.text import decode
 from ..reports.text import spell
 
 
-def with_bundle(data: bytes, spec: JsonObject) -> bytes:
-    item = spec.get("name", spec)
+def with_bundle(data: bytes, wanted: Wanted) -> bytes:
+    item = wanted.name if isinstance(wanted, Named) else wanted.to_json()
 
     def edit(text: str, listed: Any) -> str:
         if listed.flow_style:
-            end = listed.value[-1].end_mark.index if listed.value else listed.start_mark.index + 1
             written = json.dumps(item) if text.lstrip().startswith("{") else spell(item)
-            return text[:end] + ", " * bool(listed.value) + written + text[end:]
+            if not listed.value:
+                end = listed.start_mark.index + 1
+                return text[:end] + written + text[end:]
+            end = listed.value[-1].end_mark.index
+            return f"{text[:end]}, {written}{text[end:]}"
         dash = " " * listed.start_mark.column + "- "
-        pairs = (
-            [f"{k}: {spell(v)}" for k, v in item.items()] if "name" not in spec else [spell(item)]
-        )
+        if isinstance(item, str):
+            lines = [spell(item)]
+        else:
+            lines = [f"{key}: {spell(value)}" for key, value in item.items()]
         end = _line_end(text, _last_index(listed))
-        return text[:end] + f"\n{dash}" + f"\n{' ' * len(dash)}".join(pairs) + text[end:]
+        return text[:end] + f"\n{dash}" + f"\n{' ' * len(dash)}".join(lines) + text[end:]
 
-    return _rewrite(data, edit, lambda specs: [*specs, spec])
+    return _rewrite(data, edit, lambda listed: [*listed, wanted])
 
 
 def without_bundle(data: bytes, index: int) -> bytes:
@@ -49,33 +52,11 @@ def without_bundle(data: bytes, index: int) -> bytes:
         start, end = text.rfind("\n", 0, text.rfind("-", 0, start)) + 1, _line_end(text, end)
         indent = " " * listed.start_mark.column
         kept = [indent + found for found in re.findall(r"(?:^|\s)(#.*)", text[start:end], re.M)]
-        kept += [f"{indent}  []"] * (len(listed.value) == 1)
+        if len(listed.value) == 1:
+            kept.append(f"{indent}  []")
         return text[:start] + "".join(f"{line}\n" for line in kept) + text[end + 1 :]
 
-    return _rewrite(data, edit, lambda specs: specs[:index] + specs[index + 1 :])
-
-
-def spec_of(source: str, root: Path, rev: str | None, subdir: str | None) -> JsonObject:
-    """Tell what kind of source was typed. A path is made relative to the profile."""
-    address, _, fragment = source.removeprefix("git+").partition("#")
-    if pinned := re.fullmatch(r"(.*\.git)@([^:]+)", address):
-        address, fragment = pinned[1], pinned[2]
-    more = {"subdir": subdir} if subdir else {}
-    local = Path(address).exists()
-    relative = Path(os.path.relpath(address, root)).as_posix() if local else address
-    relative = relative if not local or relative.startswith("../") else f"./{relative}"
-    is_git = source.startswith(("git+", "git@", "git://", "ssh://", "file://")) or address.endswith(
-        ".git"
-    )
-    if is_git or rev or (fragment and not local):
-        return {"git": relative, **({"rev": rev or fragment} if rev or fragment else {}), **more}
-    if re.match("https?://", source):
-        return {"url": source, **more}
-    return (
-        {"path": relative}
-        if "/" in source or Path(source, "bundle.yml").exists()
-        else {"name": source}
-    )
+    return _rewrite(data, edit, lambda listed: listed[:index] + listed[index + 1 :])
 
 
 def _rewrite(
@@ -83,23 +64,26 @@ def _rewrite(
 ) -> bytes:
     """Edit the text, keep its encoding and line ends, and make sure that it reads as intended."""
 
-    def specs(source: Source) -> list[Any]:
-        return [dict(listed.spec) for listed in read_profile(source).bundles]
+    def listed_in(source: SourceFile) -> list[Wanted]:
+        return [listed.wanted for listed in read_profile(source).bundles]
 
-    source, encoding = decode(data, Source("profile", "profile.yml")), encoding_of(data)
-    wanted, text = expect(specs(source)), source.text
+    source = decode(data, SourceFile("profile", "profile.yml"))
+    expected, text = expect(listed_in(source)), source.text
     try:
         document: Any = yaml.compose(text.replace("\t", " "), yaml.BaseLoader)
         text = edit(text, next(value for key, value in document.value if key.value == "bundles"))
-        done = specs(Source("profile", "profile.yml", text)) == wanted
+        is_right = listed_in(SourceFile("profile", "profile.yml", text)) == expected
     except (yaml.YAMLError, StopIteration, DiagnosticError):
-        done = False
-    if not done:
+        is_right = False
+    if not is_right:
         message = "`bundles` in profile.yml is written in a way that cannot be edited safely"
         raise TackroomError("CANNOT_EDIT", message, "make the change by hand")
-    return (text.replace("\n", "\r\n") if "\r\n" in data.decode(encoding) else text).encode(
-        encoding
-    )
+    encoding = encoding_of(data)
+    before = data.decode(encoding)
+    if "\r\n" in before:
+        text = text.replace("\n", "\r\n")
+    mark = "\ufeff" if before.startswith("\ufeff") else ""
+    return (mark + text).encode(encoding)
 
 
 def _last_index(node: Any) -> int:
@@ -110,4 +94,5 @@ def _last_index(node: Any) -> int:
 
 
 def _line_end(text: str, index: int) -> int:
-    return found if (found := text.find("\n", index)) >= 0 else len(text)
+    found = text.find("\n", index)
+    return found if found >= 0 else len(text)

@@ -8,7 +8,7 @@ from string import Template
 
 from tackroom.runtime.errors import TackroomError
 
-from ..diagnostics import suggest
+from ..model.diagnostics import suggest
 from ..reading.text import nearby
 from ..sources.places import DISTROS, is_shipped_bundle, shipped
 

@@ -12,7 +12,7 @@ import click
 
 from tackroom.runtime.errors import TackroomError
 
-from ..diagnostics import Diagnostic, DiagnosticError, nearest
+from ..model.diagnostics import Diagnostic, diagnostics_of, nearest
 from ..version import VERSION
 
 __all__ = ["launch", "main"]
@@ -33,9 +33,9 @@ _COMMANDS = {
     "lock": ["lock"],
     "review": ["audit", "graph", "diff"],
     "run": ["run"],
-    "sessions.command": ["session"],
+    "session": ["session"],
     "ship": ["build", "verify"],
-    "testing.command": ["test"],
+    "test": ["test"],
     "tools": ["mock-llm", "completion"],
 }
 _MODULES = {name: module for module, names in _COMMANDS.items() for name in names}
@@ -99,10 +99,8 @@ def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str)
             reconfigure(errors="backslashreplace")
     try:
         command.main(arguments, name)
-    except DiagnosticError as error:
-        report(error.diagnostics)
     except TackroomError as error:
-        report([Diagnostic(error.code, error.message, hint=error.hint)])
+        report(diagnostics_of(error))
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         report(

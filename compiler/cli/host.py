@@ -1,4 +1,4 @@
-"""What every command that boots has in common: signals, logging and the distribution to boot."""
+"""What every command that boots has in common: signals and logging."""
 
 import asyncio
 import contextlib
@@ -10,47 +10,10 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from tackroom.runtime import App, Distribution, TackroomError
-from tackroom.runtime.seams.sessions import Sessions
-
-from ..diagnostics import suggest
-from ..inspector import Inspector
-from ..locking.locked import is_archive, open_locked
 from ..reports.text import paint
-from ..sources.places import dsh_only, is_dsh_profile
-from .options import Chosen
 from .output import show
 
 T = TypeVar("T")
-
-
-def open_distribution(chosen: Chosen, *, locked: bool = False) -> tuple[Distribution, Inspector]:
-    """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
-    if is_dsh_profile(place := chosen.place()):
-        raise dsh_only("run")
-    if not (locked or chosen.lock_only() or (is_archive(place) and not chosen.has_layers)):
-        compiled = chosen.compile()
-        return compiled.distribution, Inspector(compiled.manifest, compiled.outcome)
-    if chosen.has_layers:
-        hint = "leave those out, or lock with them first"
-        raise TackroomError(
-            "USAGE", "a lock boots as it is, with no --patch, --set or --policy", hint
-        )
-    distribution = open_locked(place, chosen.options)
-    return distribution, Inspector(distribution.manifest)
-
-
-async def find_session(app: App, name: str) -> str:
-    """Take a whole id, a unique start or end of one, or `last`, which is never a subagent's."""
-    headers = await app.get("sessions", Sessions).list()
-    ids = [header["id"] for header in headers]
-    if name == "last" and name not in ids:
-        return next((h["id"] for h in headers if h.get("origin") != "subagent"), name)
-    found = [] if name in ids else [i for i in ids if i.startswith(name) or i.endswith(name)]
-    if len(found) > 1:
-        message = f"{len(found)} sessions match {name!r}"
-        raise TackroomError("SESSION_NOT_FOUND", message, suggest("", found))
-    return found[0] if found else name  # One whose header is damaged is not listed.
 
 
 def host(work: Callable[[], Awaitable[T]]) -> T:
@@ -67,12 +30,8 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
             if task and len(received) == 1:
                 task.cancel()
 
-        for name in ("SIGINT", "SIGTERM", "SIGHUP") if os.name == "posix" else ():
-            if (
-                signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN
-                or name != "SIGHUP"
-            ):
-                loop.add_signal_handler(number, interrupt, number)
+        for number in _signals():
+            loop.add_signal_handler(number, interrupt, number)
         return await work()
 
     logger = logging.getLogger("tackroom")
@@ -85,6 +44,13 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
     if received:
         sys.exit(128 + received[0])
     return result
+
+
+def _signals() -> list[int]:
+    if os.name != "posix":
+        return []
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
 
 
 class _Warnings(logging.Handler):

@@ -1,142 +1,55 @@
-"""The options that commands share, and the profile that they choose."""
+"""The options that commands share, and the project that they choose."""
 
 import contextlib
 import functools
-import os
 import sys
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.model import Manifest
 
-from ..compile import Compiled, compile_at
-from ..diagnostics import Diagnostic, DiagnosticError
-from ..locking.document import outcome_of
-from ..locking.locked import is_archive, read_manifest
-from ..passes.outcome import Outcome
-from ..reading.text import nearby
-from ..sources.inputs import Options
-from ..sources.places import (
-    DISTROS,
-    LOCK,
-    default_home,
-    find_profile,
-    is_dsh_profile,
-    is_profile,
-    names_in,
-    shipped,
-)
-from .output import fails, note, report, report_as, tell
+from ..model.diagnostics import CompileError
+from ..project import DriftError, Project, UsageError, known_names
+from ..sources.options import Options
+from ..sources.places import default_home
+from .output import Printer, report, report_as, show_changes
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
 
-class Chosen(NamedTuple):
-    """What `-p` and the layer flags choose. `form` is the format in which to report faults."""
+class Chosen:
+    """What `-p` and the layer flags choose. `form` is the format of the output."""
 
-    name: str
-    options: Options
-    strict: bool = False
-    form: str = "text"
+    def __init__(self, name: str, options: Options, form: str = "text") -> None:
+        self.name, self.options, self.form = name, options, form
 
-    @property
-    def home(self) -> Path:
-        return self.options.home
+    @cached_property
+    def project(self) -> Project:
+        return Project.open(self.name, self.options)
 
     @property
-    def has_layers(self) -> bool:
-        return bool(self.options.patches or self.options.sets or self.options.policies)
-
-    def place(self) -> Path:
-        """Find the profile, and first finish any rollback of it that was interrupted."""
-        place = Path(os.path.abspath(find_profile(self.name, self.home)))
-        if (self.home / "journals").is_dir():
-            from ..locking.journal import finish_pending
-
-            if finish_pending(place if place.is_dir() else place.parent, self.home):
-                note("finished a rollback that was interrupted")
-        return place
-
-    def folder(self) -> Path:
-        """The profile's folder, for a command that writes to it."""
-        place = self.place()
-        if place.parent == DISTROS:
-            hint = f"make your own with `tackroom init DIR --from {place.name}`"
-            raise TackroomError(
-                "NO_PROFILE", f"{place.name} ships with tackroom, and is read-only", hint
-            )
-        if not place.is_dir():
-            message = f"{nearby(place)} is not a profile's folder"
-            raise TackroomError("NO_PROFILE", message, "give -p the folder with profile.yml")
-        return place
-
-    def lock_only(self) -> Path | None:
-        """The lock's path, if there are no sources to compile."""
-        place = self.place()
-        if place.is_dir():
-            return None if is_profile(place) or is_dsh_profile(place) else place / LOCK
-        return None if is_archive(place) else place
-
-    def attempt(self, **changes: Any) -> Compiled:
-        if lock := self.lock_only():
-            read_manifest(lock)
-            message = f"{nearby(lock)} is a lock, and has no sources to compile"
-            raise TackroomError("NO_PROFILE", message, "give -p a profile's folder or an archive")
-        return compile_at(self.place(), self.options._replace(**changes))
-
-    def compile(self, **changes: Any) -> Compiled:
-        """Compile and report. Exits if that fails."""
-        compiled = self.attempt(**changes)
-        self.settle(compiled.diagnostics)
-        return compiled
-
-    def settle(self, diagnostics: list[Diagnostic]) -> None:
-        if fails(diagnostics, strict=self.strict):
-            if self.form in ("json", "sarif", "github"):
-                report_as(self.form, diagnostics, self.anchor())
-            if self.form != "github":
-                report(diagnostics)
-            sys.exit(1)
-        report(diagnostics)
-
-    def outcome(self) -> Outcome:
-        """The rows, from the sources or else from a lock alone."""
-        return outcome_of(lock) if (lock := self.bare_lock()) else self.compile().outcome
-
-    def bare_lock(self) -> Manifest | None:
-        """The manifest, if it is all there is: a lock, or the archive of a dsh profile."""
-        if is_archive(place := self.place()):
-            from ..shipping.archive import read_archive
-
-            manifest = read_archive(place).manifest
-            return manifest if "dsh" in manifest.document else None
-        if not (lock := self.lock_only()):
-            return None
-        if self.options.patches or self.options.sets:
-            raise click.UsageError("a lock alone cannot take --patch or --set")
-        return read_manifest(lock)
-
     def anchor(self) -> str:
-        place = self.place()
-        first = (place / name for name in ("profile.yml", "profile.yaml", "package.json"))
-        return nearby(next((path for path in first if path.is_file()), place))
+        """The file for a diagnostic that has no place of its own."""
+        project = Project.open_if_any(self.name, self.options)
+        return project.anchor if project else "."
 
 
 def _complete_profile(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    names = [*names_in(default_home() / "profiles"), *shipped(DISTROS)]
-    return [name for name in names if name.startswith(typed)] or [CompletionItem(typed, "file")]
+    names = [name for name in known_names(default_home()) if name.startswith(typed)]
+    return names or [CompletionItem(typed, "file")]
 
 
 def complete_row(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    with contextlib.suppress(TackroomError, DiagnosticError, OSError):
-        chosen = Chosen(ctx.params.get("profile") or ".", Options(default_home(), offline=True))
-        return [name for name in chosen.attempt().outcome.rows if name.startswith(typed)]
+    with contextlib.suppress(TackroomError, OSError):
+        options = Options(default_home(), offline=True)
+        rows = Project.open(ctx.params.get("profile") or ".", options).attempt().outcome.rows
+        return [name for name in rows if name.startswith(typed)]
     return []
 
 
@@ -165,45 +78,71 @@ _LAYERS = [
     click.option("--strict", is_flag=True, help="Fail on warnings too."),
 ]
 _DSH = click.option("--dsh-install", type=_FILE, help="Where dsh is installed, for a dsh profile.")
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = "") -> Decorator:
-    """Give a command the shared options, gathered into its first argument.
+    """Give a command the shared options, gathered into a `Chosen` as its first argument.
 
     The first of `formats` is the default. With `fixed`, that is the profile, and `-p` is left out.
     """
-    decorators = (
-        ([] if fixed else [_PROFILE]) + (_LAYERS if layers else []) + ([] if fixed else [_DSH])
-    )
-    if len(formats) > 2 or (formats and "json" not in formats):
-        choice = click.Choice(formats)
-        decorators.append(
-            click.option("--format", "form", type=choice, help=f"[default: {formats[0]}]")
-        )
+    flags = list(_LAYERS) if layers else []
+    if not fixed:
+        flags = [_PROFILE, *flags, _DSH]
+    if len(formats) > 2:
+        default = f"[default: {formats[0]}]"
+        flags.append(click.option("--format", "form", type=click.Choice(formats), help=default))
     if "json" in formats:
-        decorators.append(click.option("--json", "as_json", is_flag=True, help="Print JSON."))
+        flags.append(_JSON)
 
     def decorate(command: Callable[..., Any]) -> Any:
         @functools.wraps(command)
-        def gather(**given: Any) -> Any:
-            options = Options(
-                default_home(),
-                patches=given.pop("patches", ()),
-                sets=given.pop("sets", ()),
-                policies=given.pop("policies", ()),
-                use_home=not given.pop("no_home", False),
-                offline=given.pop("offline", False),
-                dsh_install=given.pop("dsh_install", None),
-                tell=lambda text: tell(*text.split(" ", 1)),
-            )
+        def gather(**given: Any) -> None:
             form = given.pop("form", None) or (formats[0] if formats else "text")
-            form = "json" if given.pop("as_json", False) else form
-            name = fixed or given.pop("profile") or "."
-            return command(Chosen(name, options, given.pop("strict", False), form), **given)
+            if given.pop("as_json", False):
+                form = "json"
+            chosen = Chosen(fixed or given.pop("profile") or ".", _take_options(given), form)
+            _report_failure(functools.partial(command, chosen, **given), chosen)
 
-        return functools.reduce(lambda f, option: option(f), reversed(decorators), gather)
+        decorated = gather
+        for flag in reversed(flags):
+            decorated = flag(decorated)
+        return decorated
 
     return decorate
+
+
+def _take_options(given: dict[str, Any]) -> Options:
+    return Options(
+        default_home(),
+        patches=given.pop("patches", ()),
+        sets=given.pop("sets", ()),
+        policies=given.pop("policies", ()),
+        use_home=not given.pop("no_home", False),
+        offline=given.pop("offline", False),
+        strict=given.pop("strict", False),
+        upgrade=given.pop("upgrade", ()),
+        dsh_install=given.pop("dsh_install", None),
+        listener=Printer(),
+    )
+
+
+def _report_failure(command: Callable[[], None], chosen: Chosen) -> None:
+    """Run a command, and report the failures that have a form of their own."""
+    try:
+        command()
+    except UsageError as error:
+        raise click.UsageError(str(error)) from None
+    except CompileError as error:
+        if chosen.form in ("json", "sarif", "github"):
+            report_as(chosen.form, error.diagnostics, chosen.anchor)
+        if chosen.form != "github":
+            report(error.diagnostics)
+        sys.exit(1)
+    except DriftError as error:
+        show_changes(error.drift.differences)
+        report(error.drift.problems[:1])
+        sys.exit(1)
 
 
 def example(*lines: str) -> str:

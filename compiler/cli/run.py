@@ -10,7 +10,8 @@ import click
 from tackroom.runtime import TackroomError, boot
 from tackroom.runtime.seams.frontend import Frontend
 
-from .host import find_session, host, open_distribution
+from ..sessions.opening import find_session
+from .host import host
 from .options import Chosen, chooses, example
 
 _PASS_ON = {"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]}
@@ -34,7 +35,7 @@ def run(
 
     Other arguments go to its front end. `tackroom run -- --help` lists those.
     """
-    if locked and (watch or chosen.has_layers):
+    if locked and (watch or chosen.options.has_layers):
         raise click.UsageError(
             "--locked applies no layer, so it cannot take --patch, --set, --policy or --watch"
         )
@@ -56,18 +57,20 @@ def launcher(archive: str, name: str) -> click.Command:
 def _boot(
     chosen: Chosen, locked: bool, watch: bool, resume: str | None, rest: Sequence[str]
 ) -> None:
-    distribution, inspector = open_distribution(chosen, locked=locked)
+    project = chosen.project
+    distribution, inspector = bootable = project.distribution(locked=locked)
+    home = project.options.home
 
     async def serve() -> int:
         async with contextlib.AsyncExitStack() as stack:
             with _stdout_to_stderr():
-                booting = boot(distribution, home=chosen.home, services={"inspector": inspector})
+                booting = boot(distribution, home=home, services={"inspector": inspector})
                 app = await stack.enter_async_context(booting)
             arguments = ["--resume", await find_session(app, resume), *rest] if resume else rest
             if watch:
-                from .watch import Watcher
+                from ..sessions.watch import Watcher
 
-                return await Watcher(app, distribution, chosen, inspector).serve(arguments)
+                return await Watcher(app, project, bootable).serve(arguments)
             return await app.get("frontend", Frontend).run(arguments)
 
     try:

@@ -8,9 +8,8 @@ import click
 
 from tackroom.runtime.errors import TackroomError
 
-from ..origins import Source
 from ..reading.shapes import read_checked
-from ..reading.text import decode, read_bytes
+from ..reading.text import read_source
 from .options import example
 from .output import tell
 
@@ -39,8 +38,7 @@ def mock_llm(script: Path, port: int, log: Path | None, log_bodies: bool) -> Non
     """
     from ..testing.mock_server import MockServer
 
-    source = decode(read_bytes(script), Source("script", str(script)))
-    replies = read_checked(source, "script")
+    replies = read_checked(read_source(script, "script", str(script)), "script")
     if log:
         log.touch()
     try:

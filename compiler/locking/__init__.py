@@ -1,1 +1,1 @@
-"""The lock, and the generations and pins that keep earlier ones."""
+"""The lock's JSON, the generations that keep earlier locks, and rollback."""

@@ -1,24 +1,33 @@
 """A profile's generations, kept in the home: each lock that it had, with sources and content."""
 
-import base64
 import contextlib
 import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.model import Manifest
+from tackroom.runtime.manifest.content import Content
 
+from ..model.lock import Lock
 from ..sources.files import write_atomically
 from ..sources.store import ContentStore
-from .locked import Snapshot, lock_as_text
+from .lockfile import as_text, parse_lock
+from .stored import dump_record, load_record
 
 FORMAT = 1
 Files = Mapping[str, bytes | None]  # By path from the profile. None is a file that is absent.
+
+
+class State(NamedTuple):
+    """Like a `Snapshot`, but its lock may be missing or unreadable, as before a rollback."""
+
+    lock_bytes: bytes
+    sources: Mapping[str, bytes]
+    contents: Mapping[str, Content]
 
 
 class Generation(NamedTuple):
@@ -32,46 +41,29 @@ class Generation(NamedTuple):
     digests: list[str]
     undo: Files = {}
 
-    @property
-    def manifest(self) -> Manifest | None:
-        """None for a saved state whose lock was missing or unreadable."""
-        with contextlib.suppress(TackroomError):
-            return Manifest.parse(lock_as_text(self.lock))
-        return None
+    def has_lock(self, data: bytes) -> bool:
+        return as_text(self.lock) == as_text(data)
 
     def to_bytes(self) -> bytes:
-        files = {
-            "lock": base64.b64encode(self.lock).decode(),
-            "sources": encode_files(self.sources),
-        }
-        stored = {"format": FORMAT, **self._asdict(), **files, "undo": encode_files(self.undo)}
-        return json.dumps(stored, indent=1).encode()
+        return dump_record({"format": FORMAT, **self._asdict()})
 
     @classmethod
     def read(cls, path: Path) -> "Generation":
         try:
-            stored = json.loads(path.read_bytes())
-            if stored.pop("format") != FORMAT:
-                raise TackroomError(
-                    "UNSUPPORTED_FORMAT", f"{path} has a newer format", "upgrade tackroom"
-                )
-            files: Any = {key: decode_files(stored[key]) for key in ("sources", "undo")}
-            return cls(**{**stored, **files, "lock": base64.b64decode(stored["lock"])})
+            fields = json.loads(path.read_bytes())
+            if fields.pop("format") != FORMAT:
+                message = f"{path} has a newer format"
+                raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
+            return load_record(fields, cls)
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise TackroomError(
-                "HISTORY_CORRUPT", f"{path} is damaged", "delete that file"
-            ) from None
+            message = f"{path} is damaged"
+            raise TackroomError("HISTORY_CORRUPT", message, "delete that file") from None
 
 
-def encode_files(files: Files) -> dict[str, str | None]:
-    return {
-        name: None if data is None else base64.b64encode(data).decode()
-        for name, data in files.items()
-    }
-
-
-def decode_files(files: Mapping[str, str | None]) -> dict[str, bytes | None]:
-    return {name: None if text is None else base64.b64decode(text) for name, text in files.items()}
+def readable_lock(data: bytes) -> Lock | None:
+    with contextlib.suppress(TackroomError):
+        return parse_lock(data)
+    return None
 
 
 def key_of(root: Path) -> str:
@@ -87,15 +79,19 @@ class History:
         self._store = ContentStore(home)
 
     def numbers(self) -> list[int]:
-        return sorted(
-            int(path.stem) for path in self.folder.glob("*.json") if path.stem.isdecimal()
-        )
+        stems = (path.stem for path in self.folder.glob("*.json"))
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number}.json"
 
     def generation(self, number: int) -> Generation:
         return Generation.read(self.path(number))
+
+    def named(self, name: str) -> Generation | None:
+        """The generation whose number a user typed, if there is one."""
+        is_known = name.isdecimal() and int(name) in self.numbers()
+        return self.generation(int(name)) if is_known else None
 
     def generations(self) -> list[Generation]:
         """Oldest first."""
@@ -105,31 +101,31 @@ class History:
         numbers = self.numbers()
         return self.generation(numbers[-1]) if numbers else None
 
-    def snapshot(self, generation: Generation) -> Snapshot:
+    def state(self, generation: Generation) -> State:
+        """A generation, with as much of its content as the store still has."""
         found = filter(None, map(self._store.get, generation.digests))
-        return Snapshot(generation.lock, generation.sources, {c.digest: c for c in found})
+        return State(generation.lock, generation.sources, {c.digest: c for c in found})
 
-    def record_lock(self, snapshot: Snapshot, write: Callable[[], None]) -> None:
-        """Record a generation, unless it is the latest, and then `write` the lock."""
-        with locked_home(self.home):
-            latest = self.latest()
-            draft = self.draft(snapshot, "lock")  # It also mends what the store has lost.
-            if not latest or lock_as_text(latest.lock) != lock_as_text(snapshot.lock):
-                self.save(draft)
-            write()
+    def record_lock(self, state: State) -> None:
+        """Record a generation, unless it is the latest. The caller holds the home."""
+        latest = self.latest()
+        draft = self.draft(state, "lock")  # It also mends what the store has lost.
+        if not latest or not latest.has_lock(state.lock_bytes):
+            # Only its owner may read it: a state is kept as it was, credentials and all.
+            write_atomically(self.path(draft.number), draft.to_bytes(), mode=0o600)
 
-    def draft(self, snapshot: Snapshot, note: str) -> Generation:
-        """Store a snapshot's content, and make the next generation of it, not yet saved."""
-        for content in snapshot.contents.values():
+    def draft(self, state: State, note: str) -> Generation:
+        """Store a state's content, and make the next generation of it, not yet saved."""
+        for content in state.contents.values():
             self._store.keep(content)
-        number = max(self.numbers(), default=0) + 1
         return Generation(
-            number, int(time.time()), note, snapshot.lock, snapshot.sources, list(snapshot.contents)
+            number=max(self.numbers(), default=0) + 1,
+            time=int(time.time()),
+            note=note,
+            lock=state.lock_bytes,
+            sources=state.sources,
+            digests=list(state.contents),
         )
-
-    def save(self, generation: Generation) -> None:
-        # Only its owner may read it: a saved state is kept as it was, credentials and all.
-        write_atomically(self.path(generation.number), generation.to_bytes(), mode=0o600)
 
 
 @contextlib.contextmanager

@@ -3,59 +3,72 @@
 The journal lives in the home, where a cloned repository cannot plant one.
 """
 
-import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tackroom.runtime.values import sha256
 
 from ..sources.files import write_atomically
-from .history import Files, Generation, History, decode_files, encode_files, key_of, locked_home
+from .history import Files, Generation, History, key_of, locked_home
+from .stored import dump_record, load_record
+
+
+class _Journal(NamedTuple):
+    """`before` has the digest that each file had, and `generations` are to be added by number."""
+
+    files: Files
+    before: Mapping[str, str | None]
+    generations: Mapping[str, bytes]
 
 
 def commit(history: History, files: Files, generations: Sequence[Generation]) -> None:
     """Write or delete files of the profile, and add generations. The caller holds the home."""
-    journal = {
-        "files": encode_files(files),
-        "before": {name: _state(history.root / name) for name in files},
-        "generations": {g.number: base64.b64encode(g.to_bytes()).decode() for g in generations},
-    }
-    write_atomically(_path(history.root, history.home), json.dumps(journal).encode(), mode=0o600)
-    _finish(history)
+    journal = _Journal(
+        files=files,
+        before={name: _digest(history.root / name) for name in files},
+        generations={str(generation.number): generation.to_bytes() for generation in generations},
+    )
+    write_atomically(_path(history), dump_record(journal._asdict()), mode=0o600)
+    _carry_out(journal, history)
 
 
-def finish_pending(root: Path, home: Path) -> bool:
-    if not _path(root, home).exists():
+def finish_pending(history: History) -> bool:
+    """Finish a step that was interrupted, and say whether there was one."""
+    path = _path(history)
+    if not path.exists():
         return False
-    with locked_home(home):
-        if pending := _path(root, home).exists():
-            _finish(History(root, home))
-        return pending
+    with locked_home(history.home):
+        if not path.exists():  # Another command has finished it meanwhile.
+            return False
+        _carry_out(load_record(json.loads(path.read_bytes()), _Journal), history)
+    return True
 
 
-def _finish(history: History) -> None:
-    path = _path(history.root, history.home)
-    journal = json.loads(path.read_bytes())
-    for number, text in journal["generations"].items():
-        write_atomically(history.path(int(number)), base64.b64decode(text), mode=0o600)
+def _carry_out(journal: _Journal, history: History) -> None:
+    for number, generation in journal.generations.items():
+        write_atomically(history.path(int(number)), generation, mode=0o600)
     # Deletions come first, in case a folder takes a file's place.
-    for name, data in sorted(
-        decode_files(journal["files"]).items(), key=lambda f: f[1] is not None
-    ):
-        file = history.root / name
-        state = _state(file)
-        if state not in (None, journal["before"][name], None if data is None else sha256(data)):
-            file.replace(file.with_name(f"{file.name}.edited~"))  # It was edited since the crash.
-        if data is not None:
-            if file.is_dir():
-                _prune(file)
-            write_atomically(file, data)
-            if state is None and data.startswith(b"#!"):
-                file.chmod(0o755)
-        elif file.is_file():
+    for name in sorted(journal.files, key=lambda name: journal.files[name] is not None):
+        _put(history.root / name, journal.files[name], journal.before[name])
+    _path(history).unlink()
+
+
+def _put(file: Path, data: bytes | None, digest_before: str | None) -> None:
+    digest = _digest(file)
+    digest_after = None if data is None else sha256(data)
+    if digest not in (None, digest_before, digest_after):  # It was edited since the crash.
+        file.replace(file.with_name(f"{file.name}.edited~"))
+    if data is None:
+        if file.is_file():
             file.unlink()
-    path.unlink()
+        return
+    if file.is_dir():
+        _prune(file)
+    write_atomically(file, data)
+    if digest is None and data.startswith(b"#!"):
+        file.chmod(0o755)
 
 
 def _prune(folder: Path) -> None:
@@ -65,9 +78,9 @@ def _prune(folder: Path) -> None:
     folder.rmdir()
 
 
-def _state(file: Path) -> str | None:
+def _digest(file: Path) -> str | None:
     return sha256(file.read_bytes()) if file.is_file() else None
 
 
-def _path(root: Path, home: Path) -> Path:
-    return home / "journals" / f"{key_of(root)}.json"
+def _path(history: History) -> Path:
+    return history.home / "journals" / f"{key_of(history.root)}.json"

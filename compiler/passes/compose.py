@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from tackroom.runtime.values import FieldPath, parse_path
 
-from ..diagnostics import Diagnostic, Related, suggest
-from ..origins import MISSING, Map, Origin, Seq
+from ..model.diagnostics import Diagnostic, Related, suggest
+from ..model.layers import Layer
+from ..model.origins import Origin
+from ..model.values import MISSING, Map, Seq
 from ..reading.bundle import Plugin
-from ..reading.patch import Layer
 from ..reading.yaml12 import MAX_DEPTH
 from .defaults import seed_defaults
-from .rows import Edit, EditError, Row
+from .rows import Edit, EditError, Row, RowLog
 
 _MAX_SUGGESTIONS = 100
 
@@ -25,9 +26,17 @@ class Dropped(NamedTuple):
 
 
 class Composition:
-    """The rows that some layers make. `rows` lists them in order, groups before their children."""
+    """The rows that some layers make. `rows` lists them in order, groups before their children.
 
-    def __init__(self, layers: Iterable[Layer], plugins: Mapping[str, Plugin]) -> None:
+    The layers apply to the `earlier` rows, which come from a lock, or else to no rows at all.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        plugins: Mapping[str, Plugin],
+        earlier: Iterable[RowLog] = (),
+    ) -> None:
         self.removed: dict[str, Row] = {}
         self.dropped: list[Dropped] = []
         self.diagnostics: list[Diagnostic] = []
@@ -35,6 +44,8 @@ class Composition:
         self._top: dict[str, Row] = {}
         self._index: dict[str, Row] = {}
         self._order: dict[str, int] = {}
+        for log in earlier:
+            self._restore(log)
         for layer in layers:
             self._order[layer.name] = len(self._order)
             for entry in layer.entries:
@@ -44,9 +55,29 @@ class Composition:
                     self._report("INVALID_CONFIG", error.message, error.origin, error.hint)
         self.rows = {row.id: row for top in self._top.values() for row in top.walk()}
 
-    def rank(self, origin: Origin) -> tuple[int, int]:
+    def rank(self, origin: Origin | None) -> tuple[int, int]:
         """A key that sorts places in the order in which they applied."""
+        if origin is None:
+            return -1, 0
         return self._order.get(origin.layer, -1), origin.line or 0
+
+    def _restore(self, log: RowLog) -> None:
+        row = Row(log.id, self._index.get(log.parent or "") or self.removed.get(log.parent or ""))
+        for edit in log.edits:
+            self._edit(row, edit)
+        if row.removed:
+            self.removed[row.id] = row
+        else:
+            self._add(row)
+
+    def _add(self, row: Row) -> None:
+        siblings = row.parent.children if row.parent else self._top
+        siblings[row.id] = self._index[row.id] = row
+
+    def _edit(self, row: Row, edit: Edit) -> None:
+        if edit.op == "config" and (keys := list(left_out(row.config, edit.value, edit.path))):
+            self.dropped.append(Dropped(row, edit.origin, keys))
+        row.apply(edit)
 
     def _apply(self, entry: Map) -> None:
         if "id" not in entry:
@@ -106,8 +137,8 @@ class Composition:
                 raise EditError(
                     origin, f"groups are nested more than {MAX_DEPTH} deep", "flatten them"
                 )
-            row = self._index[row_id] = Row(row_id, parent)
-            (parent.children if parent else self._top)[row_id] = row
+            row = Row(row_id, parent)
+            self._add(row)
             if earlier := self.removed.pop(row_id, None):
                 row.edits = earlier.edits
             row.apply(Edit("insert", origin, (), self._fields(given)))
@@ -152,16 +183,14 @@ class Composition:
                 self._seed(row, [path[1:-1]])
                 row.apply(Edit(op, origin, path, MISSING if new is None else new))
             else:
-                if op == "config" and (keys := list(left_out(row.config, value, ("config",)))):
-                    self.dropped.append(Dropped(row, origin, keys))
-                elif op in ("append", "merge"):
+                if op in ("append", "merge"):
                     self._seed(row, _extended(value, (), lists=op == "append"))
-                row.apply(Edit(op, origin, ("bind" if op == "bind" else "config",), value))
+                self._edit(row, Edit(op, origin, ("bind" if op == "bind" else "config",), value))
         if "disabled" in entry:
             row.apply(Edit("disabled", entry.at["disabled"], ("disabled",), entry["disabled"]))
 
     def _seed(self, row: Row, paths: Iterable[FieldPath]) -> None:
-        """Adding to a list or mapping that only its schema's default holds adds to that default."""
+        """Put the schema's default in place first, so that an edit adds to it."""
         if plugin := self._plugins.get(row.plugin or ""):
             for path in paths:
                 seed_defaults(row, plugin, path)

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..diagnostics import Diagnostic
-from ..origins import find_secrets
-from ..reading.patch import Layer
+from ..model.diagnostics import Diagnostic
+from ..model.layers import Layer
+from ..model.values import find_secrets
 from .outcome import Outcome
 
 CODE = "LITERAL_CREDENTIAL"
 
 
-def check_credentials(
-    layers: Iterable[Layer], outcome: Outcome, *, dsh: bool
-) -> Iterator[Diagnostic]:
+def check_credentials(layers: Iterable[Layer], outcome: Outcome, hint: str) -> Iterator[Diagnostic]:
     """Report each one, even if a later layer overrides it: the lock keeps overridden values."""
-    origins = [origin for layer in layers for _, origin in layer.secrets]
+    origins = [origin for layer in layers for origin in layer.secrets]
     origins += [
         edit.origin
         for row in outcome.rows.values()
@@ -22,8 +20,5 @@ def check_credentials(
         if edit.op == "default" and any(find_secrets(edit.value))
     ]
     for origin in origins:
-        hint = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
-        if dsh:
-            hint = "write `!!js process.env.NAME` and set that variable"
         message = "a credential is written out here, and cannot be locked or built"
         yield Diagnostic(CODE, message, origin, hint, severity="warning")

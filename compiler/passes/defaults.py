@@ -5,7 +5,7 @@ from typing import Any
 
 from tackroom.runtime.values import FieldPath
 
-from ..origins import MISSING, Map, Secret, Seq
+from ..model.values import MISSING, Map, Secret, Seq
 from ..reading.bundle import Plugin
 from ..reading.config_schema import facets, flatten, parts, schema_at
 from ..reading.credentials import is_credential

@@ -8,11 +8,11 @@ from tackroom.runtime.manifest.model import HOST
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import JsonObject, parse_path
 
-from ..diagnostics import Diagnostic, Related, nearest, suggest
-from ..origins import MISSING, Origin
+from ..model.diagnostics import Diagnostic, Related, nearest, suggest
+from ..model.origins import Origin
+from ..model.values import MISSING
 from ..reading.bundle import Plugin
 from .compose import Composition
-from .outcome import Bindings
 from .rows import Row
 from .validate import Catalogue
 
@@ -55,7 +55,7 @@ class Negotiation:
         self, composition: Composition, plugins: Mapping[str, Plugin], catalogue: Catalogue
     ) -> None:
         self.diagnostics: list[Diagnostic] = []
-        self.bindings: Bindings = {}
+        self.bindings: dict[str, dict[str, list[str]]] = {}
         self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
         self._offers: dict[tuple[Row | None, str], dict[str, Offer]] = {}
         self._by_feature: dict[tuple[Row | None, str, str], list[Offer]] = {}
@@ -200,9 +200,10 @@ class Negotiation:
         def provides(name: str | None) -> bool:
             return name in self._plugins and key in self._plugins[name or ""].provides
 
-        names = ", ".join(repr(row.id) for row in waiting[:10]) + (
-            " and more" * (len(waiting) > 10)
-        )
+        names = ", ".join(repr(row.id) for row in waiting[:10])
+        if len(waiting) > 10:
+            names += " and more"
+        who_needs = f"{names} needs" if len(waiting) == 1 else f"{names} need"
         related = [Related(f"{row.id!r} needs it", row.introduced) for row in waiting[:10]]
         losses = []
         for row in (*self._composition.removed.values(), *self._composition.rows.values()):
@@ -217,15 +218,13 @@ class Negotiation:
                 losses.append((row.removed or row.get(("name",))[1], f"{how} {row.id!r}"))
         if losses:
             origin, what = max(losses, key=lambda loss: self._composition.rank(loss[0]))
-            message = f"{origin.layer} {what}, the last provider of {key!r}, which {names} need"
+            message = f"{origin.layer} {what}, the last provider of {key!r}, which {who_needs}"
             hint = "undo that, add another provider, or disable the rows that need it"
         else:
             origin, related = waiting[0].introduced, related[1:]
-            message = f"no enabled row in scope provides {key!r}, which {names} need"
+            message = f"no enabled row in scope provides {key!r}, which {who_needs}"
             hint = self._where_to_find(key)
-        yield Diagnostic(
-            "MISSING_PROVIDER", message + "s" * (len(waiting) == 1), origin, hint, related
-        )
+        yield Diagnostic("MISSING_PROVIDER", message, origin, hint, related)
 
     def _where_to_find(self, key: str) -> str:
         for plugin in self._plugins.values():

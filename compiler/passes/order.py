@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterator, Mapping
 
-from ..diagnostics import Diagnostic, Related
+from ..model.diagnostics import Diagnostic, Related
 from .outcome import Bindings
 from .rows import Row
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..origins import plain
+from ..model.values import plain
 from .rows import Row
 
-Bindings = dict[str, dict[str, list[str]]]  # For each row and need, the rows that serve it.
+Bindings = Mapping[str, Mapping[str, list[str]]]  # For each row and need, the rows that serve it.
 
 
 class Outcome(NamedTuple):
@@ -15,6 +15,14 @@ class Outcome(NamedTuple):
     rows: Mapping[str, Row]
     removed: Mapping[str, Row]
     bindings: Bindings
+
+    @property
+    def every_row(self) -> list[Row]:
+        return [*self.rows.values(), *self.removed.values()]
+
+    def is_shadowed(self, row_id: str) -> bool:
+        """Say whether several rows were given this id. All but the last are then named `ID#N`."""
+        return f"{row_id}#1" in self.rows
 
     def to_json(self) -> list[Any]:
         """The rows as a patch would insert them."""

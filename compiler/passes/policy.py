@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tackroom.runtime.manifest.references import find_references
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
-from ..diagnostics import Diagnostic, Related, suggest
-from ..origins import MISSING, Origin
+from ..model.diagnostics import Diagnostic, Related, suggest
+from ..model.origins import Origin
+from ..model.stages import is_late
+from ..model.values import MISSING, find_references, is_changeable_at_boot
 from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, schema_at
-from ..reading.patch import is_late
 from ..reading.policy import Rule
 from ..reading.shapes import describe
 from .outcome import Outcome
@@ -27,8 +27,10 @@ def check_policy(
     rules: Iterable[Rule], final: Outcome, sealed: Outcome, plugins: Mapping[str, Plugin]
 ) -> Iterator[Diagnostic]:
     """`sealed` is the outcome once the profile's patch has applied, before home and CLI layers."""
-    distinct = {(r.kind, r.row, r.path, repr(r.value)): r for r in reversed(list(rules))}
-    for rule in reversed(distinct.values()):
+    distinct: dict[object, Rule] = {}
+    for rule in rules:
+        distinct.setdefault(rule.meaning, rule)
+    for rule in distinct.values():
         if rule.kind == "allow.plugins":
             breaches = _disallowed(rule, final)
         elif not rule.row:
@@ -39,17 +41,23 @@ def check_policy(
         else:
             breaches = _breaches(rule, final, sealed, plugins)
         for message, origin in breaches:
-            yield violation(rule, message, origin)
+            yield _violation(rule, message, origin)
 
 
-def violation(rule: Rule, message: str, origin: Origin) -> Diagnostic:
+def _violation(rule: Rule, message: str, origin: Origin) -> Diagnostic:
     hint = f"undo this in {origin.layer}, or have the policy's owner change `{rule.kind}`"
     if origin is rule.origin:
         hint = f"make the profile comply, or have the policy's owner change `{rule.kind}`"
     return Diagnostic("POLICY_VIOLATION", message, origin, hint, [Related("the rule", rule.origin)])
 
 
-def allows_source(patterns: Sequence[str], url: str) -> bool:
+def check_source(rules: Iterable[Rule], url: str, listed: Origin | None) -> Iterator[Diagnostic]:
+    for rule in rules:
+        if rule.kind == "allow.sources" and not _allows_source(rule.value, url):
+            yield _violation(rule, f"the source {url} is not allowed", listed or rule.origin)
+
+
+def _allows_source(patterns: Sequence[str], url: str) -> bool:
     """Match host and path apart, so that a `*` in a host cannot reach into the path."""
 
     def parts(text: str) -> tuple[str, str]:
@@ -77,7 +85,7 @@ def _disallowed(rule: Rule, final: Outcome) -> Iterator[Breach]:
 
 
 def _mistake(rule: Rule, outcome: Outcome, plugins: Mapping[str, Plugin]) -> Diagnostic | None:
-    """A rule about nothing would guard nothing, in silence."""
+    """Report a rule that names no row or field, since it could never be broken."""
     if rule.row in outcome.removed:
         return None
     if not (row := outcome.rows.get(rule.row)):
@@ -132,7 +140,7 @@ def _breaches(
         yield f"{rule.field} {says}, and its row is removed", _removal(final, rule.row)
         return
     found: Iterable[Breach]
-    if f"{row.id}#1" in final.rows:  # Only dsh lets a later row take an id over.
+    if final.is_shadowed(row.id):
         found = [("another row takes its id", row.introduced)]
     elif rule.kind == "seal" and before:
         found = _unsealed(rule.path, before, row, final, sealed)
@@ -154,9 +162,8 @@ def _not_kept(row: Row) -> Iterator[Breach]:
         yield f"{off.layer} disables it", off
     elif isinstance(row.fields.get("disabled"), Deferred):
         yield "an expression may disable it", row.fields.at["disabled"]
-    first = row.edits[0].value.get("name")
-    if row.fields.get("name") != first:
-        yield f"it is {row.plugin} instead of {first}", row.get(("name",))[1]
+    if row.fields.get("name") != row.first_plugin:
+        yield f"it is {row.plugin} instead of {row.first_plugin}", row.get(("name",))[1]
 
 
 def _unequal(rule: Rule, row: Row) -> Iterator[Breach]:
@@ -172,7 +179,7 @@ def _unsealed(
 ) -> Iterator[Breach]:
     old, new = _value(before, path), _value(row, path)
     for inner, reference in find_references(None if old is MISSING else old):
-        if "$env" in reference or "$js" in reference:
+        if is_changeable_at_boot(reference):
             origin = before.get((*path, *inner))[1]
             yield f"it holds {describe(reference)}, which anyone can change at boot", origin
     if bool(before.disabled_by) != bool(row.disabled_by):
@@ -212,9 +219,9 @@ def _rewired(before: Row, row: Row, final: Outcome, sealed: Outcome) -> bool:
 
 
 def _bypassed(row: Row, offers: set[str], final: Outcome, sealed: Outcome) -> Iterator[Breach]:
-    """A guarded row guards nothing if those whom it served are served by another.
+    """Report rows that were rebound from a guarded provider to another one.
 
-    For most services the profile may choose other providers. For a guard's, no layer may.
+    The profile's own patch may rebind most services. No layer may rebind a guard's.
     """
     served = {k for needs in sealed.bindings.values() for k, by in needs.items() if row.id in by}
     for consumer, needs in final.bindings.items() if not row.disabled_by else ():

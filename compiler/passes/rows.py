@@ -1,12 +1,16 @@
 """A row is the list of edits that made it. Replaying them gives any field's history."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
-from ..origins import MISSING, Map, Origin, Seq, follow, plain
+from ..model.origins import Origin
+from ..model.stages import is_late
+from ..model.values import MISSING, Map, Seq, follow, plain
 
 
 class Edit(NamedTuple):
@@ -16,6 +20,26 @@ class Edit(NamedTuple):
     origin: Origin
     path: FieldPath
     value: Any
+
+
+class RowLog(NamedTuple):
+    """All that it takes to make a row again."""
+
+    id: str
+    parent: str | None
+    edits: Sequence[Edit]
+
+    def as_written(self) -> "RowLog":
+        """Without the defaults that were filled in after the last layer had applied."""
+        edits = list(self.edits)
+        while edits and edits[-1].op == "default":
+            edits.pop()
+        return self._replace(edits=edits)
+
+    def as_sealed(self) -> "RowLog":
+        """As the profile's patch left it: up to the first edit by a home or CLI layer."""
+        early = itertools.takewhile(lambda edit: not is_late(edit.origin.layer), self.edits)
+        return self._replace(edits=list(early))
 
 
 class Change(NamedTuple):
@@ -51,6 +75,11 @@ class Row:
         return name if isinstance(name, str) and not self.is_group else None
 
     @property
+    def first_plugin(self) -> Any:
+        """The `name` with which the row was first inserted."""
+        return self.edits[0].value.get("name")
+
+    @property
     def is_group(self) -> bool:
         return bool(self.fields.get("group"))
 
@@ -77,6 +106,13 @@ class Row:
         else:
             self.fields = _edited(self.fields, edit, 0)
         self.edits.append(edit)
+
+    def fill_gaps(self, defaults: Iterable[Edit]) -> None:
+        """Apply those of some defaults whose fields are unset."""
+        for edit in defaults:
+            if self.get(edit.path)[0] is MISSING:
+                with contextlib.suppress(EditError):  # What held that field is not here.
+                    self.apply(edit)
 
     def history(self, path: FieldPath) -> list[Change]:
         """Each edit that wrote, restated or deleted the field at `path`, oldest first."""
@@ -111,6 +147,13 @@ def leaves(value: Any, path: FieldPath, origin: Origin) -> Iterator[tuple[FieldP
         yield path, value, origin
 
 
+def fields_of(row: Row) -> Iterator[tuple[FieldPath, Any, Origin]]:
+    """Each innermost field of a row, with the origin of its final value."""
+    for key, value in row.fields.items():
+        if value != {}:
+            yield from leaves(value, (key,), row.fields.at[key])
+
+
 def changing_layers(row: Row) -> Sequence[Origin]:
     """The first edit by each layer that changed the row after it was introduced."""
     firsts: dict[str, Origin] = {}
@@ -129,9 +172,13 @@ def _own(value: Any) -> Any:
     """A container that is safe to change: what was read may be shared through an alias."""
     if isinstance(value, Map | Seq) and value.owned:
         return value
-    copy: Any = Seq() if isinstance(value, Seq) else Map()
-    if isinstance(value, Map | Seq):
-        (copy.extend if isinstance(value, Seq) else copy.update)(value)
+    copy: Any = Map()
+    if isinstance(value, Seq):
+        copy = Seq()
+        copy.extend(value)
+        copy.at = value.at.copy()
+    elif isinstance(value, Map):
+        copy.update(value)
         copy.at = value.at.copy()
     copy.owned = True
     return copy

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from tackroom.runtime.manifest.references import find_references
 from tackroom.runtime.validation import Validator
 from tackroom.runtime.values import format_path
 
-from ..diagnostics import Diagnostic, Related, suggest
-from ..origins import MISSING
+from ..model.diagnostics import Diagnostic, Related, suggest
+from ..model.values import MISSING, find_references
 from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, flatten, schema_at
 from ..reading.shapes import describe, find_faults

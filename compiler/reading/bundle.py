@@ -1,6 +1,6 @@
 """`bundle.yml`: all that the compiler knows of a bundle's plugins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,12 +9,13 @@ from tackroom.runtime.manifest.model import API
 from tackroom.runtime.validation import Validator
 from tackroom.runtime.values import JsonObject
 
-from ..diagnostics import Diagnostic, DiagnosticError, suggest
-from ..origins import Map, Origin, Seq, Source, follow, plain
+from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
+from ..model.lock import LockedPlugin
+from ..model.origins import Origin, SourceFile
+from ..model.sources import Source
+from ..model.values import Map, Seq, follow, plain
 from .config_schema import closed, resolve
 from .shapes import read_checked
-
-_LOCKED_KEYS = ("entry", "provides", "requires", "tools", "dependencies", "access")
 
 
 class Plugin:
@@ -30,18 +31,21 @@ class Plugin:
     def validator(self) -> Validator:
         return Validator(closed(self.schema))
 
-    def declaration(self) -> JsonObject:
-        """What the lock keeps, for boot and for an audit without sources."""
-        kept = {**self.declared, "provides": self.provides, "requires": self.requires}
-        return {key: plain(kept[key]) for key in _LOCKED_KEYS if kept.get(key)}
+    def locked(self) -> LockedPlugin:
+        return LockedPlugin(
+            entry=self.declared["entry"],
+            provides=plain(self.provides),
+            requires=plain(self.requires),
+            tools=tuple(self.declared.get("tools", ())),
+            dependencies=tuple(self.declared.get("dependencies", ())),
+            access=tuple(self.declared.get("access", ())),
+        )
 
 
 class Bundle(NamedTuple):
-    """`source` says where it came from, as the lock records it."""
-
     name: str
     version: str
-    source: JsonObject
+    source: Source
     content: Content
     plugins: dict[str, Plugin]
     origin: Origin
@@ -51,7 +55,7 @@ def _settings(declared: Map, key: str) -> dict[str, JsonObject]:
     return {name: settings or {} for name, settings in declared.get(key, {}).items()}
 
 
-def read_bundle(text: Source, content: Content, source: JsonObject) -> Bundle:
+def read_bundle(text: SourceFile, content: Content, source: Source) -> Bundle:
     """Raises `DiagnosticError` with every fault of the file. Runs none of the bundle's code."""
     document = read_checked(text, "bundle")
     name, listed = document["name"], document.get("plugins") or Map()
@@ -90,22 +94,29 @@ def _check(plugin: Plugin) -> Iterator[Diagnostic]:
     yield from _check_refs(plugin.schema, plugin.schema)
     for settings in plugin.provides.values():
         if not str(settings.get("version", "1")).replace(".", "").isdigit():
-            yield from _check_text(settings, "version", "Version", "such as 1.2.0")
+            from packaging.version import Version
+
+            yield from _check_text(settings, "version", Version, "1.2.0")
     for settings in plugin.requires.values():
         if "version" in settings:
-            yield from _check_text(settings, "version", "SpecifierSet", 'such as ">=1,<2"')
-    for index in range(len(listed := plugin.declared.get("dependencies", ()))):
-        yield from _check_text(listed, index, "Requirement", 'such as "jira>=3"')
+            from packaging.specifiers import SpecifierSet
+
+            yield from _check_text(settings, "version", SpecifierSet, '">=1,<2"')
+    if dependencies := plugin.declared.get("dependencies"):
+        from packaging.requirements import Requirement
+
+        for index in range(len(dependencies)):
+            yield from _check_text(dependencies, index, Requirement, '"jira>=3"')
 
 
-def _check_text(holder: Any, key: str | int, kind: str, example: str) -> Iterator[Diagnostic]:
-    import importlib
-
-    module = {"Version": "version", "SpecifierSet": "specifiers", "Requirement": "requirements"}
+def _check_text(
+    holder: Any, key: str | int, parse: Callable[[str], object], example: str
+) -> Iterator[Diagnostic]:
     try:
-        getattr(importlib.import_module(f"packaging.{module[kind]}"), kind)(holder[key])
+        parse(holder[key])
     except ValueError:
-        message, hint = f"{holder[key]!r} cannot be read", f"follow PEP 440 and 508, {example}"
+        message = f"{holder[key]!r} cannot be read"
+        hint = f"follow PEP 440 and 508, such as {example}"
         yield Diagnostic("INVALID_VALUE", message, holder.at[key].of_value(), hint)
 
 

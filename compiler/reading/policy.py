@@ -1,12 +1,14 @@
 """Policies, from `profile.yml` or files of their own. They add up, and none loosens another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tackroom.runtime.values import FieldPath, JsonObject, canonical, format_path, parse_path
+from tackroom.runtime.values import FieldPath, canonical, format_path, parse_path
 
-from ..diagnostics import Diagnostic, DiagnosticError
-from ..origins import Map, Origin, Source, located, plain
+from ..model.diagnostics import Diagnostic, DiagnosticError
+from ..model.lock import Assertion, LockedPolicy
+from ..model.origins import Origin, SourceFile
+from ..model.values import Map, located, plain
 from .shapes import check_shape
 from .yaml12 import Reader
 
@@ -24,8 +26,13 @@ class Rule(NamedTuple):
     def field(self) -> str:
         return format_path((self.row, *self.path))
 
+    @property
+    def meaning(self) -> tuple[str, str, bytes]:
+        """Equal for two rules that say the same, wherever they stand."""
+        return self.kind, self.field, canonical(plain(self.value))
 
-def read_policy_file(source: Source) -> list[Rule]:
+
+def read_policy_file(source: SourceFile) -> list[Rule]:
     """Read a policy, which may stand alone or under the key `policy`."""
     reader = Reader(source)
     document = reader.read()
@@ -58,23 +65,27 @@ def read_policy(document: Any, origin: Origin) -> list[Rule]:
     return rules
 
 
-def policy_to_json(rules: Sequence[Rule]) -> JsonObject:
-    def of(kind: str) -> Iterable[Rule]:
-        return (rule for rule in rules if rule.kind.startswith(kind))
+def lock_policy(rules: Iterable[Rule], files: Iterable[str]) -> LockedPolicy:
+    """Each rule once, in an order that does not depend on where it was written."""
+    distinct = {rule.meaning: rule for rule in rules}.values()
+    allowed = [
+        {rule.kind.removeprefix("allow."): plain(rule.value)}
+        for rule in distinct
+        if rule.kind.startswith("allow.")
+    ]
+    asserted = [Assertion(r.field, plain(r.value)) for r in distinct if r.kind == "equals"]
+    return LockedPolicy(
+        allow=tuple(sorted(allowed, key=canonical)),
+        require=tuple(sorted(rule.row for rule in distinct if rule.kind == "require")),
+        seal=tuple(sorted(rule.field for rule in distinct if rule.kind == "seal")),
+        equals=tuple(sorted(asserted, key=lambda assertion: canonical(assertion._asdict()))),
+        files=tuple(sorted(files)),
+    )
 
-    def distinct(items: Iterable[JsonObject]) -> list[JsonObject]:
-        return [item for _, item in sorted({canonical(item): item for item in items}.items())]
 
-    return {
-        "allow": distinct({r.kind.removeprefix("allow."): plain(r.value)} for r in of("allow")),
-        "require": sorted({rule.row for rule in of("require")}),
-        "seal": sorted({rule.field for rule in of("seal")}),
-        "equals": distinct({"field": r.field, "value": plain(r.value)} for r in of("equals")),
-    }
-
-
-def policy_from_json(policy: JsonObject, origin: Origin) -> list[Rule]:
-    documents = [{"require": policy["require"], "seal": policy["seal"]}]
-    documents += [{"allow": allow} for allow in policy["allow"]]
-    documents += [{"equals": {item["field"]: item["value"]}} for item in policy["equals"]]
+def rules_of(policy: LockedPolicy, origin: Origin) -> list[Rule]:
+    """Undo `lock_policy`."""
+    documents: list[Any] = [{"require": list(policy.require), "seal": list(policy.seal)}]
+    documents += [{"allow": allow} for allow in policy.allow]
+    documents += [{"equals": {field: value}} for field, value in policy.equals]
     return [rule for part in documents for rule in read_policy(located(part, origin), origin)]

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from tackroom.runtime.validation import Deferred, Validator
 from tackroom.runtime.values import FieldPath, JsonObject, format_path
 
-from ..diagnostics import Diagnostic, DiagnosticError, suggest
-from ..origins import Map, Origin, Secret, Seq, Source, follow, plain
+from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
+from ..model.origins import Origin, SourceFile
+from ..model.values import Map, Secret, Seq, follow, plain
 from .config_schema import declared
 from .yaml12 import Reader
 
@@ -46,7 +47,7 @@ def file_schema(name: str) -> Validator:
     return Validator(schema)
 
 
-def read_checked(source: Source, kind: str) -> Any:
+def read_checked(source: SourceFile, kind: str) -> Any:
     """Read a whole file of one kind, such as "profile", or raise all that is wrong with it."""
     reader = Reader(source)
     value = reader.read()

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..diagnostics import Diagnostic, Related
-from ..origins import Origin, Source
+from ..model.diagnostics import Diagnostic, Related
+from ..model.origins import Origin, SourceFile
 
 _HINTS = {
     "mapping values are not allowed": "quote a value that holds `: `, or check the indentation",
@@ -17,7 +17,7 @@ _HINTS = {
 }
 
 
-def explain_syntax(error: Any, source: Source) -> Diagnostic:
+def explain_syntax(error: Any, source: SourceFile) -> Diagnostic:
     if not (mark := getattr(error, "problem_mark", None)):
         return _bad_character(source)
     line = min(mark.line, len(source.text.rstrip("\n").split("\n")) - 1)
@@ -50,7 +50,7 @@ def _counts(line: str) -> bool:
     return line.strip()[:1] not in ("", "#") and line.strip() != "---"
 
 
-def _bad_character(source: Source) -> Diagnostic:
+def _bad_character(source: SourceFile) -> Diagnostic:
     found = re.search(
         "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]", source.text
     )

@@ -1,22 +1,17 @@
-"""Files to text, whichever way an editor or PowerShell saved them."""
+"""Files to text, with a diagnostic for one that is too large or is not text."""
 
-import codecs
 import os
 from pathlib import Path
 
-from ..diagnostics import Diagnostic, DiagnosticError
-from ..origins import Origin, Source
+from tackroom.runtime.kit import text
+
+from ..model.diagnostics import Diagnostic, DiagnosticError
+from ..model.origins import Origin, SourceFile
 
 MAX_BYTES = 16 * 2**20
 
 
-def encoding_of(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-
-
-def decode(data: bytes, source: Source) -> Source:
+def decode(data: bytes, source: SourceFile) -> SourceFile:
     """Fill in a source's text, with LF line ends."""
     if len(data) > MAX_BYTES:
         hint = "keep long text in a file of its own, and name it with `!path`"
@@ -24,10 +19,10 @@ def decode(data: bytes, source: Source) -> Source:
             Diagnostic("SYNTAX", "the file is larger than 16 MiB", Origin(source, 1, 1), hint)
         )
     try:
-        source.text = data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")
+        source.text = text.decode(data).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        line, column = data.count(b"\n", 0, error.start), data.rfind(b"\n", 0, error.start)
-        origin = Origin(source, line + 1, error.start - column)
+        lines = text.decode(data[: error.start], "replace").split("\n")
+        origin = Origin(source, len(lines), len(lines[-1]) + 1)
         message = f"the byte 0x{data[error.start]:02x} is not valid {error.encoding.upper()}"
         raise DiagnosticError(Diagnostic("SYNTAX", message, origin, "save it as UTF-8")) from None
     return source
@@ -41,6 +36,10 @@ def read_bytes(path: Path) -> bytes:
     except OSError as error:
         message = f"cannot read {nearby(path)}: {error.strerror}"
         raise DiagnosticError(Diagnostic("UNREADABLE", message, hint="check the path")) from None
+
+
+def read_source(path: Path, layer: str, label: str) -> SourceFile:
+    return decode(read_bytes(path), SourceFile(layer, label, path=nearby(path)))
 
 
 def nearby(path: Path) -> str:

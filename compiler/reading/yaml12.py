@@ -11,11 +11,11 @@ from typing import Any, NoReturn
 
 import yaml
 
-from tackroom.runtime.manifest.references import KINDS
 from tackroom.runtime.validation import Deferred
 
-from ..diagnostics import Diagnostic, DiagnosticError, Related, suggest
-from ..origins import Map, Origin, Secret, Seq, Source
+from ..model.diagnostics import Diagnostic, DiagnosticError, Related, suggest
+from ..model.origins import Origin, SourceFile
+from ..model.values import KINDS, Map, Secret, Seq
 from .credentials import is_credential, is_password
 from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
@@ -58,38 +58,46 @@ def core_scalar(text: str) -> Any:
 class Reader:
     """Reads one document. Faults that leave the rest readable gather in `diagnostics`."""
 
-    def __init__(self, source: Source, *, references: bool = False) -> None:
+    def __init__(self, source: SourceFile, *, references: bool = False) -> None:
         self.source = source
         self._references = references
         self._reset()
 
     def _reset(self) -> None:
         self.diagnostics: list[Diagnostic] = []
-        self.secrets: list[tuple[Secret, Origin]] = []
+        self.secrets: list[Origin] = []
         self.paths: list[tuple[Deferred, Origin]] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._values = self._text = self._deepest = 0
 
-    def read(self) -> Any:
-        """The document, or None if there is none. Raises `DiagnosticError` if it is unreadable."""
-        text = disguise_breaks(self.source.text)
+    def read(self, text: str | None = None) -> Any:
+        """The document, or None if there is none. Raises `DiagnosticError` if it is unreadable.
+
+        `text` is read in place of the source's own.
+        """
+        text = disguise_breaks(self.source.text if text is None else text)
         # Each respelling starts the parse again, so a large file gets fewer.
-        left = min(_MAX_RESPELLINGS, MAX_TEXT // 4 // (len(text) + 1))
+        tries_left = min(_MAX_RESPELLINGS, MAX_TEXT // 4 // (len(text) + 1))
         while True:
             try:
                 return self._document(self._events(text))
             except yaml.YAMLError as error:
-                mark, lines, left = getattr(error, "problem_mark", None), text.split("\n"), left - 1
-                within = mark and mark.line < len(lines) and left >= 0
-                if (
-                    not mark
-                    or not within
-                    or (line := self._respell(lines[mark.line], error)) is None
-                ):
+                respelled = self._respelled(text, error) if tries_left else None
+                if respelled is None:
                     raise DiagnosticError(self._explain(error)) from None
-                lines[mark.line] = line
-                text = "\n".join(lines)
-                self._reset()
+            text, tries_left = respelled, tries_left - 1
+            self._reset()
+
+    def _respelled(self, text: str, error: Any) -> str | None:
+        """The text with the line that libyaml stopped at respelled; None if the fault is real."""
+        mark, lines = getattr(error, "problem_mark", None), text.split("\n")
+        if not mark or mark.line >= len(lines):
+            return None
+        line = self._respell(lines[mark.line], error)
+        if line is None:
+            return None
+        lines[mark.line] = line
+        return "\n".join(lines)
 
     def _events(self, text: str) -> Callable[[], Any]:
         return _Loader(text).get_event
@@ -301,8 +309,8 @@ class Reader:
         if not is_credential(key, text):
             return text
         self.source.secrets.append(text)
-        self.secrets.append((secret := Secret(text), self._origin(event)))
-        return secret
+        self.secrets.append(self._origin(event))
+        return Secret(text)
 
     def _origin(self, event: Any) -> Origin:
         return Origin(self.source, event.start_mark.line + 1, event.start_mark.column + 1)

@@ -1,167 +1,150 @@
-"""The inventory of a manifest: every plugin with its origins, and the findings."""
+"""The inventory of a lock: every plugin with its origins, and the findings."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 
-from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject, short
 
-from ..diagnostics import Diagnostic
+from ..locking.document import bundle_json, policy_json
+from ..model.diagnostics import Diagnostic
+from ..model.lock import Lock, LockedBundle
+from ..model.origins import Origin
 from ..passes.outcome import Outcome
 from ..passes.rows import Row, changing_layers
-from .diff import describe_source
-from .findings import find_all
 from .problems import render, summary
-from .security import declaration
 from .text import count, markdown, markdown_table, paint, paint_layer, spell, table, whence
+
+_SEVERITIES = ("error", "warning", "note")
 
 
 class Audit:
-    """`more` are findings that only the sources or a policy can give."""
-
-    def __init__(
-        self, manifest: Manifest, outcome: Outcome, more: Sequence[Diagnostic] = ()
-    ) -> None:
-        self.manifest, self.outcome, self._more = manifest, outcome, more
-        self.rows = [*outcome.rows.values(), *outcome.removed.values()]
-
-    @cached_property
-    def findings(self) -> list[Diagnostic]:
-        found = [*self._more, *find_all(self.manifest, self.outcome)]
-        return sorted(found, key=lambda d: ("error", "warning", "note").index(d.severity))
-
-    @property
-    def title(self) -> str:
-        manifest = self.manifest
-        return f"{manifest.name} {manifest.document['version']} at {short(manifest.digest)}"
+    def __init__(self, lock: Lock, outcome: Outcome, findings: Iterable[Diagnostic]) -> None:
+        self.lock, self.outcome = lock, outcome
+        self.rows = outcome.every_row
+        self.findings = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
+        self.title = f"{lock.name} {lock.version} at {short(lock.digest)}"
 
     def to_json(self) -> JsonObject:
-        document = self.manifest.document
+        lock = self.lock
         return {
-            **{key: document[key] for key in ("name", "version", "digest", "bundles", "policy")},
-            "layers": [
-                {"name": layer["name"], "file": layer["file"]} for layer in document["layers"]
-            ],
+            "name": lock.name,
+            "version": lock.version,
+            "digest": lock.digest,
+            "bundles": [bundle_json(bundle) for bundle in lock.bundles.values()],
+            "policy": policy_json(lock.policy),
+            "layers": [{"name": layer.name, "file": layer.file} for layer in lock.layers],
             "plugins": [self.row_json(row) for row in self.rows],
             "findings": [found.to_json() for found in self.findings],
         }
 
     def row_json(self, row: Row) -> JsonObject:
-        declared, plugin = declaration(self.manifest, row), _plugin(row)
-        bundles = self.manifest.bundles
-        owner = next((name for name in (plugin.partition("/")[0], plugin) if name in bundles), None)
+        declared, bundle = self.lock.plugin(row.plugin), self._bundle_of(row)
         return {
             "id": row.id,
-            "plugin": plugin,
+            "plugin": _plugin(row),
             "parent": row.parent.id if row.parent else None,
             "state": _state(row),
             "introduced_by": row.introduced.to_json(),
             "changed_by": [origin.to_json() for origin in changing_layers(row)],
-            "bundle": bundles.get(owner or row.introduced.layer.removeprefix("bundle:")),
-            "access": declared.get("access", []),
-            "tools": declared.get("tools", []),
+            "bundle": bundle_json(bundle) if bundle else None,
+            "access": list(declared.access),
+            "tools": list(declared.tools),
         }
 
     def text(self) -> Iterator[str]:
-        yield from (paint(self.title, "name"), "")
-        yield from table(
-            [_painted(cells) for cells in self._bundles()],
-            ("BUNDLE", "VERSION", "SOURCE", "DIGEST"),
-        )
-        lines = [
+        rows = [
             [
-                paint(self._name(row), "name" if _state(row) == "enabled" else "dim"),
+                paint(_title(row), "name" if _state(row) == "enabled" else "dim"),
                 paint(_plugin(row)),
                 *whence(row.introduced),
                 ", ".join(paint_layer(origin.layer) for origin in changing_layers(row)),
-                paint(", ".join(declaration(self.manifest, row).get("access", ())), "warning"),
+                paint(self._access(row), "warning"),
             ]
             for row in self.rows
         ]
-        yield from (
-            "",
-            *table(lines, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS")),
-        )
+        yield from (paint(self.title, "name"), "")
+        yield from table(map(_painted, self._bundles()), ("BUNDLE", "VERSION", "SOURCE", "DIGEST"))
+        yield ""
+        yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
         if rules := self._rules():
-            yield from ("", *table([_painted(rule) for rule in rules], ("POLICY", "")))
+            yield from ("", *table(map(_painted, rules), ("POLICY", "")))
         for found in self.findings:
             yield from ("", *render(found))
-        yield from (
-            "",
-            paint(
-                f"{count(len(self.rows), 'row')}; {summary(self.findings) or 'no findings'}", "name"
-            ),
-        )
+        total = f"{count(len(self.rows), 'row')}; {summary(self.findings) or 'no findings'}"
+        yield from ("", paint(total, "name"))
 
     def markdown(self) -> Iterator[str]:
-        findings = [
-            (d.severity, d.code, d.message, f"{d.origin.layer} ({d.origin})" if d.origin else "")
-            for d in self.findings
-        ]
+        findings = [(d.severity, d.code, d.message, _cite(d.origin)) for d in self.findings]
         rows = [
             (
-                self._name(row),
+                _title(row),
                 _plugin(row),
-                f"{row.introduced.layer} ({row.introduced})",
-                ", ".join(f"{origin.layer} ({origin})" for origin in changing_layers(row)),
-                ", ".join(declaration(self.manifest, row).get("access", ())),
+                _cite(row.introduced),
+                ", ".join(map(_cite, changing_layers(row))),
+                self._access(row),
             )
             for row in self.rows
         ]
         yield f"## Audit of {markdown(self.title)}"
-        yield from ("", "### Findings", "")
-        yield from (
-            markdown_table(("Severity", "Code", "Finding", "Place"), findings)
-            if findings
-            else ["None."]
-        )
-        yield from (
-            "",
-            "### Bundles",
-            "",
-            *markdown_table(("Bundle", "Version", "Source", "Digest"), self._bundles()),
-        )
-        yield from (
-            "",
-            "### Plugins",
-            "",
-            *markdown_table(("Row", "Plugin", "Introduced by", "Changed by", "Access"), rows),
+        yield from _section("Findings", ("Severity", "Code", "Finding", "Place"), findings)
+        yield from _section("Bundles", ("Bundle", "Version", "Source", "Digest"), self._bundles())
+        yield from _section(
+            "Plugins", ("Row", "Plugin", "Introduced by", "Changed by", "Access"), rows
         )
         if rules := self._rules():
-            yield from ("", "### Policy", "", *markdown_table(("Rule", "Of"), rules))
+            yield from _section("Policy", ("Rule", "Of"), rules)
 
-    def _name(self, row: Row) -> str:
-        state = _state(row)
-        return (
-            (f"{row.parent.id} > " if row.parent else "")
-            + row.id
-            + f" ({state})" * (state != "enabled")
-        )
+    def _bundle_of(self, row: Row) -> LockedBundle | None:
+        """The bundle that has a row's code or, failing that, the one that inserted the row."""
+        plugin, inserter = _plugin(row), row.introduced.layer.removeprefix("bundle:")
+        for name in (plugin.partition("/")[0], plugin, inserter):
+            if name in self.lock.bundles:
+                return self.lock.bundles[name]
+        return None
+
+    def _access(self, row: Row) -> str:
+        return ", ".join(self.lock.plugin(row.plugin).access)
 
     def _bundles(self) -> list[Sequence[str]]:
         return [
-            (name, bundle["version"], describe_source(bundle["source"]), short(bundle["digest"]))
-            for name, bundle in self.manifest.bundles.items()
+            (bundle.name, bundle.version, bundle.source.describe(), short(bundle.digest))
+            for bundle in self.lock.bundles.values()
         ]
 
     def _rules(self) -> list[Sequence[str]]:
-        policy = self.manifest.document["policy"]
+        policy = policy_json(self.lock.policy)
         return [(kind, spell(rule)) for kind, rules in policy.items() for rule in rules]
+
+
+def _section(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    body = markdown_table(head, rows) if rows else ["None."]
+    return ["", f"### {title}", "", *body]
+
+
+def _cite(origin: Origin | None) -> str:
+    return f"{origin.layer} ({origin})" if origin else ""
 
 
 def _painted(cells: Sequence[str]) -> list[str]:
     return [paint(cell) for cell in cells]
 
 
+def _title(row: Row) -> str:
+    name = f"{row.parent.id} > {row.id}" if row.parent else row.id
+    state = _state(row)
+    return name if state == "enabled" else f"{name} ({state})"
+
+
 def _plugin(row: Row) -> str:
     """The plugin that a row has, or had when it was removed."""
-    names = (
-        [c.value for c in row.history(("name",)) if isinstance(c.value, str)] if row.removed else []
-    )
-    return row.plugin or (names[-1] if names else "group" if row.is_group or row.removed else "-")
+    if row.removed:
+        names = [c.value for c in row.history(("name",)) if isinstance(c.value, str)]
+        return names[-1] if names else "group"
+    return row.plugin or ("group" if row.is_group else "-")
 
 
 def _state(row: Row) -> str:
     if isinstance(row.fields.get("disabled"), dict):
         return "conditional"
-    return "removed" if row.removed else "disabled" if row.disabled_by else "enabled"
+    if row.removed:
+        return "removed"
+    return "disabled" if row.disabled_by else "enabled"

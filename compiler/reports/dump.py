@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..origins import Map, Origin, Seq
+from ..model.origins import Origin
+from ..model.values import Map, Seq
 from ..passes.rows import Row
 from .text import paint, paint_layer, spell, width
 

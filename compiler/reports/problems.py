@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from tackroom.runtime.values import JsonObject, printable
 
-from ..diagnostics import Diagnostic
-from ..origins import Origin
+from ..model.diagnostics import Diagnostic
+from ..model.origins import Origin
 from ..reading.credentials import mask
 from ..version import VERSION
 from .text import count, paint, paint_layer

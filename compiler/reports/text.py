@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from tackroom.runtime.manifest.references import kind_of
 from tackroom.runtime.values import printable
 
-from ..origins import MISSING, Origin, plain
+from ..model.origins import Origin
+from ..model.values import EXPRESSION, MISSING, kind_of, plain
 from ..reading.yaml12 import core_scalar
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -76,7 +76,8 @@ def _spell(value: Any) -> str:
         if kind == "$secret":
             return "'***'"
         target = [value[kind], value["default"]] if "default" in value else value[kind]
-        return f"{'!' * (kind == '$js')}!{kind[1:]} {_spell(target)}"
+        mark = "!!" if kind == EXPRESSION else "!"
+        return f"{mark}{kind.removeprefix('$')} {_spell(target)}"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_spell(k)}: {_spell(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):

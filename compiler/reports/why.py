@@ -7,11 +7,11 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.model import HOST
 from tackroom.runtime.values import FieldPath, JsonObject, format_path, parse_path
 
-from ..diagnostics import suggest
-from ..locking.document import fields_of
-from ..origins import MISSING, Origin, plain
+from ..model.diagnostics import suggest
+from ..model.origins import Origin
+from ..model.values import MISSING, plain
 from ..passes.outcome import Outcome
-from ..passes.rows import Change, Edit, Row, leaves
+from ..passes.rows import Change, Edit, Row, fields_of, leaves
 from .text import paint, spell, table, whence
 
 
@@ -79,7 +79,7 @@ def why_text(outcome: Outcome, row: Row, path: FieldPath) -> Iterator[str]:
         return
     state = ", removed" if row.removed else ", disabled" if row.disabled_by else ""
     inside = f", in group {row.parent.id}" if row.parent else ""
-    kind = row.plugin or ("group" if row.is_group else row.edits[0].value.get("name"))
+    kind = row.plugin or ("group" if row.is_group else row.first_plugin)
     yield f"{paint(row.id, 'name')} {paint(f'({kind}{inside}{state})')}"
     edits = [edit for edit in row.edits if edit.op != "default"]
     yield from _section("History", [[*whence(e.origin), *_did(e)] for e in edits])
@@ -103,11 +103,10 @@ def why_text(outcome: Outcome, row: Row, path: FieldPath) -> Iterator[str]:
 def _field_text(row: Row, path: FieldPath) -> Iterator[str]:
     yield f"{paint(format_path((row.id, *path)), 'name')} = {paint(spell(row.get(path)[0]))}"
     history = row.history(path)
-    lines = [
-        [*whence(change.origin), paint(change.op), paint(spell(change.value, 60), style)]
-        for change in history
-        for style in ["good" if change is history[-1] else "dim"]
-    ]
+    lines = []
+    for change in history:
+        value = paint(spell(change.value, 60), "good" if change is history[-1] else "dim")
+        lines.append([*whence(change.origin), paint(change.op), value])
     yield from _section("History, oldest first", lines)
     yield from _section("Row introduced by", [whence(row.introduced)])
 

@@ -2,21 +2,17 @@
 
 import io
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
-from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import sha256
 
-from ..locking.locked import DSH_SOURCES, FILES, SOURCE_NAMES, Snapshot, lock_as_text, parts_of
-from ..origins import Source
-from ..reading.credentials import in_comment, public_url
-from ..reading.profile import read_profile
-from ..reading.text import decode, encoding_of, nearby
+from ..locking.lockfile import parse_lock
+from ..model.lock import LockedFiles, Part, Snapshot
+from ..reading.text import nearby
 from ..sources.places import LOCK
 from ..sources.unpack import read_tar
 
@@ -32,14 +28,12 @@ def pack(snapshot: Snapshot) -> bytes:
 
     from .sbom import bill_of_materials
 
-    manifest = snapshot.manifest
-    files = {name: _without_credentials(name, data) for name, data in snapshot.sources.items()}
-    files |= {LOCK: snapshot.lock, SBOM: json.dumps(bill_of_materials(manifest), indent=2).encode()}
-    for name, part in parts_of(manifest).items():
-        files |= {
-            _folder(name) + file: data
-            for file, data in snapshot.contents[part["digest"]].files.items()
-        }
+    files = dict(snapshot.sources)
+    files[LOCK] = snapshot.lock_bytes
+    files[SBOM] = json.dumps(bill_of_materials(snapshot.lock), indent=2).encode()
+    for part in snapshot.lock.parts:
+        for name, data in snapshot.contents[part.digest].files.items():
+            files[_folder(part) + name] = data
     files[SUMS] = Content(files).listing.encode()
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
@@ -51,8 +45,11 @@ def pack(snapshot: Snapshot) -> bytes:
     return zstandard.ZstdCompressor(level=10, write_checksum=True).compress(buffer.getvalue())
 
 
-def read_archive(path: Path) -> Snapshot:
-    """Read an archive, or the one in a wheel, and refuse it if any file differs from its lock."""
+def read_archive(path: Path, source_names: Collection[str]) -> Snapshot:
+    """Read an archive, or the one in a wheel, and refuse it if any file differs from its lock.
+
+    `source_names` are the names that a profile's own files may have.
+    """
     label, data = nearby(path), path.read_bytes()
     if data.startswith(b"PK"):
         from .wheel import archive_in
@@ -63,39 +60,36 @@ def read_archive(path: Path) -> Snapshot:
         raise TackroomError(
             "INVALID_ARCHIVE", f"{label} holds no {LOCK}", "make one with `tackroom build`"
         )
-    manifest = Manifest.parse(lock_as_text(files[LOCK]), f"{LOCK} in {label}")
-    contents = {name: Content(_below(files, _folder(name))) for name in parts_of(manifest)}
-    if faults := list(_differences(files, manifest, contents)):
+    lock = parse_lock(files[LOCK], f"{LOCK} in {label}")
+    contents = {part: Content(_below(files, _folder(part))) for part in lock.parts}
+    if faults := list(_differences(files, contents, {*source_names, LOCK, SBOM})):
         message = "\n".join([f"{label} differs from its lock:", *faults])
         raise TackroomError("DIGEST_MISMATCH", message, "get a fresh copy, or build it again")
-    sources = {name: data for name, data in files.items() if name in SOURCE_NAMES}
-    return Snapshot(
-        files[LOCK], sources, {content.digest: content for content in contents.values()}
-    )
+    sources = {name: data for name, data in files.items() if name in source_names}
+    by_digest = {content.digest: content for content in contents.values()}
+    return Snapshot(lock, files[LOCK], sources, by_digest)
 
 
 def _differences(
-    files: Mapping[str, bytes], manifest: Manifest, contents: Mapping[str, Content]
+    files: Mapping[str, bytes], contents: Mapping[Part, Content], top_names: Collection[str]
 ) -> Iterator[str]:
     """The lock has one digest for a bundle. `SHA256SUMS` spells it out, and names the files."""
     listed = _sums(files.get(SUMS, b"").decode(errors="replace"))
     actual = _sums(Content({name: data for name, data in files.items() if name != SUMS}).listing)
     folders = tuple(map(_folder, contents))
     for name in sorted({**listed, **actual}):
+        belongs = name in top_names or name.startswith(folders)
         if name not in actual:
             yield f"{name} is missing"
-        elif name not in listed or not (
-            name in (*SOURCE_NAMES, LOCK, SBOM) or name.startswith(folders)
-        ):
+        elif name not in listed or not belongs:
             yield f"{name} was added"
         elif listed[name] != actual[name]:
             yield f"{name} was changed"
-    for name, part in parts_of(manifest).items():
-        claimed = "".join(
-            f"{digest}  {file}\n" for file, digest in _below(listed, _folder(name)).items()
-        )
-        if part["digest"] not in (contents[name].digest, sha256(claimed.encode())):
-            yield f"{_folder(name)} was changed, and {SUMS} with it"
+    for part, content in contents.items():
+        sums = _below(listed, _folder(part))
+        claimed = "".join(f"{digest}  {name}\n" for name, digest in sums.items())
+        if part.digest not in (content.digest, sha256(claimed.encode())):
+            yield f"{_folder(part)} was changed, and {SUMS} with it"
 
 
 def _sums(listing: str) -> dict[str, str]:
@@ -108,31 +102,5 @@ def _below(files: Mapping[str, T], folder: str) -> dict[str, T]:
     }
 
 
-def _folder(part: str) -> str:
-    return "files/" if part == FILES else f"bundles/{part}/"
-
-
-def _without_credentials(name: str, data: bytes) -> bytes:
-    """The URL of a source may hold a password. An artifact may not."""
-
-    def private_urls(data: bytes) -> list[str]:
-        if name in DSH_SOURCES:
-            urls = re.findall(r"\w+://[^\s/\"]+@[^\s\"']+", data.decode(encoding, "replace"))
-        else:
-            listed = read_profile(decode(data, Source("profile", name))).bundles
-            urls = [spec[key] for spec, _ in listed for key in ("git", "url") if key in spec]
-        return [url for url in urls if public_url(url) != url]
-
-    encoding = encoding_of(data)
-    if line := in_comment(data.decode(encoding, "replace")):
-        message = f"a comment at {name}:{line} holds a credential, and the archive would too"
-        raise TackroomError("LITERAL_CREDENTIAL", message, "delete it")
-    if "patch." in name or not (urls := private_urls(data)):
-        return data
-    text = data.decode(encoding)
-    for url in urls:
-        text = text.replace(url, public_url(url))
-    if private_urls(clean := text.encode(encoding)):
-        message = f"a URL in {name} holds a credential that cannot be taken out"
-        raise TackroomError("LITERAL_CREDENTIAL", message, "write it on one line, with no escapes")
-    return clean
+def _folder(part: Part) -> str:
+    return "files/" if isinstance(part, LockedFiles) else f"bundles/{part.name}/"

@@ -6,27 +6,31 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject
 
+from ..model.lock import Lock, LockedBundle
 from ..version import VERSION
 
 
-def requirements_of(manifest: Manifest) -> dict[str, set[str]]:
+def requirements_of(lock: Lock) -> dict[str, set[str]]:
     """The Python requirements of the enabled plugins, by bundle."""
-    found: dict[str, set[str]] = {name: set() for name in manifest.bundles}
-    for row in manifest.rows.values():
-        for text in row.declaration.get("dependencies", ()):
-            found[str(row.plugin).partition("/")[0]].add(str(Requirement(text)))
+    found: dict[str, set[str]] = {name: set() for name in lock.bundles}
+    for name in _enabled_plugins(lock):
+        for text in lock.plugin(name).dependencies:
+            found[name.partition("/")[0]].add(str(Requirement(text)))
     return found
 
 
-def bill_of_materials(manifest: Manifest) -> JsonObject:
-    needs = requirements_of(manifest)
-    bundles = [_bundle(bundle, manifest) for bundle in manifest.bundles.values()]
+def _enabled_plugins(lock: Lock) -> list[str]:
+    return sorted({row.plugin for row in lock.rows if row.plugin and not row.disabled})
+
+
+def bill_of_materials(lock: Lock) -> JsonObject:
+    needs = requirements_of(lock)
+    bundles = [_bundle(bundle, lock) for bundle in lock.bundles.values()]
     packages = [_package(text) for text in sorted(set().union(*needs.values()))]
-    digest = manifest.digest.removeprefix("sha256:")
-    subject = {"type": "application", "bom-ref": "profile", "name": manifest.name}
+    digest = lock.digest.removeprefix("sha256:")
+    subject = {"type": "application", "bom-ref": "profile", "name": lock.name}
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -38,8 +42,8 @@ def bill_of_materials(manifest: Manifest) -> JsonObject:
             },
             "component": {
                 **subject,
-                "version": manifest.document["version"],
-                "hashes": _hashes(manifest.digest),
+                "version": lock.version,
+                "hashes": _hashes(lock.digest),
             },
         },
         "components": [*bundles, *packages],
@@ -53,19 +57,16 @@ def bill_of_materials(manifest: Manifest) -> JsonObject:
     }
 
 
-def _bundle(bundle: JsonObject, manifest: Manifest) -> dict[str, Any]:
-    name = bundle["name"]
-    plugins = {
-        row.plugin for row in manifest.rows.values() if str(row.plugin).startswith(f"{name}/")
-    }
-    facts = [(f"source:{key}", value) for key, value in bundle["source"].items()]
-    facts += [("plugin", plugin) for plugin in sorted(map(str, plugins))]
+def _bundle(bundle: LockedBundle, lock: Lock) -> dict[str, Any]:
+    name = bundle.name
+    facts = [(f"source:{key}", value) for key, value in bundle.source.to_json().items()]
+    facts += [("plugin", p) for p in _enabled_plugins(lock) if p.startswith(f"{name}/")]
     return {
         "type": "library",
         "bom-ref": f"bundle:{name}",
         "name": name,
-        "version": bundle["version"],
-        "hashes": _hashes(bundle["digest"]),
+        "version": bundle.version,
+        "hashes": _hashes(bundle.digest),
         "properties": [{"name": f"tackroom:{key}", "value": value} for key, value in facts],
     }
 

@@ -11,9 +11,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.model import Manifest
 
-from ..sources.unpack import Tree
+from ..model.lock import Lock
+from ..sources.unpack import FileTree
 from ..version import VERSION
 from .sbom import requirements_of
 
@@ -30,27 +30,27 @@ def main() -> None:
 '''
 
 
-def pack_wheel(manifest: Manifest, archive: bytes) -> tuple[str, bytes]:
+def pack_wheel(lock: Lock, archive: bytes) -> tuple[str, bytes]:
     """The wheel's file name and its bytes, which depend on nothing but the arguments."""
-    name, project = manifest.name, canonicalize_name(manifest.name).replace("-", "_")
+    name, project = lock.name, canonicalize_name(lock.name).replace("-", "_")
     if project == "tackroom":
         message = "a wheel named tackroom would replace tackroom itself"
         raise TackroomError("INVALID_VALUE", message, "change `name` in profile.yml")
     try:
-        version = Version(manifest.document["version"])
+        version = Version(lock.version)
     except InvalidVersion:
-        message = f"pip would refuse the version {manifest.document['version']}"
+        message = f"pip would refuse the version {lock.version}"
         raise TackroomError("INVALID_VALUE", message, "follow PEP 440, as in 1.2.0rc1") from None
     module, info = f"tackroom_dist_{project}", f"{project}-{version}.dist-info"
     requirements = [f"tackroom>={VERSION},<{Version(VERSION).major + 1}"]
-    requirements += sorted(set().union(*requirements_of(manifest).values()))
+    requirements += sorted(set().union(*requirements_of(lock).values()))
     texts = {
         f"{module}/__init__.py": [_MODULE.format(name=name, archive=_ARCHIVE).rstrip()],
         f"{info}/METADATA": [
             "Metadata-Version: 2.1",
             f"Name: {name}",
             f"Version: {version}",
-            f"Summary: An agent distribution built by tackroom, locked at {manifest.digest}",
+            f"Summary: An agent distribution built by tackroom, locked at {lock.digest}",
             "Requires-Python: >=3.11",
             *(f"Requires-Dist: {requirement}" for requirement in requirements),
         ],
@@ -79,7 +79,7 @@ def archive_in(data: bytes, label: str) -> bytes:
     """The archive that a wheel carries, once every file matches the wheel's own record."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as wheel:
-            limits = Tree(label)
+            limits = FileTree(label)
             for entry in wheel.infolist():
                 limits.charge(entry.file_size)
             files = {name: wheel.read(name) for name in wheel.namelist() if not name.endswith("/")}

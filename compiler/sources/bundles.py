@@ -1,80 +1,92 @@
-"""Finds the content of each bundle that a profile lists."""
+"""Finds and reads the bundles that are on this machine: local, shipped and installed ones."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
-from tackroom.runtime.values import JsonObject
 
-from ..diagnostics import Diagnostic, DiagnosticError, suggest
-from ..origins import Source
+from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
+from ..model.lock import LockedBundle
+from ..model.origins import SourceFile
+from ..model.source_kinds import Installed, Local, Shipped
+from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
 from ..reading.text import decode, nearby
 from ..version import VERSION
 from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
 
-Found = tuple[Content, JsonObject]  # With the source as the lock records it.
-Fetch = Callable[[JsonObject], Found]
+Found = tuple[Content, Source]  # With the source as the lock records it.
 
 
-def find_bundle(spec: JsonObject, profile: Path, fetch: Fetch) -> Found:
-    if "path" in spec:
-        folder = profile / os.path.expanduser(spec["path"].replace("\\", "/"))
-        if not folder.is_dir():
-            hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
-            raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {spec['path']}", hint)
-        if os.path.samefile(folder, profile):
-            hint = "move the bundle to a folder of its own, or the two would share patch.yml"
-            raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
-        return Content.read(folder.absolute()), {
-            "path": Path(os.path.relpath(folder, profile)).as_posix()
-        }
-    if "name" not in spec:
-        return fetch(spec)
-    if is_shipped_bundle(spec["name"]):
-        return Content.read(BUNDLES / spec["name"]), {"tackroom": VERSION}
+def find_local(path: str, profile: Path) -> Found:
+    folder = profile / os.path.expanduser(path.replace("\\", "/"))
+    if not folder.is_dir():
+        hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
+        raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {path}", hint)
+    if os.path.samefile(folder, profile):
+        hint = "move the bundle to a folder of its own, or the two would share patch.yml"
+        raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
+    relative = Path(os.path.relpath(folder, profile)).as_posix()
+    return Content.read(folder.absolute()), Local(relative)
+
+
+def find_named(name: str, profile: Path) -> Found:
+    if is_shipped_bundle(name):
+        return _shipped(name)
     from .installed import find_installed, installed_names
 
-    if found := find_installed(spec["name"]):
+    if found := find_installed(name):
         return found
-    otherwise = "install the package that provides it"
-    if "/" in spec["name"] or (profile / spec["name"]).is_dir():
-        kind = "path" if "://" not in spec["name"] else "git` or `url"
-        hint = f"write it as a mapping with `{kind}`, such as `- path: ./bundles/acme`"
+    if "/" in name or (profile / name).is_dir():
+        keys = "`git` or `url`" if "://" in name else "`path`"
+        hint = f"write it as a mapping with {keys}, such as `- path: ./bundles/acme`"
     else:
-        hint = suggest(spec["name"], [*shipped(BUNDLES), *installed_names()], otherwise)
-    raise TackroomError(
-        "UNKNOWN_BUNDLE", f"no bundle {spec['name']!r} is shipped or installed", hint
-    )
+        known = [*shipped(BUNDLES), *installed_names()]
+        hint = suggest(name, known, "install the package that provides it")
+    raise TackroomError("UNKNOWN_BUNDLE", f"no bundle {name!r} is shipped or installed", hint)
 
 
-def bundle_file(content: Content, source: JsonObject, name: str, stem: str) -> Source | None:
+def working_copy(bundle: LockedBundle, profile: Path) -> Content | None:
+    """What is now in the place that a bundle was locked from. A fetched one has no such place."""
+    match bundle.source:
+        case Local(path):
+            return find_local(path, profile)[0]
+        case Shipped() | Installed():
+            return find_named(bundle.name, profile)[0]
+    return None
+
+
+def bundle_file(content: Content, source: Source, name: str, stem: str) -> SourceFile | None:
     """Decode `bundle.yml` or `patch.yml`, if the bundle has it."""
-    where = source.get("path", f"<{name}>")
+    where = source.folder or f"<{name}>"
     if not (file := yaml_name(stem, content.files, where)):
         return None
     label = f"{where}/{file}"
     path = nearby(content.root / file) if content.root else label
-    text = Source(f"bundle:{name}", label, path=path, shown=path if "path" in source else label)
+    text = SourceFile(f"bundle:{name}", label, path=path, shown=path if source.folder else label)
     return decode(content.files[file], text)
 
 
-def load_bundle(content: Content, source: JsonObject, name: str = "bundle") -> Bundle:
+def load_bundle(content: Content, source: Source, name: str = "bundle") -> Bundle:
     """`name` stands in file labels until `bundle.yml` has given the real one."""
     if not (text := bundle_file(content, source, name, "bundle")):
-        where = next(iter(source.values()))
         hint = "name the folder that holds it; in a repository or an archive, use `subdir`"
-        raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", f"{where} has no bundle.yml", hint=hint))
+        message = f"{source.describe()} has no bundle.yml"
+        raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", message, hint=hint))
     bundle = read_bundle(text, content, source)
-    if "path" not in source:
+    if not source.folder:
         text.label = text.shown = text.label.replace(f"<{name}>", f"<{bundle.name}>")
     return bundle
 
 
 @cache
 def shipped_plugins() -> Mapping[str, Plugin]:
-    bundles = [load_bundle(Content.read(BUNDLES / name), {}, name) for name in shipped(BUNDLES)]
+    bundles = [load_bundle(*_shipped(name), name) for name in shipped(BUNDLES)]
     return {name: plugin for bundle in bundles for name, plugin in bundle.plugins.items()}
+
+
+def _shipped(name: str) -> Found:
+    return Content.read(BUNDLES / name), Shipped(VERSION)

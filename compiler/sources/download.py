@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Callable
 
 import httpx
 from rich.console import Console
@@ -11,29 +10,29 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColu
 from tackroom.runtime.errors import TackroomError
 
 from ..reading.credentials import public_url
+from .options import Listener
 from .unpack import MAX_BYTES
 
 _ATTEMPTS = 4
-_PASSING = (408, 425, 429, 500, 502, 503, 504)
+_TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
 
 
-def download(url: str, tell: Callable[[str], None]) -> bytes:
+def download(url: str, listener: Listener) -> bytes:
     """Messages name the URL without its credentials, and so never quote httpx's own."""
     label, attempt = public_url(url), 1
     while True:
         try:
             return _get(url, label)
         except httpx.HTTPStatusError as error:
-            why, passing = (
-                f"HTTP {error.response.status_code}",
-                error.response.status_code in _PASSING,
-            )
+            why = f"HTTP {error.response.status_code}"
+            is_transient = error.response.status_code in _TRANSIENT
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            why, passing = type(error).__name__, isinstance(error, httpx.TransportError)
-        if not passing or attempt == _ATTEMPTS:
+            why = type(error).__name__
+            is_transient = isinstance(error, httpx.TransportError)
+        if not is_transient or attempt == _ATTEMPTS:
             hint = "check the URL and your connection, or use --offline if it is in the store"
             raise TackroomError("FETCH_FAILED", f"cannot download {label}: {why}", hint)
-        tell(f"Retrying {label} after {why} ({attempt} of {_ATTEMPTS - 1})")
+        listener.progress("Retrying", f"{label} after {why} ({attempt} of {_ATTEMPTS - 1})")
         time.sleep(0.25 * 2 ** (attempt - 1))
         attempt += 1
 

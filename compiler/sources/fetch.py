@@ -1,147 +1,146 @@
-"""`git:` and `url:` bundles: pinned by the lock, and kept in the store."""
+"""Remote bundles: pinned by the lock, fetched once, and then taken from the store."""
 
 import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
-from tackroom.runtime.values import JsonObject, canonical
+from tackroom.runtime.values import canonical
 
-from ..diagnostics import DiagnosticError
-from ..locking.locked import lock_as_text, read_pins
-from ..origins import Source
+from ..model.diagnostics import DiagnosticError
+from ..model.lock import LockedBundle
+from ..model.source_kinds import Git, Url
+from ..model.sources import Remote
 from ..reading.credentials import public_url
 from ..reading.profile import read_profile
-from ..reading.text import decode, read_bytes
+from ..reading.text import read_source
 from .bundles import Found
 from .files import write_atomically
-from .inputs import Options
-from .places import LOCK, names_in, yaml_name
+from .options import Options
+from .places import names_in, yaml_name
+from .previous import PreviousLock
 from .store import ContentStore
 from .unpack import as_content, read_tar
 
-_PINS = {"git": "commit", "url": "sha256"}
 
-
-def fetch_bundle(spec: JsonObject, root: Path, options: Options) -> Found:
+def fetch_listed(wanted: Remote, root: Path, options: Options, previous: PreviousLock) -> Found:
     """Get what a profile lists: as the lock pins it, unless there is no pin or it is to move."""
-    wanted = _unpinned(spec)
-    kind = next(iter(wanted))
-    pin, locked = spec.get("sha256"), None
-    for bundle in _locked_bundles(root):
-        moves = "*" in options.upgrade or bundle["name"] in options.upgrade
-        if not moves and _unpinned(bundle["source"]) == wanted:
-            pin, locked = pin or bundle["source"][_PINS[kind]], bundle
-            break
-    if locked and pin != locked["source"][_PINS[kind]]:
-        locked = None
-    if found := _from_store(wanted, pin, options) if pin or options.offline else None:
+    locked = None
+    if earlier := _locked_from(wanted, previous, options):
+        bundle, pin = earlier
+        if wanted.pin in (None, pin):  # A `sha256` in the profile wins over the lock's.
+            locked, wanted = bundle, wanted.with_pin(pin)
+    if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
         return found
-    if locked and options.offline:
-        for _, snapshot in read_pins(root):
-            if locked in snapshot.manifest.bundles.values():
-                return ContentStore(options.home).keep(snapshot.contents[locked["digest"]]), locked[
-                    "source"
-                ]
-    return _from_network(spec[kind], wanted, pin, root, options)
+    if locked and options.offline and (content := previous.pinned_copy(locked)):
+        return ContentStore(options.home).keep(content), locked.source
+    return _from_network(wanted, root, options)
 
 
-def fetch_pinned(source: JsonObject, root: Path, options: Options) -> Content:
+def fetch_locked(source: Remote, root: Path, options: Options) -> Content:
     """Get what a lock names. The profile beside it may have the credentials that a lock lacks."""
-    wanted = _unpinned(source)
-    kind = next(iter(wanted))
-    specs = [spec for spec in _listed(root) if _unpinned(spec) == wanted]
-    return _from_network((specs or [source])[0][kind], wanted, source[_PINS[kind]], root, options)[
-        0
-    ]
+    twins = (listed for listed in _listed(root) if _identity(listed) == _identity(source))
+    content, _ = _from_network(next(twins, source).with_pin(source.pin), root, options)
+    return content
 
 
-def _unpinned(source: JsonObject) -> dict[str, str]:
-    """What identifies a source, in the lock's order and with no credential."""
-    fields = {key: source[key] for key in ("git", "url", "rev", "subdir") if key in source}
-    return {key: public_url(text) if key in _PINS else text[:] for key, text in fields.items()}
+def _identity(source: Remote) -> Remote:
+    """A source without its pin, and without any credential."""
+    return source.with_pin(None).with_address(public_url(source.address))
 
 
-def _index(wanted: JsonObject, pin: str | None, options: Options) -> Path:
-    """Where the store notes what a source gave: at one pin, or with None when last asked."""
-    return options.home / "store" / "sources" / hashlib.sha256(canonical([wanted, pin])).hexdigest()
-
-
-def _from_store(wanted: dict[str, str], pin: str | None, options: Options) -> Found | None:
-    # The digest comes from this machine's own note of the fetch, and never from the lock.
-    with contextlib.suppress(OSError, ValueError):
-        pin, digest = json.loads(_index(wanted, pin, options).read_bytes())
-        if content := ContentStore(options.home).get(digest):
-            return content, {**wanted, _PINS[next(iter(wanted))]: pin}
+def _locked_from(
+    wanted: Remote, previous: PreviousLock, options: Options
+) -> tuple[LockedBundle, str | None] | None:
+    """The locked bundle that came from this source, with its pin, unless that is to move."""
+    for bundle in previous.bundles():
+        source = bundle.source
+        if not isinstance(source, Remote) or {"*", bundle.name} & set(options.upgrade):
+            continue
+        is_sound = re.fullmatch("[0-9a-f]{40,64}", source.pin or "")
+        if is_sound and _identity(source) == _identity(wanted):
+            return bundle, source.pin
     return None
 
 
-def _from_network(
-    url: str, wanted: dict[str, str], pin: str | None, root: Path, options: Options
-) -> Found:
-    (kind, label), subdir = next(iter(wanted.items())), wanted.get("subdir", "")
+def _listed(root: Path) -> list[Remote]:
+    with contextlib.suppress(DiagnosticError):
+        if name := yaml_name("profile", names_in(root), ""):
+            profile = read_profile(read_source(root / name, "profile", name))
+            return [wanted for wanted, _ in profile.bundles if isinstance(wanted, Remote)]
+    return []
+
+
+def _note_path(source: Remote, options: Options) -> Path:
+    """Where the store notes what a source gave: at its pin, or without one when last asked."""
+    key = canonical([_identity(source).to_json(), source.pin])
+    return options.home / "store" / "sources" / hashlib.sha256(key).hexdigest()
+
+
+def _from_store(wanted: Remote, options: Options) -> Found | None:
+    # The digest comes from this machine's own note of the fetch, and never from the lock.
+    with contextlib.suppress(OSError, ValueError):
+        pin, digest = json.loads(_note_path(wanted, options).read_bytes())
+        if content := ContentStore(options.home).get(digest):
+            return content, _identity(wanted).with_pin(pin)
+    return None
+
+
+def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
+    label = public_url(wanted.address)
     if options.offline:
         raise TackroomError("OFFLINE", f"{label} is not in the store", "run once without --offline")
-    options.tell(f"Fetching {label}")
-    if kind == "git":
-        from .git import fetch_tree
-
-        is_local = not re.match(r"[^/]+:", url)
-        place = str(root / os.path.expanduser(url)) if is_local else url
-        got, files = fetch_tree(place, pin or wanted.get("rev", "HEAD"), subdir)
-        content = as_content(files)
-    else:
-        from .download import download
-
-        data = download(url, options.tell)
-        got = hashlib.sha256(data).hexdigest()
-    if pin and got != pin:
-        hint = "if the change is expected, run `tackroom lock --upgrade`, and mend any `sha256`"
-        raise TackroomError("DIGEST_MISMATCH", f"{label} is pinned to {pin}, but gave {got}", hint)
-    if kind == "url":
-        content = _bundle_in(read_tar(data, label), subdir)
+    options.listener.progress("Fetching", label)
+    match wanted:
+        case Git():
+            pin, content = _from_git(wanted, root)
+        case Url():
+            pin, content = _from_url(wanted, options)
+        case _:
+            raise NotImplementedError(type(wanted))
     if not yaml_name("bundle", content.files, label):
         hint = "name the folder that holds it with `subdir`"
         raise TackroomError("UNKNOWN_BUNDLE", f"{label} has no bundle.yml", hint)
     stored = ContentStore(options.home).keep(content)
-    for key in {got, pin}:
-        write_atomically(_index(wanted, key, options), json.dumps([got, stored.digest]).encode())
-    return stored, {**wanted, _PINS[kind]: got}
+    for asked in {wanted, wanted.with_pin(pin)}:
+        write_atomically(_note_path(asked, options), json.dumps([pin, stored.digest]).encode())
+    return stored, _identity(wanted).with_pin(pin)
+
+
+def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:
+    from .git import fetch_tree
+
+    has_scheme = re.match(r"[^/]+:", wanted.git)
+    place = wanted.git if has_scheme else str(root / os.path.expanduser(wanted.git))
+    commit, files = fetch_tree(place, wanted.commit or wanted.rev or "HEAD", wanted.subdir or "")
+    _check_pin(wanted, commit)
+    return commit, as_content(files)
+
+
+def _from_url(wanted: Url, options: Options) -> tuple[str, Content]:
+    from .download import download
+
+    data = download(wanted.url, options.listener)
+    digest = hashlib.sha256(data).hexdigest()
+    _check_pin(wanted, digest)
+    return digest, _bundle_in(read_tar(data, public_url(wanted.url)), wanted.subdir or "")
+
+
+def _check_pin(wanted: Remote, got: str) -> None:
+    if wanted.pin and got != wanted.pin:
+        message = f"{public_url(wanted.address)} is pinned to {wanted.pin}, but gave {got}"
+        hint = "if the change is expected, run `tackroom lock --upgrade`, and mend any `sha256`"
+        raise TackroomError("DIGEST_MISMATCH", message, hint)
 
 
 def _bundle_in(files: dict[str, bytes], subdir: str) -> Content:
     """Archives often wrap everything in one folder, which is then passed over."""
-    content, tops = (
-        as_content(files, subdir),
-        {name.partition("/")[0] for name in as_content(files).files},
-    )
+    content = as_content(files, subdir)
+    tops = {name.partition("/")[0] for name in as_content(files).files}
     if len(tops) == 1 and not {"bundle.yml", "bundle.yaml"} & content.files.keys():
         return as_content(files, f"{tops.pop()}/{subdir}")
     return content
-
-
-def _locked_bundles(root: Path) -> Iterator[Any]:
-    """The pins of the lock. In a merge conflict, our side's come first, so that none moves."""
-    text = lock_as_text((root / LOCK).read_bytes()) if (root / LOCK).is_file() else ""
-    conflict = re.compile(r"^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*\n", re.M | re.S)
-    for side in (r"\1", r"\2"):
-        with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
-            for bundle in json.loads(conflict.sub(side, text))["bundles"]:
-                source = bundle["source"]
-                pins = [source[pin] for kind, pin in _PINS.items() if kind in source]
-                if pins and re.fullmatch("[0-9a-f]{40,64}", pins[0]) and bundle["name"]:
-                    yield bundle
-
-
-def _listed(root: Path) -> list[JsonObject]:
-    with contextlib.suppress(DiagnosticError):
-        if name := yaml_name("profile", names_in(root), ""):
-            source = decode(read_bytes(root / name), Source("profile", name))
-            return [listed.spec for listed in read_profile(source).bundles]
-    return []

@@ -12,7 +12,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import is_shipped
 
 from ..reading.credentials import public_url
-from .unpack import Tree
+from .unpack import FileTree
 
 _PATIENCE = 600
 # A pre-commit hook runs with these set, and they would redirect every command to its repository.
@@ -53,7 +53,7 @@ def resolve(folder: Path, rev: str) -> str:
 
 def read_tree(folder: Path, tree_name: str, label: str) -> dict[str, bytes]:
     """The files of a tree, such as `COMMIT:sub/folder`."""
-    tree, entries = Tree(label), []
+    tree, entries = FileTree(label), []
     for line in git(folder, "ls-tree", "--full-tree", "-rlz", tree_name).split(b"\0")[:-1]:
         head, _, name = line.decode(errors="surrogateescape").partition("\t")
         mode, kind, blob, size = head.split()

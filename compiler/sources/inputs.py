@@ -1,51 +1,41 @@
 """Gathers everything that a compile reads. After this, no pass touches a file."""
 
 import contextlib
+import itertools
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content, is_shipped, read_files
 from tackroom.runtime.values import JsonObject
 
-from ..diagnostics import Diagnostic, DiagnosticError, Related
-from ..origins import Origin, Source
+from ..model.diagnostics import Diagnostic, DiagnosticError, Related, diagnostics_of
+from ..model.layers import Layer
+from ..model.lock import LockedLayer
+from ..model.origins import Origin, SourceFile
+from ..model.sources import Source
+from ..model.stages import Stage, stage_of
+from ..passes.policy import check_source
+from ..passes.rows import RowLog
 from ..reading.bundle import Bundle, Plugin, check_entries
-from ..reading.patch import Layer, read_patch, read_set
+from ..reading.credentials import public_url
+from ..reading.patch import read_patch, read_set
 from ..reading.policy import Rule, read_policy_file
-from ..reading.text import decode, nearby, read_bytes
+from ..reading.text import nearby, read_source
 from .bundles import bundle_file, load_bundle
+from .options import Options
 from .places import is_shipped_bundle, names_in, yaml_name
-
-
-class Options(NamedTuple):
-    """`for_lock` obeys the profile's `lock_home`. `upgrade` names the pins to move, "*" for all.
-
-    `thorough` holds a dsh profile to more than dsh's dump does, and `auditing` lists more still.
-    """
-
-    home: Path
-    patches: Sequence[Path] = ()
-    sets: Sequence[str] = ()
-    policies: Sequence[Path] = ()
-    use_home: bool = True
-    for_lock: bool = False
-    bundles_only: bool = False
-    thorough: bool = False
-    auditing: bool = False
-    offline: bool = False
-    upgrade: Collection[str] = ()
-    dsh_install: Path | None = None
-    tell: Callable[[str], None] = lambda line: None  # Progress, as a line that starts with a verb.
 
 
 class Inputs:
     """`sources` are the profile's own files, byte for byte. `files` are what `!path` names.
 
-    Unless `complete`, a bundle could not be read, and what it may have brought is not missed.
+    `complete` is false if a bundle failed to load. Errors about rows that it might have added
+    are then left out.
+
+    If `layers` apply on top of a lock, that lock's own are in `locked_layers` and `locked_rows`.
     """
 
     def __init__(self, root: Path | None, options: Options) -> None:
@@ -56,6 +46,8 @@ class Inputs:
         self.listed: dict[int, str] = {}  # The bundles' names, by position in the profile.
         self.plugins: dict[str, Plugin] = {}
         self.layers: list[Layer] = []
+        self.locked_layers: list[LockedLayer] = []
+        self.locked_rows: list[RowLog] = []
         self.rules: list[Rule] = []
         self.policy_files: set[str] = set()
         self.files: dict[str, bytes] = {}
@@ -65,33 +57,39 @@ class Inputs:
         self.complete = True
         self.extras: JsonObject = {}
 
+    @property
+    def layer_names(self) -> list[str]:
+        return [layer.name for layer in self.locked_layers] + [layer.name for layer in self.layers]
+
     @contextlib.contextmanager
     def collecting(self, origin: Origin | None = None) -> Iterator[None]:
         """Turn a failure into diagnostics and go on, so that one run reports everything."""
         try:
             yield
-        except DiagnosticError as error:
-            self.diagnostics += [d._replace(origin=d.origin or origin) for d in error.diagnostics]
         except TackroomError as error:
-            self.diagnostics.append(Diagnostic(error.code, error.message, origin, error.hint))
+            self.diagnostics += diagnostics_of(error, origin)
         except OSError as error:
             message = f"cannot read {error.filename}: {error.strerror}"
             self.diagnostics.append(Diagnostic("UNREADABLE", message, origin, "check the path"))
 
-    def add_bundle(
-        self, content: Content, source: JsonObject, name: str, listed: Origin | None
-    ) -> str:
+    def admits(self, address: str | None, listed: Origin | None) -> bool:
+        """Check a source's address against the policy, before anything is fetched from it."""
+        broken = list(check_source(self.rules, public_url(address), listed)) if address else []
+        self.diagnostics += broken
+        return not broken
+
+    def add_bundle(self, content: Content, source: Source, name: str, listed: Origin | None) -> str:
         """Add a bundle's plugins and its layer, and give its name."""
         bundle = load_bundle(content, source, name)
         if twin := self.bundles.get(bundle.name):
             message, hint = f"two bundles are named {bundle.name!r}", "list it once, or rename one"
             related = [Related("the first", twin.origin)]
             raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, listed, hint, related))
-        if "tackroom" not in source and is_shipped_bundle(bundle.name):
+        if not source.is_shipped and is_shipped_bundle(bundle.name):
             message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
             raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, bundle.origin, hint))
         text = bundle_file(content, source, bundle.name, "patch")
-        layer = read_patch(text or Source(f"bundle:{bundle.name}", bundle.origin.source.label))
+        layer = read_patch(text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label))
         self.bundles[bundle.name] = bundle
         self.plugins |= bundle.plugins
         self.diagnostics += check_entries(bundle)
@@ -124,41 +122,49 @@ class Inputs:
         self.watched += [home / "patch.yml", home / "patch.yaml"]
         with self.collecting():
             if name := yaml_name("patch", names_in(home), str(home)):
-                source = Source("home", f"<home>/{name}", path=nearby(home / name))
-                layer = read_patch(decode(read_bytes(home / name), source))
+                layer = read_patch(read_source(home / name, "home", f"<home>/{name}"))
                 if layer.entries or layer.diagnostics:
                     self.add_layer(layer, home, "@home/")
 
     def add_cli_layers(self) -> None:
-        count = sum(layer.name.startswith("cli:") for layer in self.layers)
-        for count, path in enumerate(self.options.patches, count + 1):  # noqa: B020
+        """Add each `--patch` and then each `--set`, numbered on from those that are here."""
+        numbers = itertools.count(1 + sum(stage_of(name) is Stage.CLI for name in self.layer_names))
+        for path in self.options.patches:
             with self.collecting():
-                layer = read_patch(self.read_given(path, f"cli:{count}"))
-                folder = Path(os.path.abspath(path)).parent
-                if self.root and folder.is_relative_to(self.root):
-                    inside = folder.relative_to(self.root).as_posix()
-                    for reference, _ in layer.paths:
-                        reference["$path"] = f"{inside}/{reference['$path']}"
-                    self.add_layer(layer, self.root)
-                else:
-                    self.add_layer(layer, folder, f"@cli-{count}/")
-        for number, text in enumerate(self.options.sets, count + 1):
+                self._add_patch(path, next(numbers))
+        for text in self.options.sets:
+            number = next(numbers)
             layer = read_set(f"cli:{number}", text)
-            self.add_layer(layer, self.root or Path.cwd(), "" if self.root else f"@cli-{number}/")
+            if self.root:
+                self.add_layer(layer, self.root)
+            else:
+                self.add_layer(layer, Path.cwd(), f"@cli-{number}/")
+
+    def _add_patch(self, path: Path, number: int) -> None:
+        layer = read_patch(self.read_given(path, f"cli:{number}"))
+        folder = Path(os.path.abspath(path)).parent
+        if self.root and folder.is_relative_to(self.root):
+            inside = folder.relative_to(self.root).as_posix()
+            for reference, _ in layer.paths:
+                reference["$path"] = f"{inside}/{reference['$path']}"
+            self.add_layer(layer, self.root)
+        else:
+            self.add_layer(layer, folder, f"@cli-{number}/")
 
     def add_policy_files(self) -> None:
         for path in self.options.policies:
             with self.collecting():
-                self.rules += read_policy_file(source := self.read_given(path, "policy"))
+                source = self.read_given(path, "policy")
+                self.rules += read_policy_file(source)
                 self.policy_files.add(source.label)
 
-    def read_given(self, path: Path, layer: str) -> Source:
+    def read_given(self, path: Path, layer: str) -> SourceFile:
         """A file from the command line. Outside the profile, only its name goes in the lock."""
         full = Path(os.path.abspath(path))
         self.watched.append(full)
         inside = self.root is not None and full.is_relative_to(self.root)
         label = full.relative_to(self.root).as_posix() if self.root and inside else full.name
-        return decode(read_bytes(path), Source(layer, label, path=nearby(path)))
+        return read_source(path, layer, label)
 
     def content(self) -> Content:
         """The files that `!path` names outside bundles."""

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
-from tackroom.runtime.values import JsonObject
+
+from ..model.source_kinds import Installed
 
 GROUP = "tackroom.bundles"
 
@@ -14,7 +15,7 @@ def installed_names() -> list[str]:
     return sorted(metadata.entry_points(group=GROUP).names)
 
 
-def find_installed(name: str) -> tuple[Content, JsonObject] | None:
+def find_installed(name: str) -> tuple[Content, Installed] | None:
     """An entry point's value is the package whose folder holds `bundle.yml`."""
     points = list(metadata.entry_points(group=GROUP, name=name))
     if not points:
@@ -28,6 +29,6 @@ def find_installed(name: str) -> tuple[Content, JsonObject] | None:
     spec = util.find_spec(top)
     for place in (spec and spec.submodule_search_locations) or ():
         if (folder := Path(place, *inner)).is_dir():
-            return Content.read(folder), {"package": owners[0].name, "version": owners[0].version}
+            return Content.read(folder), Installed(owners[0].name, owners[0].version)
     message = f"the entry point {name!r} names {points[0].module}, which is no package"
     raise TackroomError("UNKNOWN_BUNDLE", message, "point it at the folder that holds bundle.yml")

@@ -1,15 +1,14 @@
-"""The home, the shipped bundles and distributions, and what `-p` names."""
+"""The home, the shipped bundles and distributions, and the names of a profile's files."""
 
 import os
 from collections.abc import Container
 from pathlib import Path
 
-from tackroom.runtime.errors import TackroomError
-
-from ..diagnostics import Diagnostic, DiagnosticError, suggest
+from ..model.diagnostics import Diagnostic, DiagnosticError
 
 LOCK = "tackroom.lock"
 ARCHIVE_SUFFIX = ".tar.zst"
+ZSTD_MAGIC, ZIP_MAGIC = b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 PACKAGE = Path(__file__).parent.parent.parent
 BUNDLES, DISTROS = PACKAGE / "bundles", PACKAGE / "distros"
 
@@ -48,44 +47,10 @@ def is_profile(folder: Path) -> bool:
     return not {"profile.yml", "profile.yaml"}.isdisjoint(names_in(folder))
 
 
-def is_dsh_profile(folder: Path) -> bool:
-    manifest = folder / "package.json"
-    if is_profile(folder) or not manifest.is_file():
+def is_archive(path: Path) -> bool:
+    """Say whether a file is, or is named like, an archive or a wheel."""
+    if not path.is_file():
         return False
-    return b'"dsh"' in manifest.read_bytes() or folder.absolute().parent.name == "profiles"
-
-
-def find_profile(name: str | os.PathLike[str], home: Path) -> Path:
-    """A profile's folder, a lock or an archive: by path, in the home, or among the shipped."""
-    text = os.fspath(name)
-    if text.startswith("dsh:"):
-        profiles = Path(os.environ.get("DSH_HOME") or "~/.dsh").expanduser() / "profiles"
-        if not (profiles / text[4:] / "package.json").is_file():
-            hint = suggest(text[4:], names_in(profiles), "set DSH_HOME, or start dsh with it once")
-            raise TackroomError("NO_PROFILE", f"{profiles} has no profile {text[4:]!r}", hint)
-        return profiles / text[4:]
-    path = Path(os.path.expanduser(text))
-    if path.name in ("profile.yml", "profile.yaml", "package.json") and path.is_file():
-        return path.parent
-    if is_profile(path) or is_dsh_profile(path) or (path / LOCK).is_file():
-        return path
-    if path.name == text:
-        for folder in (home / "profiles" / text, DISTROS / text):
-            if is_profile(folder):
-                return folder
-    if path.is_file():
-        return path
-    known = [*names_in(home / "profiles"), *shipped(DISTROS)]
-    if text == ".":
-        hint = f"run `tackroom init DIR`, or choose one with -p: {', '.join(known)}"
-        raise TackroomError("NO_PROFILE", "this folder has no profile.yml", hint)
-    message = f"{text} is no profile's folder, archive or name"
-    raise TackroomError("NO_PROFILE", message, suggest(text, known))
-
-
-def dsh_only(action: str) -> TackroomError:
-    message = (
-        f"a dsh profile's plugins are JavaScript and run in dsh, so tackroom cannot {action} it"
-    )
-    hint = "run `tackroom lock --check` on it, and then start it with `dsh --profile NAME`"
-    return TackroomError("DSH_PROFILE", message, hint)
+    with path.open("rb") as file:
+        has_magic = file.read(4) in (ZSTD_MAGIC, ZIP_MAGIC)
+    return has_magic or path.name.endswith((ARCHIVE_SUFFIX, ".whl"))

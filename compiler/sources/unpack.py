@@ -8,12 +8,13 @@ from typing import IO, Any
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise
 
+from .places import ZSTD_MAGIC
+
 MAX_BYTES = 256 * 2**20
 MAX_FILES = 20_000
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
-class Tree:
+class FileTree:
     """Gathers files and links, and refuses whatever leaves the folder or passes a limit."""
 
     def __init__(self, label: str) -> None:
@@ -86,7 +87,7 @@ def read_tar(data: bytes, label: str) -> dict[str, bytes]:
 
     import zstandard
 
-    tree = Tree(label)
+    tree = FileTree(label)
     stream: Any = _Bounded(_decompressed(data), tree)
     try:
         with tarfile.open(fileobj=stream, mode="r|") as archive:
@@ -137,7 +138,7 @@ def _decompressed(data: bytes) -> Any:
 class _Bounded:
     """Bounds the whole stream, since tar's own headers can be made huge too."""
 
-    def __init__(self, stream: IO[bytes], tree: Tree) -> None:
+    def __init__(self, stream: IO[bytes], tree: FileTree) -> None:
         self._stream, self._tree = stream, tree
         self._left = MAX_BYTES + MAX_FILES * 2048
 

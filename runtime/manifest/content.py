@@ -38,6 +38,11 @@ class Content:
     def digest(self) -> str:
         return sha256(self.listing.encode(errors="surrogateescape"))
 
+    def differing_files(self, other: Mapping[str, bytes]) -> list[str]:
+        """The names, in order, that only one side has or that have other bytes."""
+        names = sorted(self.files.keys() | other.keys())
+        return [name for name in names if self.files.get(name) != other.get(name)]
+
 
 def is_shipped(relative: str) -> bool:
     """Say whether a file counts as content: dot-files, caches and build output do not."""

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import TackroomError
 from ..validation import Validator
 from ..values import FieldPath, JsonObject
 
-KINDS = ("$env", "$home", "$cwd", "$path", "$secret", "$js", "$float")
+KINDS = ("$env", "$home", "$cwd", "$path", "$secret")
 
 _CREDENTIAL_KEY = re.compile(
     r"(^|[_.-])((api|access|secret|private|auth)[_-]?key|token|secret|password|passwd|passphrase"
@@ -17,21 +17,26 @@ _CREDENTIAL_KEY = re.compile(
 )
 
 
-def kind_of(value: object) -> str | None:
+def kind_of(value: object, kinds: Sequence[str] = KINDS) -> str | None:
     """The reserved key that makes this value a reference, if it is one."""
     if isinstance(value, dict):
-        for kind in KINDS:
+        for kind in kinds:
             if kind in value:
                 return kind
     return None
 
 
-def find_references(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, JsonObject]]:
-    if kind_of(value):
+def find_references(
+    value: Any, path: FieldPath = (), kinds: Sequence[str] = KINDS
+) -> Iterator[tuple[FieldPath, JsonObject]]:
+    if kind_of(value, kinds):
         yield path, value
-    elif isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from find_references(item, (*path, step))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from find_references(item, (*path, key), kinds)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from find_references(item, (*path, index), kinds)
 
 
 def names_credential(key: object) -> bool:

@@ -7,8 +7,8 @@ import pytest
 from dsh_stacks import add_bundle, install, lay_out, write
 
 from support import REPOSITORY
-from tackroom.compiler.compile import compile_at
-from tackroom.compiler.sources.inputs import Options
+from tackroom.compiler.project import Project
+from tackroom.compiler.sources.options import Options, Purpose
 
 BASE = """\
 - insert:
@@ -24,12 +24,11 @@ CASES = json.loads(RECORDED.read_text()) if RECORDED.exists() else []
 def dsh(tmp_path):
     """Compile a stack against a release."""
 
-    def compile_stack(*stack, version="0.1.0-rc.8", **options):
+    def compile_stack(*stack, version="0.1.0-rc.8", purpose=Purpose.RUN, **more):
         root, patches = lay_out(tmp_path / "dsh", *stack)
         installed = install(tmp_path / "install", version)
-        return compile_at(
-            root, Options(tmp_path / "home", patches, dsh_install=installed, **options)
-        )
+        options = Options(tmp_path / "home", patches, dsh_install=installed, **more)
+        return Project(root, options).attempt(purpose)
 
     return compile_stack
 
@@ -53,9 +52,9 @@ def profile(project, tmp_path):
 def test_recorded_dumps_of_the_real_dsh_agree(dsh, case):
     layers = case["layers"]
     compiled = dsh(
-        layers["bundles"], layers["profile"], layers["home"], layers["cli"], for_lock=True
+        layers["bundles"], layers["profile"], layers["home"], layers["cli"], purpose=Purpose.LOCK
     )
-    assert (compiled.rows() if compiled.ok else None) == case["dsh"]["rows"]
+    assert (compiled.rows_json() if compiled.ok else None) == case["dsh"]["rows"]
     assert not compiled.ok or compiled.manifest.digest
 
 
@@ -63,7 +62,7 @@ def test_keys_are_overwritten_whole_and_expressions_stay_text(dsh):
     compiled = dsh(
         [BASE], "- {id: tool, config: {n: 010, on: off}, disabled: !!js process.exit(7)}"
     )
-    assert compiled.rows()[0] == {
+    assert compiled.rows_json()[0] == {
         "id": "tool",
         "name": "plug-tool",
         "config": {"n": 10, "on": "off"},
@@ -96,7 +95,7 @@ def test_what_stops_dsh_is_an_error_with_a_place(dsh, text):
 )
 def test_check_reports_what_dsh_passes_over(dsh, text, code, line):
     assert dsh([BASE], text).ok
-    [problem] = dsh([BASE], text, thorough=True).diagnostics
+    [problem] = dsh([BASE], text, purpose=Purpose.CHECK).diagnostics
     assert (problem.code, str(problem.origin)) == (code, f"cordis.patch.yml:{line}")
 
 
@@ -108,15 +107,15 @@ def test_releases_differ_in_missing_bundles_names_and_replaced_groups(dsh):
         "package.json:7",
     )
     assert dsh([BASE, None], version="0.2.1-rc.2").ok
-    assert not dsh([BASE, None], version="0.2.1-rc.2", thorough=True).ok
+    assert not dsh([BASE, None], version="0.2.1-rc.2", purpose=Purpose.CHECK).ok
 
     local = "- insert: [{id: mine, name: ./mine.js}]"
-    assert dsh([], local).rows()[0]["name"] == "./mine.js"
-    assert dsh([], local, version="0.1.5").rows()[0]["name"].startswith("file:///")
+    assert dsh([], local).rows_json()[0]["name"] == "./mine.js"
+    assert dsh([], local, version="0.1.5").rows_json()[0]["name"].startswith("file:///")
 
     replaced = "- {id: box, config: [{id: new, name: n}]}\n- {id: new, size: 0b1}"
-    assert dsh([BASE], replaced).rows()[2]["config"] == [{"id": "new", "name": "n"}]
-    assert dsh([BASE], replaced, version="0.2.2").rows()[2]["config"][0]["size"] == "0b1"
+    assert dsh([BASE], replaced).rows_json()[2]["config"] == [{"id": "new", "name": "n"}]
+    assert dsh([BASE], replaced, version="0.2.2").rows_json()[2]["config"][0]["size"] == "0b1"
 
 
 def test_the_installed_bundle_wins_and_a_second_host_copy_is_named(profile, tmp_path):
@@ -209,7 +208,7 @@ def test_what_js_yaml_takes_and_libyaml_does_not(dsh):
     text = (
         "- id: old\n  a: {b:, c: &配.1 1, d: &配_1 2, e: *配.1}\n  f: |\n    x\n\t\n  g: |\n    y"
     )
-    [old] = dsh([BASE], text).rows()[2]["config"]
+    [old] = dsh([BASE], text).rows_json()[2]["config"]
     assert (old["a"], old["f"], old["g"]) == ({"b": None, "c": 1, "d": 2, "e": 1}, "x\n", "y\n")
 
 

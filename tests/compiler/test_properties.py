@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import Project
-from tackroom.compiler.locking.document import outcome_of
-from tackroom.compiler.origins import MISSING
+from tackroom.compiler.locking.replay import outcome_of
+from tackroom.compiler.model.values import MISSING
 from tackroom.runtime import Validator
 
 KEYS = st.sampled_from("abc")
@@ -75,7 +75,7 @@ def test_each_fields_last_origin_holds_its_final_value(layers):
                 after[name, line] = copy.deepcopy(expected)
         compiled = project.compile(patches=paths[2:])
 
-    row, replayed = compiled.outcome.rows["row"], outcome_of(compiled.manifest).rows["row"]
+    row, replayed = compiled.outcome.rows["row"], outcome_of(compiled.lock).rows["row"]
     assert compiled.manifest.rows["row"].config == {"a": 9, **expected}
     for path, value in list(fields({"a": 9, **expected}, ("config",)))[1:]:
         last = row.history(path)[-1]

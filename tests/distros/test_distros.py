@@ -5,7 +5,8 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from support import REPOSITORY
 from tackroom.compiler import compile_profile
-from tackroom.compiler.cli.testing.scenario import manifest_snapshot, read_scenarios, record
+from tackroom.compiler.testing.scenarios import read_scenarios, record
+from tackroom.compiler.testing.snapshots import lock_snapshot
 
 DISTROS = sorted(
     p for p in (REPOSITORY / "distros").iterdir() if p.is_dir() and p.name != "__pycache__"
@@ -26,7 +27,7 @@ def snapshot(snapshot):
 async def test_distro(folder, snapshot):
     compiled = compile_profile(folder)
     assert compiled.diagnostics == []
-    assert manifest_snapshot(compiled.manifest) == snapshot(name="manifest")
+    assert lock_snapshot(compiled.lock) == snapshot(name="manifest")
     for name, scenario in read_scenarios(folder).items():
         recording = await record(compiled.distribution, scenario)
         assert recording.faults == []

@@ -9,7 +9,7 @@ from acp import schema
 from conversation import LAST, PARTIAL, TASKS
 
 from support import TACKROOM
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.sessions import Sessions, Stored
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support import TACKROOM, ask, call, calls, logged, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime import RELOAD_FAILED, TackroomError
 from tackroom.runtime.seams.sessions import Stored
 from tackroom.runtime.seams.tools import Tools

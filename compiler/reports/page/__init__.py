@@ -9,11 +9,9 @@ from string import Template
 
 from tackroom.runtime.values import JsonObject, format_path
 
-from ...locking.document import fields_of
-from ...origins import Origin
-from ...passes.rows import Row, leaves
+from ...model.origins import Origin
+from ...passes.rows import Row, fields_of, leaves
 from ..audit import Audit
-from ..diff import describe_source
 from ..graph import graph_json
 from ..text import spell
 
@@ -23,13 +21,12 @@ def audit_page(audit: Audit) -> str:
         Path(__file__).with_name(name).read_text(encoding="utf-8")
         for name in ("page.css", "page.js", "page.html")
     )
-    bundles = audit.manifest.bundles.values()
     data = {
         "title": audit.title,
-        "layers": [layer["name"] for layer in audit.manifest.document["layers"]],
+        "layers": [layer.name for layer in audit.lock.layers],
         "bundles": {
-            b["name"]: f"{b['version']}, {describe_source(b['source'])}, {b['digest']}"
-            for b in bundles
+            name: f"{bundle.version}, {bundle.source.describe()}, {bundle.digest}"
+            for name, bundle in audit.lock.bundles.items()
         },
         "rows": [_row(audit, row) for row in audit.rows],
         "edges": graph_json(audit.outcome)["edges"],

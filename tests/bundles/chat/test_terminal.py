@@ -7,7 +7,7 @@ from conversation import PATCH
 from drivers.chat import CONTROL_C, ENTER, UP, Terminal
 
 from support import call, calls, logged, results
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.sessions import Store, Stored
 from tackroom.runtime.session import Session, text_of
 

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from support import ask, call, calls, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in
 from tackroom.runtime.seams.scripted import Script
 from tackroom.runtime.seams.sessions import Stored

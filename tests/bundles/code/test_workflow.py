@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from support import ask, call, calls, logged, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.sessions import Sessions, Stored
 from tackroom.runtime.seams.subagents import SUBAGENT_END, SUBAGENT_START
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from support import ask, call, calls, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.sessions import Sessions, Stored

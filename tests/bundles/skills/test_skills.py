@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support import ask, call, calls, logged, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.sessions import Stored
 from tackroom.runtime.seams.tools import Tools
 from tackroom.runtime.session import text_of, user_message

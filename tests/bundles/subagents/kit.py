@@ -6,7 +6,7 @@ import os
 import weakref
 
 from support import ask, call, calls, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in
 from tackroom.runtime.seams.scripted import Script
 from tackroom.runtime.seams.sessions import Stored

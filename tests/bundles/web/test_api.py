@@ -14,7 +14,7 @@ import pytest
 from drivers.web import Site, launch, streamed
 
 from support import Project, ask, call, calls
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.frontend import Frontend
 from tackroom.runtime.seams.sessions import Stored
 from tackroom.runtime.session import Event

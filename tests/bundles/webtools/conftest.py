@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from support import ask, call, calls, results, start_agent
-from tackroom.compiler.cli.sessions.records import verify
+from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST
 from tackroom.runtime.seams.sessions import Stored
 

@@ -1,0 +1,116 @@
+"""Starts a profile, and changes which bundles it lists. What is done goes to the listener."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from tackroom.runtime.errors import TackroomError
+
+from ..model.diagnostics import suggest
+from ..model.source_kinds import Local, Named, Wanted
+from ..project import Project
+from ..reading.credentials import public_url
+from ..reading.profile import read_profile
+from ..reading.sources import typed_source
+from ..reading.text import nearby, read_source
+from ..sources.files import write_atomically
+from ..sources.options import Options, Purpose
+from ..sources.places import is_profile, names_in, yaml_name
+from .editor_schema import schema_of, write_schemas
+from .listing import with_bundle, without_bundle
+from .scaffold import SCHEMA_FOLDER, profile_files, write_new
+
+
+def start_profile(folder: Path, distro: str, options: Options) -> None:
+    files = profile_files(folder, distro)
+    write_new(folder, files)
+    if not (folder / ".gitignore").exists():
+        write_new(folder, {".gitignore": "/dist/\n__pycache__/\n.env\n"})
+    compiled = Project(folder, options._replace(use_home=False)).attempt()
+    write_schemas(folder, schema_of(compiled.outcome.rows, compiled.inputs.plugins))
+    options.listener.progress("Created", f"{nearby(folder)} from {distro}: {', '.join(files)}")
+
+
+def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: Options) -> None:
+    """Write a bundle, and list it in the profile that is named, or else in the one around it."""
+    if profile == ".":
+        around = [Path.cwd(), *Path.cwd().parents, *folder.absolute().parents]
+        root = next(filter(is_profile, around), None)
+    else:
+        root = Project.open(profile, options).folder()
+    if root:
+        _listed(root)  # A profile that cannot be read stops this before anything is written.
+    write_new(folder, files)
+    options.listener.progress("Created", f"{nearby(folder)}: {', '.join(files)}")
+    if root:
+        _add(Project(root, options), typed_source(str(folder.absolute()), root))
+    else:
+        command = f"tackroom bundle add {shlex.quote(str(folder))} -p PROFILE"
+        options.listener.note(f"list it in a profile with `{command}`")
+
+
+def add_bundle(project: Project, text: str, rev: str | None, subdir: str | None) -> None:
+    wanted = typed_source(text, project.folder(), rev, subdir)
+    if public_url(text) != text:
+        risk = "it stays out of the lock, but is now in profile.yml"
+        project.options.listener.note(f"the URL holds a credential: {risk}")
+    _add(project, wanted)
+
+
+def remove_bundle(project: Project, text: str) -> None:
+    """`text` is the bundle's name, or its source."""
+    root = project.folder()
+    path, listed = _listed(root)
+    inputs = project.reopened(offline=True).attempt(Purpose.BUNDLES_ONLY).inputs
+    typed = _identity(typed_source(text, root), root)
+    for index, wanted in enumerate(listed):
+        if text in (inputs.listed.get(index), *_words(wanted)) or _identity(wanted, root) == typed:
+            write_atomically(path, without_bundle(path.read_bytes(), index))
+            project.options.listener.progress("Removed", f"{public_url(text)} from {nearby(path)}")
+            _follow_up(project)
+            return
+    message = f"{nearby(path)} does not list {public_url(text)!r}"
+    raise TackroomError("UNKNOWN_BUNDLE", message, suggest(text, inputs.bundles))
+
+
+def _add(project: Project, wanted: Wanted) -> None:
+    root, listener = project.folder(), project.options.listener
+    path, listed = _listed(root)
+    shown = public_url(_words(wanted)[0])
+    if _identity(wanted, root) in [_identity(other, root) for other in listed]:
+        listener.note(f"{nearby(path)} lists {shown} already")
+    else:
+        project.try_bundle(wanted)  # First, so that a bad source leaves the profile as it was.
+        write_atomically(path, with_bundle(path.read_bytes(), wanted))
+        listener.progress("Added", f"{shown} to {nearby(path)}")
+    _follow_up(project)
+
+
+def _follow_up(project: Project) -> None:
+    compiled, listener = project.reopened(use_home=False).attempt(), project.options.listener
+    if (project.root / SCHEMA_FOLDER).is_dir() and compiled.inputs.complete:
+        write_schemas(project.root, schema_of(compiled.outcome.rows, compiled.inputs.plugins))
+    listener.report(compiled.diagnostics)
+    if compiled.ok:
+        listener.note("run `tackroom lock` to pin the change")
+    else:
+        listener.note("mend that, and run `tackroom lock`")
+
+
+def _listed(root: Path) -> tuple[Path, list[Wanted]]:
+    """The profile's file, and the items of its `bundles`."""
+    if not (name := yaml_name("profile", names_in(root), nearby(root))):
+        message = f"{nearby(root)} has no profile.yml"
+        raise TackroomError("NO_PROFILE", message, "run `tackroom init DIR`")
+    profile = read_profile(read_source(root / name, "profile", name))
+    return root / name, [listed.wanted for listed in profile.bundles]
+
+
+def _words(wanted: Wanted) -> list[str]:
+    """What an item says, its name or address first."""
+    return [wanted.name] if isinstance(wanted, Named) else list(wanted.to_json().values())
+
+
+def _identity(wanted: Wanted, root: Path) -> object:
+    return os.path.realpath(root / wanted.path) if isinstance(wanted, Local) else wanted

@@ -1,1 +1,0 @@
-"""The `test` command: scripted scenarios, and their snapshots."""

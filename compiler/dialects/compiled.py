@@ -1,0 +1,88 @@
+"""What a dialect is given to compile, and what it gives back."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.model import Distribution, Manifest
+from tackroom.runtime.values import format_path
+
+from ..locking.building import build_lock
+from ..locking.finder import Finder
+from ..model.diagnostics import CompileError, Diagnostic, fails
+from ..model.lock import Lock
+from ..model.values import find_secrets
+from ..passes.outcome import Outcome
+from ..sources.inputs import Inputs
+from ..sources.previous import PreviousLock
+from ..sources.store import ContentStore
+
+
+class Surroundings(NamedTuple):
+    """A profile's folder, the lock that it has already, and the way to that lock's content."""
+
+    root: Path
+    previous: PreviousLock
+    finder: Finder
+
+
+class Compiled:
+    """Inputs, and what the passes made of them.
+
+    An archive with no layer on top has its lock already, and gives it as `built`.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        outcome: Outcome,
+        boot_order: Sequence[str],
+        diagnostics: Iterable[Diagnostic],
+        built: Lock | None = None,
+    ) -> None:
+        self.inputs, self.outcome, self.diagnostics = inputs, outcome, list(diagnostics)
+        self._boot_order, self._built = boot_order, built
+
+    @property
+    def ok(self) -> bool:
+        return not fails(self.diagnostics)
+
+    @cached_property
+    def draft(self) -> Lock:
+        """The lock, for reports, even if the policy forbids it."""
+        return self._built or build_lock(self.inputs, self.outcome, self._boot_order)
+
+    @property
+    def lock(self) -> Lock:
+        if not self.ok:
+            raise CompileError(self.diagnostics)
+        return self.draft
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.lock.manifest
+
+    @cached_property
+    def contents(self) -> dict[str, Content]:
+        """What is kept with the lock, by digest."""
+        kept = [bundle.content for bundle in self.inputs.bundles.values() if bundle.source.is_kept]
+        if self.inputs.paths:
+            kept.append(self.inputs.content())
+        return {content.digest: content for content in kept}
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        manifest = self.manifest
+        secrets = {
+            (row.id, format_path(path)): text
+            for row in self.outcome.rows.values()
+            for path, text in find_secrets(row.config, ("config",))
+        }
+        contents = ContentStore(self.inputs.options.home).place(self.contents)
+        return Distribution(manifest, contents, secrets)
+
+    def rows_json(self) -> list[Any]:
+        """What `dump --json` prints."""
+        return self.outcome.to_json()

@@ -1,0 +1,25 @@
+"""Runs the passes over inputs."""
+
+from ...passes.credentials import check_credentials
+from ...passes.resolve import Stack, resolve
+from ...sources.bundles import shipped_plugins
+from ...sources.inputs import Inputs
+from ...sources.options import Purpose
+from ..compiled import Compiled
+
+# A bundle that failed to load may be the cause of these.
+_FOLLOW_ON = ("UNKNOWN_ROW", "UNKNOWN_PLUGIN", "MISSING_PROVIDER", "POLICY_VIOLATION")
+_CREDENTIAL_HINT = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
+
+
+def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
+    stack = Stack(inputs.layers, inputs.locked_rows)
+    resolved = resolve(stack, inputs.plugins, inputs.rules, shipped_plugins)
+    found = resolved.diagnostics
+    if purpose is Purpose.BUNDLES_ONLY:  # The profile's patch may be what completes their rows.
+        found = resolved.edit_faults
+    elif not inputs.complete:
+        found = [diagnostic for diagnostic in found if diagnostic.code not in _FOLLOW_ON]
+    credentials = check_credentials(inputs.layers, resolved.outcome, _CREDENTIAL_HINT)
+    diagnostics = [*inputs.diagnostics, *found, *credentials]
+    return Compiled(inputs, resolved.outcome, resolved.boot_order, diagnostics)

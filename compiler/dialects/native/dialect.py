@@ -1,0 +1,101 @@
+"""The native dialect."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...model.diagnostics import Diagnostic
+from ...model.layers import Layer
+from ...model.lock import Lock, Snapshot
+from ...model.origins import SourceFile
+from ...model.sources import Remote
+from ...model.stages import Stage
+from ...passes.outcome import Outcome
+from ...reading.profile import read_profile
+from ...reading.text import decode
+from ...reports.security import Security
+from ...sources.folder import read_folder
+from ...sources.inputs import Inputs
+from ...sources.options import Options, Purpose
+from ...sources.places import is_profile
+from ..compiled import Compiled, Surroundings
+from .compile import compile_inputs
+
+
+class Native:
+    markers: tuple[str, ...] = ("profile.yml", "profile.yaml")
+    source_names: tuple[str, ...] = (*markers, "patch.yml", "patch.yaml")
+    is_runnable = True
+
+    def is_profile(self, folder: Path) -> bool:
+        return is_profile(folder)
+
+    def wrote(self, lock: Lock) -> bool:
+        return True
+
+    def find_named(self, name: str) -> Path | None:
+        return None
+
+    def require_runnable(self, action: str) -> None:
+        return None
+
+    def compile(self, around: Surroundings, options: Options, purpose: Purpose) -> Compiled:
+        return compile_inputs(read_folder(around.root, options, purpose, around.previous), purpose)
+
+    def compile_as_locked(self, around: Surroundings, options: Options, lock: Lock) -> Compiled:
+        """Without layer flags, the home and CLI layers come from the lock itself."""
+        from .recorded import add_locked_layers, add_locked_policy
+
+        if options.has_layers:
+            has_home = bool(lock.layers_at(Stage.HOME))
+            return self.compile(around, options._replace(use_home=has_home), Purpose.LOCK)
+        options = options._replace(use_home=False)
+        inputs = read_folder(around.root, options, Purpose.LOCK, around.previous)
+        add_locked_layers(inputs, lock, around.finder.contents(lock))
+        if lock.policy.files:
+            add_locked_policy(inputs, lock)
+        return compile_inputs(inputs, Purpose.LOCK)
+
+    def compile_archive(self, snapshot: Snapshot, options: Options, purpose: Purpose) -> Compiled:
+        from .archived import compile_archive
+
+        return compile_archive(snapshot, options, purpose)
+
+    def verify_sources(self, snapshot: Snapshot, options: Options) -> None:
+        from .archived import verify_sources
+
+        verify_sources(snapshot, options)
+
+    def home_layers(self, around: Surroundings, options: Options) -> Iterable[Layer]:
+        inputs = Inputs(None, options)
+        inputs.add_home_layer()
+        return inputs.layers
+
+    def addresses_in(self, name: str, data: bytes) -> Iterable[str]:
+        if name not in self.markers:
+            return ()
+        listed = read_profile(decode(data, SourceFile("profile", name))).bundles
+        return [wanted.address for wanted, _ in listed if isinstance(wanted, Remote)]
+
+    def after_rollback(self, root: Path) -> Iterable[str]:
+        return ()
+
+    def security(self, lock: Lock) -> Security:
+        return Security(lock)
+
+    def findings(self, lock: Lock, outcome: Outcome) -> Iterable[Diagnostic]:
+        from ...reports.findings import (
+            foreign_edits,
+            left_to_environment,
+            overridden,
+            with_accepted,
+        )
+        from ...reports.guards import Guards
+
+        guards, security = Guards(lock, outcome), self.security(lock)
+        found: list[Diagnostic] = []
+        for row in outcome.every_row:
+            found += guards.check(row)
+            found += left_to_environment(row, security)
+            found += foreign_edits(row)
+            found += overridden(row)
+        return with_accepted(found, lock, outcome)

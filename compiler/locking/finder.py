@@ -1,0 +1,88 @@
+"""Finds the exact content that a lock names."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content, read_files
+from tackroom.runtime.values import short
+
+from ..model.lock import Lock, LockedFiles, Part
+from ..model.sources import Remote
+from ..sources.bundles import working_copy
+from ..sources.options import Options
+from ..sources.store import ContentStore
+
+
+class Copy(NamedTuple):
+    """`place` says where it was found, if it stands in for a working copy that differs."""
+
+    content: Content
+    place: str | None = None
+
+
+class Finder:
+    """Looks in the working copy, then in the store, and then asks `in_pins` for the digest."""
+
+    def __init__(self, root: Path, home: Path, in_pins: Callable[[str], Copy | None]) -> None:
+        self._root, self._store, self._in_pins = root, ContentStore(home), in_pins
+
+    def find(self, part: Part) -> Copy | None:
+        working = self.working_copy(part)
+        if working and working.digest == part.digest:
+            return Copy(working)
+        if stored := self._store.get(part.digest):
+            return Copy(stored, None if _remote(part) else "the store")
+        return self._in_pins(part.digest)
+
+    def contents(self, lock: Lock) -> dict[str, Content]:
+        """All that can be found, by digest."""
+        copies = {part.digest: self.find(part) for part in lock.parts}
+        return {digest: copy.content for digest, copy in copies.items() if copy}
+
+    def require(self, lock: Lock, options: Options) -> dict[str, Content]:
+        """All of it, fetching pinned sources if need be, or an error that names what is missing."""
+        contents = {}
+        for part in lock.parts:
+            copy = self.find(part)
+            if not copy and (remote := _remote(part)):
+                from ..sources.fetch import fetch_locked
+
+                copy = Copy(fetch_locked(remote, self._root, options))
+            if not copy or copy.content.digest != part.digest:
+                raise _not_found(part)
+            if copy.place:
+                why = "the working copy differs from the lock"
+                options.listener.progress(
+                    "Using", f"the copy of {part.name} in {copy.place}: {why}"
+                )
+            contents[part.digest] = copy.content
+        return contents
+
+    def working_copy(self, part: Part) -> Content | None:
+        with contextlib.suppress(OSError, TackroomError):
+            if not isinstance(part, LockedFiles):
+                return working_copy(part, self._root)
+            files: dict[str, bytes] = {}
+            for path in part.paths:
+                files.update(read_files(self._root, self._root / path))
+            return Content(files, self._root)
+        return None
+
+
+def _remote(part: Part) -> Remote | None:
+    if not isinstance(part, LockedFiles) and isinstance(part.source, Remote):
+        return part.source
+    return None
+
+
+def _not_found(part: Part) -> TackroomError:
+    release = None if isinstance(part, LockedFiles) else part.source.release
+    remedy = f"install {release}" if release else "restore it"
+    return TackroomError(
+        "DIGEST_MISMATCH",
+        f"{part.name} differs from the lock ({short(part.digest)}), and no stored copy matches",
+        f"{remedy}, or run `tackroom lock` to accept what is here now",
+    )

@@ -1,0 +1,127 @@
+"""The kinds of source. A new one goes here, in `reading/sources.py` and in `sources/`."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from .sources import Remote, Source
+
+
+class Named(NamedTuple):
+    """A bare name in `bundles`. Finding it shows whether it is `Shipped` or `Installed`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Shipped(Source):
+    """`tackroom` is the version that supplied it."""
+
+    tackroom: str
+
+    def describe(self) -> str:
+        return self.release
+
+    @property
+    def release(self) -> str:
+        return f"tackroom {self.tackroom}"
+
+    @property
+    def is_shipped(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Installed(Source):
+    package: str
+    version: str
+
+    def describe(self) -> str:
+        return self.release
+
+    @property
+    def release(self) -> str:
+        return f"{self.package} {self.version}"
+
+
+@dataclass(frozen=True)
+class Local(Source):
+    path: str
+
+    def describe(self) -> str:
+        return self.path
+
+    @property
+    def folder(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class Git(Remote):
+    git: str
+    rev: str | None = None
+    subdir: str | None = None
+    commit: str | None = None
+
+    def describe(self) -> str:
+        return f"{self.git} at {self.commit[:12]}" if self.commit else self.git
+
+    @property
+    def address(self) -> str:
+        return self.git
+
+    @property
+    def pin(self) -> str | None:
+        return self.commit
+
+    def with_pin(self, pin: str | None) -> Self:
+        return replace(self, commit=pin)
+
+    def with_address(self, address: str) -> Self:
+        return replace(self, git=address)
+
+
+@dataclass(frozen=True)
+class Url(Remote):
+    """A tar archive."""
+
+    url: str
+    subdir: str | None = None
+    sha256: str | None = None
+
+    def describe(self) -> str:
+        return f"{self.url} ({self.sha256[:12]})" if self.sha256 else self.url
+
+    @property
+    def address(self) -> str:
+        return self.url
+
+    @property
+    def pin(self) -> str | None:
+        return self.sha256
+
+    def with_pin(self, pin: str | None) -> Self:
+        return replace(self, sha256=pin)
+
+    def with_address(self, address: str) -> Self:
+        return replace(self, url=address)
+
+
+@dataclass(frozen=True)
+class Foreign(Source):
+    """Code that another tool installs, such as `npm`. The lock has its digest, but no copy."""
+
+    kind: str
+    detail: str
+
+    def describe(self) -> str:
+        return f"{self.kind} {self.detail}"
+
+    def to_json(self) -> dict[str, str]:
+        return {self.kind: self.detail}
+
+    @property
+    def is_kept(self) -> bool:
+        return False
+
+
+Wanted = Named | Local | Remote  # What an item of `bundles` asks for.

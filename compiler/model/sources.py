@@ -1,0 +1,64 @@
+"""What every source of a bundle can say of itself.
+
+The command line, the reports and the lock know a source only by these two classes. The kinds
+themselves are in `source_kinds`.
+"""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Self
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(ABC):
+    """Where a bundle comes from. Its fields are its keys in `profile.yml` and in the lock."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One line for a report."""
+
+    def to_json(self) -> dict[str, str]:
+        return {key: str(text) for key, text in vars(self).items() if text is not None}
+
+    @property
+    def folder(self) -> str | None:
+        """Its folder, from the profile, if it is part of the working copy."""
+        return None
+
+    @property
+    def address(self) -> str | None:
+        """The URL that it is fetched from, which `allow.sources` must admit."""
+        return None
+
+    @property
+    def release(self) -> str | None:
+        """The Python package and version that bring it, as in `acme-tools 1.2.0`."""
+        return None
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether it comes with tackroom."""
+        return False
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether its content goes into generations and archives."""
+        return True
+
+
+class Remote(Source):
+    """A source that is fetched. Its `pin` makes every later fetch give the same content."""
+
+    @property
+    @abstractmethod
+    def address(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def pin(self) -> str | None: ...
+
+    @abstractmethod
+    def with_pin(self, pin: str | None) -> Self: ...
+
+    @abstractmethod
+    def with_address(self, address: str) -> Self: ...

@@ -1,0 +1,16 @@
+"""The front door. The command, the API and the SDK ask `Project`, and decide nothing themselves."""
+
+from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
+from .drift import Drift, DriftError
+from .finding import known_names
+
+__all__ = [
+    "Bootable",
+    "Drift",
+    "DriftError",
+    "Project",
+    "UsageError",
+    "collect_garbage",
+    "compare_locks",
+    "known_names",
+]

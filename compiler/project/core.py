@@ -1,0 +1,370 @@
+"""`Project`: a profile's folder, a lock alone or an archive, and all that can be done with it.
+
+Every command loads this file, so what only some of them need is imported on use.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.model import Distribution, Manifest
+
+from ..dialects.choice import DIALECTS, NATIVE, dialect_of_folder, dialect_of_lock
+from ..dialects.compiled import Compiled
+from ..dialects.dialect import Dialect
+from ..locking.document import lock_of
+from ..locking.lockfile import lock_text, read_lock
+from ..locking.replay import outcome_of, sealed_outcome_of
+from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
+from ..model.lock import Lock, Snapshot
+from ..model.source_kinds import Wanted
+from ..passes import credentials
+from ..passes.outcome import Outcome
+from ..passes.policy import check_policy
+from ..reading.text import nearby
+from ..sources.files import write_atomically
+from ..sources.folder import add_listed, read_folder
+from ..sources.inputs import Inputs
+from ..sources.options import Options, Purpose
+from ..sources.places import DISTROS, LOCK, is_archive
+from ..sources.store import ContentStore
+from .drift import Drift, DriftError, find_drift
+from .finding import find_place, holds_project, names_profile, no_profile_here
+from .inspector import Inspector
+from .kept import Kept, open_archive
+
+if TYPE_CHECKING:
+    from ..locking.garbage import Freed
+    from ..reports.audit import Audit
+    from ..reports.diff import Difference, Side
+    from ..reports.history import Timeline
+    from .artifacts import Kind, Written
+    from .past import Restored
+
+# An audit reports these as findings, where other work stops at them.
+_FINDINGS = ("POLICY_VIOLATION", credentials.CODE)
+
+
+class UsageError(TackroomError):
+    """The options do not go with what was named."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__("USAGE", message, hint)
+
+
+class Bootable(NamedTuple):
+    """What `boot` takes, and the service `inspector` to offer it."""
+
+    distribution: Distribution
+    inspector: Inspector
+
+
+class Dump(NamedTuple):
+    """The composed rows. `to_json` gives them as their dialect would write them."""
+
+    outcome: Outcome
+    to_json: Callable[[], list[Any]]
+
+
+class Project:
+    """What `-p` names, with the options that apply to it.
+
+    Faults are raised as `TackroomError`s. Warnings, notes and progress go to `options.listener`.
+    """
+
+    def __init__(self, place: Path, options: Options) -> None:
+        """Take a folder, a lock or an archive by its path, and finish any interrupted rollback."""
+        self.place, self.options = Path(os.path.abspath(place)), options
+        self.root = self.place if self.place.is_dir() else self.place.parent
+        self._kept = Kept(self.root, options.home)
+        if (options.home / "journals").is_dir():
+            from ..locking.history import History
+            from ..locking.journal import finish_pending
+
+            if finish_pending(History(self.root, options.home)):
+                options.listener.note("finished a rollback that was interrupted")
+
+    @classmethod
+    def open(cls, name: str | os.PathLike[str], options: Options) -> "Project":
+        """Take what `-p` takes: a path, a name in the home or among the shipped, or `dsh:NAME`."""
+        return cls(find_place(os.fspath(name), options.home), options)
+
+    @classmethod
+    def open_if_any(cls, name: str, options: Options) -> "Project | None":
+        """Like `open`, but None if nothing was named and this folder holds no project."""
+        return cls.open(name, options) if name != "." or holds_project(Path()) else None
+
+    def reopened(self, **changes: Any) -> "Project":
+        """The same place, read afresh, and with these options changed."""
+        return Project(self.place, self.options._replace(**changes))
+
+    # What it is.
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return dialect_of_folder(self.place) or dialect_of_lock(self.read_lock())
+
+    @property
+    def is_lock_alone(self) -> bool:
+        """Whether it is a lock, or a folder with one, and there are no sources to compile."""
+        return not self._archive and not dialect_of_folder(self.place)
+
+    @property
+    def anchor(self) -> str:
+        """The file that stands for it, in a report whose every line needs a place."""
+        markers = (self.place / name for dialect in DIALECTS for name in dialect.markers)
+        return nearby(next((path for path in markers if path.is_file()), self.place))
+
+    def folder(self) -> Path:
+        """The profile's folder, for work that writes to it."""
+        if self.place.parent == DISTROS:
+            message = f"{self.place.name} ships with tackroom, and is read-only"
+            hint = f"make your own with `tackroom init DIR --from {self.place.name}`"
+            raise TackroomError("NO_PROFILE", message, hint)
+        if not self.place.is_dir():
+            message = f"{nearby(self.place)} is not a profile's folder"
+            raise TackroomError("NO_PROFILE", message, "give -p the folder with profile.yml")
+        return self.place
+
+    def read_lock(self) -> Lock:
+        """The lock that it has, current or not."""
+        return self._archive.lock if self._archive else read_lock(self._lock_path)
+
+    # Compiling and inspecting.
+
+    def attempt(self, purpose: Purpose = Purpose.RUN) -> Compiled:
+        """Compile, and leave the profile's faults in the result's diagnostics."""
+        if self.is_lock_alone:
+            return self._nothing_to_compile()
+        if self._archive:
+            return self.dialect.compile_archive(self._archive, self.options, purpose)
+        return self.dialect.compile(self._kept.surroundings, self.options, purpose)
+
+    def compile(self, purpose: Purpose = Purpose.RUN) -> Compiled:
+        """Compile, or raise `CompileError`."""
+        compiled = self.attempt(purpose)
+        self.settle(compiled.diagnostics)
+        return compiled
+
+    def try_bundle(self, wanted: Wanted) -> None:
+        """Fetch and read a bundle as if the profile listed it last, or raise its faults."""
+        options = self.options._replace(use_home=False)
+        inputs = read_folder(self.folder(), options, Purpose.BUNDLES_ONLY, self._kept)
+        inputs.diagnostics.clear()
+        if not add_listed(inputs, self.root, wanted, None, self._kept):
+            raise DiagnosticError(*inputs.diagnostics)
+
+    def settle(self, diagnostics: Sequence[Diagnostic]) -> None:
+        """Raise `CompileError` if these end the work. If not, tell the listener of them."""
+        if fails(diagnostics, strict=self.options.strict):
+            raise CompileError(diagnostics)
+        self.options.listener.report(diagnostics)
+
+    def outcome(self) -> Outcome:
+        """The rows: from the sources, or else from the lock."""
+        lock = self._uncompilable_lock()
+        return outcome_of(lock) if lock else self.compile().outcome
+
+    def dump(self, *, bundles_only: bool = False) -> Dump:
+        if bundles_only and self.options.has_layers:
+            raise UsageError("--bundles-only cannot take --patch, --set or --policy")
+        if lock := self._uncompilable_lock():
+            outcome = outcome_of(lock)
+            return Dump(outcome, outcome.to_json)
+        compiled = self.compile(Purpose.BUNDLES_ONLY if bundles_only else Purpose.RUN)
+        return Dump(compiled.outcome, compiled.rows_json)
+
+    def audit(self) -> "Audit":
+        from .sides import audit_of
+
+        if lock := self._uncompilable_lock():
+            outcome = outcome_of(lock)
+            return audit_of(lock, outcome, self._violations(lock, outcome))
+        compiled = self.attempt(Purpose.AUDIT)
+        obstacles = [found for found in compiled.diagnostics if found.code not in _FINDINGS]
+        if fails(obstacles) or not compiled.inputs.complete:
+            raise CompileError(compiled.diagnostics)
+        return audit_of(compiled.draft, compiled.outcome, compiled.diagnostics)
+
+    def diff(self, old: str, new: str | None = None) -> "list[Difference]":
+        """Each side is a target or another profile. `new` is by default this one's sources."""
+        from ..reports.diff import compare
+        from .sides import compiled_side
+
+        if new and self.options.has_layers:
+            raise UsageError("--patch, --set and --policy apply to the sources: leave out B")
+        before = self._side(old)
+        after = self._side(new) if new else compiled_side(self.compile(Purpose.LOCK))
+        return compare(before, after)
+
+    # Locking.
+
+    def drift(self) -> Drift:
+        """What `lock` would change. It writes nothing in the profile."""
+        path = self.folder() / LOCK
+        compiled = self._fit_to_keep(self.attempt(Purpose.LOCK))
+        for name in self.options.upgrade:
+            if name != "*" and name not in compiled.inputs.bundles:
+                hint = suggest(name, compiled.inputs.bundles)
+                raise TackroomError("UNKNOWN_BUNDLE", f"the profile has no bundle {name!r}", hint)
+        return find_drift(compiled, path, self._kept.finder)
+
+    def lock(self) -> Drift:
+        """Write the lock and record a generation. Gives what changed."""
+        from ..locking.history import History, State, locked_home
+
+        drift = self.drift()
+        state = State(drift.text.encode(), drift.compiled.inputs.sources, drift.compiled.contents)
+        with locked_home(self.options.home):
+            History(self.root, self.options.home).record_lock(state)
+            if drift.changed:
+                write_atomically(drift.path, state.lock_bytes)
+        return drift
+
+    def snapshot(self) -> Snapshot:
+        """The lock with its sources and content. Raises `DriftError` if it is out of date."""
+        path = self.folder() / LOCK
+        locked = self.read_lock()
+        if self.is_lock_alone:
+            raise CompileError(self._nothing_to_compile().diagnostics)
+        around = self._kept.surroundings
+        compiled = self._fit_to_keep(self.dialect.compile_as_locked(around, self.options, locked))
+        lock = compiled.lock
+        if lock.digest != locked.digest:
+            raise DriftError(find_drift(compiled, path, self._kept.finder))
+        return Snapshot(lock, lock_text(lock).encode(), compiled.inputs.sources, compiled.contents)
+
+    def timeline(self) -> "Timeline":
+        from ..locking.history import History
+        from .past import timeline
+
+        return timeline(self._kept, History(self.folder(), self.options.home))
+
+    def pin(self, name: str, *, force: bool = False) -> "Written":
+        from .artifacts import check_pin_name, write_pin
+
+        check_pin_name(name)
+        return write_pin(self.snapshot(), self._kept.pin_path(name), force=force)
+
+    def rollback(
+        self, target: str | None = None, *, with_bundles: bool = False, dry_run: bool = False
+    ) -> "Restored":
+        from .past import roll_back
+
+        dialect = dialect_of_folder(self.folder()) or NATIVE  # Its lock may be what is broken.
+        return roll_back(
+            self._kept, dialect, self.options, target, with_bundles=with_bundles, dry_run=dry_run
+        )
+
+    # Shipping and booting.
+
+    def build(
+        self, kind: "Kind" = "archive", output: str | None = None, *, with_home: bool = False
+    ) -> "Written":
+        from .artifacts import write_build
+
+        output = output or f"{self.folder() / 'dist'}{os.sep}"
+        if kind == "wheel":
+            self.dialect.require_runnable("make a wheel of")
+        return write_build(self.snapshot(), kind, output, with_home=with_home)
+
+    def verify(self) -> Snapshot:
+        """Raise unless this is an archive whose files and sources all agree with its lock."""
+        snapshot = self._archive or open_archive(self.place)
+        dialect_of_lock(snapshot.lock).verify_sources(snapshot, self.options)
+        return snapshot
+
+    def distribution(self, *, locked: bool = False) -> Bootable:
+        """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
+        self.dialect.require_runnable("run")
+        as_built = self._archive and not self.options.has_layers
+        if not (locked or as_built or self.is_lock_alone):
+            compiled = self.compile()
+            return Bootable(compiled.distribution, Inspector(compiled.lock, compiled.outcome))
+        if self.options.has_layers:
+            message = "a lock boots as it is, with no --patch, --set or --policy"
+            raise TackroomError("USAGE", message, "leave those out, or lock with them first")
+        lock = self.read_lock()
+        dialect_of_lock(lock).require_runnable("run")
+        archive = self._archive
+        found = archive.contents if archive else self._kept.finder.require(lock, self.options)
+        contents = ContentStore(self.options.home).place(found)
+        return Bootable(Distribution(lock.manifest, contents), Inspector(lock))
+
+    # The rest serves the methods above.
+
+    @cached_property
+    def _archive(self) -> Snapshot | None:
+        return open_archive(self.place) if is_archive(self.place) else None
+
+    @property
+    def _lock_path(self) -> Path:
+        return self.place / LOCK if self.place.is_dir() else self.place
+
+    def _nothing_to_compile(self) -> Compiled:
+        inputs = Inputs(self.root, self.options)
+        inputs.complete = False
+        with inputs.collecting():
+            if self.place.is_dir() and not holds_project(self.place):
+                raise no_profile_here(self.options.home)
+            self.read_lock()
+            message = f"{nearby(self._lock_path)} is a lock, and has no sources to compile"
+            raise TackroomError("NO_PROFILE", message, "give -p a profile's folder or an archive")
+        return Compiled(inputs, Outcome({}, {}, {}), (), inputs.diagnostics)
+
+    def _uncompilable_lock(self) -> Lock | None:
+        """The lock, if it is alone, or in an archive that lacks the code to compile it with."""
+        if not self.is_lock_alone and (not self._archive or self.dialect.is_runnable):
+            return None
+        if self.options.patches or self.options.sets:
+            raise UsageError("a lock alone cannot take --patch or --set")
+        return self.read_lock()
+
+    def _fit_to_keep(self, compiled: Compiled) -> Compiled:
+        """Settle a compile whose result is kept or shipped, where a credential is an error."""
+        self.settle(
+            [
+                found._replace(severity="error") if found.code == credentials.CODE else found
+                for found in compiled.diagnostics
+            ]
+        )
+        return compiled
+
+    def _violations(self, lock: Lock, outcome: Outcome) -> list[Diagnostic]:
+        """Hold a lock without sources to the `--policy` files."""
+        inputs = Inputs(None, self.options)
+        inputs.add_policy_files()
+        if inputs.diagnostics:
+            raise DiagnosticError(*inputs.diagnostics)
+        for bundle in lock.bundles.values():
+            inputs.admits(bundle.source.address, None)
+        breaches = check_policy(inputs.rules, outcome, sealed_outcome_of(lock), {})
+        return [*inputs.diagnostics, *breaches]
+
+    def _side(self, name: str) -> "Side":
+        from ..locking.history import History
+        from .sides import compiled_side, side_of
+        from .targets import find_target
+
+        if not self._kept.pin_path(name).is_file() and names_profile(name):
+            other = Project.open(name, self.options.without_layers()._replace(strict=False))
+            return compiled_side(other.compile(Purpose.LOCK))
+        snapshot = find_target(name, self._kept, History(self.root, self.options.home))
+        return side_of(snapshot.lock, snapshot.contents)
+
+
+def compare_locks(before: Manifest, after: Manifest) -> "list[Difference]":
+    from ..reports.diff import compare
+    from .sides import side_of
+
+    return compare(side_of(lock_of(before)), side_of(lock_of(after)))
+
+
+def collect_garbage(home: Path, keep: int | None, *, dry_run: bool) -> "Freed":
+    """Free what no kept generation of any profile in the home needs."""
+    from ..locking.garbage import collect
+
+    return collect(home, keep, dry_run=dry_run)

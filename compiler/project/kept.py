@@ -1,0 +1,66 @@
+"""What a profile's folder keeps of its earlier states: its lock, and the archives in `pins/`."""
+
+import contextlib
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
+
+from ..dialects.choice import SOURCE_NAMES
+from ..dialects.compiled import Surroundings
+from ..locking.finder import Copy, Finder
+from ..locking.lockfile import salvage_bundles
+from ..model.lock import LockedBundle, Snapshot
+from ..sources.places import ARCHIVE_SUFFIX, LOCK
+
+
+def open_archive(path: Path) -> Snapshot:
+    from ..shipping.archive import read_archive
+
+    return read_archive(path, SOURCE_NAMES)
+
+
+class Kept:
+    """It is the `PreviousLock` of a compile. Each pin is read once, when one is first needed."""
+
+    def __init__(self, root: Path, home: Path) -> None:
+        self.root = root
+        self.finder = Finder(root, home, self._in_pins)
+
+    @property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.root, self, self.finder)
+
+    def pin_path(self, name: str) -> Path:
+        return self.root / "pins" / f"{name}{ARCHIVE_SUFFIX}"
+
+    def pin_names(self) -> list[str]:
+        paths = sorted(self.root.glob(f"pins/*{ARCHIVE_SUFFIX}"))
+        return [path.name.removesuffix(ARCHIVE_SUFFIX) for path in paths]
+
+    @cached_property
+    def pins(self) -> dict[str, Snapshot]:
+        """The pins that are sound, by name."""
+        sound = {}
+        for name in self.pin_names():
+            with contextlib.suppress(TackroomError):
+                sound[name] = open_archive(self.pin_path(name))
+        return sound
+
+    def bundles(self) -> Iterable[LockedBundle]:
+        path = self.root / LOCK
+        return salvage_bundles(path.read_bytes()) if path.is_file() else ()
+
+    def pinned_copy(self, bundle: LockedBundle) -> Content | None:
+        for snapshot in self.pins.values():
+            if bundle in snapshot.lock.bundles.values():
+                return snapshot.contents[bundle.digest]
+        return None
+
+    def _in_pins(self, digest: str) -> Copy | None:
+        for name, snapshot in reversed(self.pins.items()):
+            if digest in snapshot.contents:
+                return Copy(snapshot.contents[digest], f"pins/{name}{ARCHIVE_SUFFIX}")
+        return None

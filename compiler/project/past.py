@@ -1,0 +1,120 @@
+"""A profile's earlier states: listing them, and going back to one."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tackroom.runtime.values import JsonObject
+
+from ..dialects.dialect import Dialect
+from ..locking.history import History, State, locked_home, readable_lock
+from ..locking.rollback import Rollback, Target, previous_generation
+from ..model.lock import Lock
+from ..model.stages import Stage
+from ..model.values import plain
+from ..reports.diff import Difference, Side, compare
+from ..reports.history import Entry, Timeline
+from ..sources.options import Options
+from ..sources.places import LOCK
+from .kept import Kept
+from .sides import side_of
+from .targets import find_target
+
+
+class Restored(NamedTuple):
+    """What a rollback did, or would do. `undo` is the generation that takes it back."""
+
+    target: str
+    digest: str | None
+    dry_run: bool
+    files: Sequence[str]
+    notes: Sequence[str]
+    changes: Sequence[Difference]
+    undo: int | None
+
+    def to_json(self) -> JsonObject:
+        fields = self._asdict()
+        del fields["undo"]
+        return fields | {"changes": [change.to_json() for change in self.changes]}
+
+
+def timeline(kept: Kept, history: History) -> Timeline:
+    pins = {name: snapshot.lock.digest for name, snapshot in kept.pins.items()}
+    path = kept.root / LOCK
+    generations = history.generations()
+    current = None
+    if path.is_file():
+        present = path.read_bytes()
+        current = max((g.number for g in generations if g.has_lock(present)), default=None)
+    entries = []
+    before: Side | None = None
+    for generation in generations:
+        lock = readable_lock(generation.lock)
+        side = side_of(lock) if lock else None
+        changes = compare(before, side) if before and side else []
+        entries.append(
+            Entry(
+                generation=generation.number,
+                digest=lock.digest if lock else None,
+                version=lock.version if lock else None,
+                time=generation.time,
+                note=generation.note,
+                changes=[change.subject for change in changes],
+                pins=[name for name, digest in pins.items() if lock and digest == lock.digest],
+                current=generation.number == current,
+            )
+        )
+        before = side or before
+    return Timeline(entries, pins)
+
+
+def roll_back(
+    kept: Kept,
+    dialect: Dialect,
+    options: Options,
+    name: str | None,
+    *,
+    with_bundles: bool,
+    dry_run: bool,
+) -> Restored:
+    history = History(kept.root, options.home)
+    with locked_home(options.home):
+        target = _target(name, kept, history, with_bundles)
+        plan = Rollback(
+            history, kept.finder, dialect.source_names, target, with_bundles=with_bundles
+        )
+        notes = list(plan.leftovers())
+        if plan.after:
+            notes += _out_of_reach(plan.after, kept, dialect, options)
+        saved = plan.perform() if plan.files and not dry_run else None
+    changes = []
+    if plan.before and plan.after:
+        old = side_of(plan.before, plan.present.contents)
+        changes = compare(old, side_of(plan.after, plan.target.contents))
+    return Restored(
+        target=plan.label,
+        digest=plan.after.digest if plan.after else None,
+        dry_run=dry_run,
+        files=list(plan.files),
+        notes=notes,
+        changes=changes,
+        undo=saved.number if saved else None,
+    )
+
+
+def _target(name: str | None, kept: Kept, history: History, with_bundles: bool) -> Target:
+    generation = history.named(name) if name else previous_generation(history)
+    if generation:
+        # Undoing a rollback that restored bundles puts those back too.
+        undo = generation.undo if with_bundles or not name else {}
+        return Target(f"generation {generation.number}", history.state(generation), undo)
+    snapshot = find_target(str(name), kept, history)
+    return Target(str(name), State(snapshot.lock_bytes, snapshot.sources, snapshot.contents))
+
+
+def _out_of_reach(lock: Lock, kept: Kept, dialect: Dialect, options: Options) -> Iterator[str]:
+    yield from dialect.after_rollback(kept.root)
+    layers = dialect.home_layers(kept.surroundings, options)
+    present = [plain(layer.entries) for layer in layers]
+    if present != [layer.entries for layer in lock.layers_at(Stage.HOME)]:
+        effect = "it is left alone, and applies to every run but `run --locked`"
+        yield f"the home's patch differs from the restored lock's; {effect}"

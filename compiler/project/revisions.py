@@ -1,0 +1,71 @@
+"""A profile as it was at a revision of its git repository."""
+
+import contextlib
+from pathlib import Path
+
+from tackroom.runtime.errors import TackroomError
+
+from ..dialects.choice import dialect_of_lock
+from ..locking.lockfile import parse_lock
+from ..model.lock import LockedFiles, Part, Snapshot
+from ..reading.text import nearby
+from ..sources.git import git, read_tree, resolve
+from ..sources.places import LOCK
+from ..sources.unpack import as_content
+
+
+def snapshot_at(root: Path, rev: str) -> Snapshot:
+    revision = _Revision(root, rev)
+    lock_bytes = revision.file(LOCK)
+    if not lock_bytes:
+        hint = "choose a revision in which the lock is committed"
+        raise TackroomError("UNKNOWN_TARGET", f"{rev} has no {nearby(root / LOCK)}", hint)
+    lock = parse_lock(lock_bytes, f"{LOCK} at {rev}")
+    files = {name: revision.file(name) for name in dialect_of_lock(lock).source_names}
+    sources = {name: data for name, data in files.items() if data is not None}
+    contents = {}
+    for part in lock.parts:
+        content = as_content(revision.files_of(part))
+        if content.digest == part.digest:
+            contents[part.digest] = content
+    return Snapshot(lock, lock_bytes, sources, contents)
+
+
+class _Revision:
+    """Reads paths, from the profile, at one commit."""
+
+    def __init__(self, root: Path, rev: str) -> None:
+        self._root, self._rev = root, rev
+        try:
+            self._commit = resolve(root, rev)
+        except TackroomError as error:
+            message = f"git does not know {rev!r} in {nearby(root)}: {error.message}"
+            hint = error.hint or "check the name; in CI, fetch it first, as with `fetch-depth: 0`"
+            raise TackroomError("UNKNOWN_TARGET", message, hint) from None
+
+    def file(self, name: str) -> bytes | None:
+        wanted = f"{self._commit}:./{name}\n".encode()
+        answer = git(self._root, "cat-file", "--batch", "--follow-symlinks", feed=wanted)
+        head, _, data = answer.partition(b"\n")
+        first, second, *_ = head.split()
+        if first in (b"symlink", b"dangling", b"loop"):
+            message = f"at {self._rev}, {name} is a link to something that the repository lacks"
+            raise TackroomError("UNKNOWN_TARGET", message, "use a pin or a generation")
+        return data.removesuffix(b"\n") if second == b"blob" else None
+
+    def files_of(self, part: Part) -> dict[str, bytes]:
+        if not isinstance(part, LockedFiles):
+            return self._folder(part.source.folder) if part.source.folder else {}
+        files = {}
+        for path in part.paths:
+            if (data := self.file(path)) is not None:
+                files[path] = data
+            else:
+                prefix = "" if path == "." else f"{path}/"
+                files |= {prefix + name: data for name, data in self._folder(path).items()}
+        return files
+
+    def _folder(self, name: str) -> dict[str, bytes]:
+        with contextlib.suppress(TackroomError):
+            return read_tree(self._root, f"{self._commit}:./{name}", f"git:{self._rev}")
+        return {}

@@ -1,0 +1,73 @@
+"""A bundle's source as it is written: in `profile.yml`, in a lock, or on the command line."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..model.diagnostics import Diagnostic
+from ..model.origins import Origin
+from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Shipped, Url, Wanted
+from ..model.sources import Source
+from ..model.values import Map
+
+# Each kind by the key that marks it, and the keys that may stand beside that one in a profile.
+_LISTED: dict[str, type[Local | Git | Url]] = {"path": Local, "git": Git, "url": Url}
+_OPTIONS = {"path": (), "git": ("rev", "subdir"), "url": ("sha256", "subdir")}
+_LOCKED: dict[str, type[Source]] = {**_LISTED, "tackroom": Shipped, "package": Installed}
+
+
+def locked_source(fields: Mapping[str, str]) -> Source:
+    """Read a source from a lock. Raises `TypeError` or `ValueError` if it is malformed."""
+    for key, kind in _LOCKED.items():
+        if key in fields:
+            return kind(**fields)
+    [(tool, detail)] = fields.items()
+    return Foreign(tool, detail)
+
+
+def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
+    """Report what the profile's schema cannot: keys that do not go together."""
+    if isinstance(item, str):
+        return
+    kinds = [key for key in item if key in _LISTED]
+    if len(kinds) != 1:
+        *others, last = (f"`{key}`" for key in _LISTED)
+        message = f"a bundle's source is exactly one of {', '.join(others)} and {last}"
+        yield Diagnostic("INVALID_VALUE", message, origin, "give each its own `- ` item")
+        return
+    [kind] = kinds
+    for key in item:
+        if key != kind and key not in _OPTIONS[kind]:
+            message = f"`{key}` does not apply to a `{kind}` source"
+            yield Diagnostic("UNKNOWN_KEY", message, item.at[key], "remove it")
+
+
+def listed_source(item: str | Map) -> Wanted:
+    """Read an item of `bundles` that has passed `check_listed`."""
+    if isinstance(item, str):
+        return Named(item)
+    [kind] = (_LISTED[key] for key in item if key in _LISTED)
+    return kind(**item)
+
+
+def typed_source(
+    text: str, profile: Path, rev: str | None = None, subdir: str | None = None
+) -> Wanted:
+    """Tell what kind of source was typed. A path is made relative to the profile."""
+    address, _, fragment = text.removeprefix("git+").partition("#")
+    if pinned := re.fullmatch(r"(.*\.git)@([^:]+)", address):
+        address, fragment = pinned[1], pinned[2]
+    has_git_scheme = text.startswith(("git+", "git@", "git://", "ssh://", "file://"))
+    looks_like_git = has_git_scheme or address.endswith(".git")
+    is_here = Path(address).exists()
+    if is_here:
+        address = Path(os.path.relpath(address, profile)).as_posix()
+        address = address if address.startswith("../") else f"./{address}"
+    if looks_like_git or rev or (fragment and not is_here):
+        return Git(address, rev or fragment or None, subdir or None)
+    if re.match("https?://", text):
+        return Url(text, subdir or None)
+    if "/" in text or Path(text, "bundle.yml").exists():
+        return Local(address)
+    return Named(text)

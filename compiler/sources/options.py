@@ -1,0 +1,54 @@
+"""What a caller chooses, beside the profile itself."""
+
+from collections.abc import Collection, Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model.diagnostics import Diagnostic
+
+
+class Listener:
+    """Is told what happens along the way. This one keeps quiet, and the command's prints."""
+
+    def progress(self, verb: str, text: str) -> None:
+        """Work has begun or ended, as in "Fetching" and a URL."""
+
+    def note(self, text: str) -> None:
+        """Something that the user may not expect."""
+
+    def report(self, diagnostics: Sequence[Diagnostic]) -> None:
+        """Diagnostics that do not end the work."""
+
+
+class Purpose(Enum):
+    """What a profile is compiled for."""
+
+    RUN = auto()
+    LOCK = auto()  # It obeys the profile's `lock_home`.
+    CHECK = auto()  # It also reports what the dialect's own tool would pass over.
+    AUDIT = auto()  # It also gathers the findings that only the sources can give.
+    BUNDLES_ONLY = auto()  # It stops before the profile's own patch.
+
+
+class Options(NamedTuple):
+    """`strict` makes warnings fatal. `upgrade` names the bundles whose pins move, "*" for all."""
+
+    home: Path
+    patches: Sequence[Path] = ()
+    sets: Sequence[str] = ()
+    policies: Sequence[Path] = ()
+    use_home: bool = True
+    offline: bool = False
+    strict: bool = False
+    upgrade: Collection[str] = ()
+    dsh_install: Path | None = None
+    listener: Listener = Listener()
+
+    @property
+    def has_layers(self) -> bool:
+        """Whether any of `--patch`, `--set` and `--policy` is given."""
+        return bool(self.patches or self.sets or self.policies)
+
+    def without_layers(self) -> "Options":
+        return self._replace(patches=(), sets=(), policies=())
