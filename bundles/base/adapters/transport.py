@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-import sys
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 MAX_ERROR_BYTES = 65536
 DRAIN_SECONDS = 0.25
 KEEP_ALIVE_SECONDS = 60
-_ID_HEADERS = "x-request-id request-id x-deepseek-request-id x-ds-trace-id x-generation-id"
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_ID_HEADERS = (
+    "x-request-id",
+    "request-id",
+    "x-deepseek-request-id",
+    "x-ds-trace-id",
+    "x-generation-id",
+)
 
 
 class Endpoint:
@@ -60,7 +67,6 @@ class Endpoint:
         url = self._url()
         url = url._replace(netloc=url.netloc.rpartition("@")[2], fragment="")
         url = url._replace(path=url.path.rstrip("/").removesuffix(self._path) + self._path)
-        _import_httpx()
         import httpx
         from httpx_sse import EventSource
 
@@ -77,7 +83,8 @@ class Endpoint:
                 async with contextlib.aclosing(EventSource(response).aiter_sse()) as events:
                     yield events
                     await _drain(events)
-        except (httpx.HTTPError, httpx.InvalidURL, CallFailed) as error:
+        # httpx lets through the error about a broken TLS record.
+        except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, CallFailed) as error:
             failed = self._explain(error, f"{url.scheme}://{url.netloc}", response is not None)
             if response is not None:
                 _annotate(failed, response.headers)
@@ -116,7 +123,8 @@ class Endpoint:
 
     @contextlib.asynccontextmanager
     async def _client(self, url: SplitResult) -> AsyncIterator["httpx.AsyncClient"]:
-        self._http = self._http or _connect(url, self._idle)
+        if self._http is None:
+            self._http = _connect(url, self._idle)
         self._calls += 1
         try:
             yield self._http
@@ -134,31 +142,24 @@ class Endpoint:
             await finish(http.aclose())
 
 
-def _import_httpx() -> None:
-    """Import httpx without its command line, which would load rich and pygments."""
-    if "httpx" not in sys.modules:
-        sys.modules["httpx._main"] = None  # type: ignore[assignment]
-        try:
-            import httpx  # noqa: F401
-        finally:
-            del sys.modules["httpx._main"]
-
-
 def _connect(url: SplitResult, idle_seconds: float) -> "httpx.AsyncClient":
     from urllib.request import getproxies
 
     import httpx
 
-    from .direct import DirectTransport
-
-    local = re.fullmatch(r"localhost|127(\.\d+){3}|::1", url.hostname or "")
+    is_local = _LOOPBACK.fullmatch(url.hostname or "")  # No proxy reaches this machine.
+    has_proxy = not getproxies().keys().isdisjoint((url.scheme, "all"))
     try:
-        if local or not getproxies().keys() & {url.scheme, "all"}:  # No proxy reaches this machine.
-            tls = httpx.create_ssl_context() if url.scheme == "https" else None
-            transport = DirectTransport(tls, KEEP_ALIVE_SECONDS)
-            return httpx.AsyncClient(timeout=idle_seconds, transport=transport)
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS)
-        return httpx.AsyncClient(limits=limits, timeout=idle_seconds)
+        if url.scheme == "https":
+            tls = httpx.create_ssl_context()
+        else:  # Loading the certificates takes time, and this URL needs none.
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.AsyncClient(
+            verify=tls,
+            trust_env=has_proxy and not is_local,
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
+            timeout=idle_seconds,
+        )
     except OSError as error:
         message = f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be loaded: {error}"
     except ImportError:
@@ -173,7 +174,7 @@ async def _read_some(response: "httpx.Response") -> str:
     import httpx
 
     body = b""
-    with contextlib.suppress(httpx.HTTPError):
+    with contextlib.suppress(httpx.HTTPError, ssl.SSLError):
         async for data in response.aiter_bytes():
             body += data
             if len(body) >= MAX_ERROR_BYTES:
@@ -185,7 +186,7 @@ async def _drain(events: AsyncIterator[object]) -> None:
     """Read past the terminal event, since only a finished response frees its connection."""
     import httpx
 
-    with contextlib.suppress(httpx.HTTPError, TimeoutError):
+    with contextlib.suppress(httpx.HTTPError, ssl.SSLError, TimeoutError):
         async with asyncio.timeout(DRAIN_SECONDS):
             async for _ in events:
                 pass
@@ -194,5 +195,7 @@ async def _drain(events: AsyncIterator[object]) -> None:
 def _annotate(failed: CallFailed, headers: Mapping[str, str]) -> None:
     if wait := retry_after_ms(headers.get("retry-after", "")):
         failed.failure["providerRetryAfterMs"] = wait
-    if found := next(filter(None, map(headers.get, _ID_HEADERS.split())), None):
-        failed.failure["requestId"] = found
+    for name in _ID_HEADERS:
+        if request_id := headers.get(name):
+            failed.failure["requestId"] = request_id
+            break

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
+import socket
 import threading
 from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +26,7 @@ class Seen(NamedTuple):
     headers: dict
     body: dict
     port: int
+    connection: socket.socket
 
 
 def refuse(status, body, headers=None):
@@ -67,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])).decode())
         headers = {name.lower(): value for name, value in self.headers.items()}
-        seen = Seen(self.path, headers, body, self.client_address[1])
+        seen = Seen(self.path, headers, body, self.client_address[1], self.connection)
         self.server.seen.append(seen)
         answer = self.server.answer(seen)
         self.send_response(answer.status)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import socket
 import subprocess
 import sys
 import threading
@@ -94,6 +95,42 @@ async def test_a_server_on_this_machine_is_reached_past_a_proxy(
     assert not claude.seen
 
 
+async def test_another_host_is_reached_through_the_proxy(project, server, use, monkeypatch):
+    use("ollama", server, base_url="http://models.invalid/v1")  # Only the proxy sees this name.
+    monkeypatch.setenv("HTTP_PROXY", server.url)
+    server.answers.append(DONE)
+
+    async with project.agent() as agent:
+        assert await ask(agent) == {"kind": "completed"}
+
+    assert server.seen[0].path == "http://models.invalid/v1/chat/completions"
+
+
+async def test_plain_http_needs_no_certificates(project, server, use, monkeypatch):
+    use("ollama", server)
+    monkeypatch.setenv("SSL_CERT_FILE", str(project.root / "absent.pem"))
+    server.answers.append(DONE)
+
+    async with project.agent() as agent:
+        assert await ask(agent) == {"kind": "completed"}
+
+
+@pytest.mark.parametrize("farewell", [b"", b"HTTP/1.1 408 Request Timeout\r\n\r\n"])
+async def test_a_kept_connection_that_the_server_gave_up_is_not_used(
+    project, server, use, farewell
+):
+    use("deepseek", server)  # Without retries, which would hide the fault.
+    server.answers += [DONE, DONE]
+
+    async with project.agent() as agent:
+        await ask(agent)
+        server.seen[0].connection.sendall(farewell)
+        server.seen[0].connection.shutdown(socket.SHUT_RDWR)
+        assert await ask(agent) == {"kind": "completed"}
+
+    assert server.seen[0].port != server.seen[1].port
+
+
 async def test_wire_bytes_are_kept_exactly_as_long_as_their_message(project, server, use):
     use("deepseek", server, key="key")
     others = ("anthropic", "openai", "openrouter", "ollama", "vllm", "llama-cpp")
@@ -122,7 +159,7 @@ async def test_wire_bytes_are_kept_exactly_as_long_as_their_message(project, ser
             tracemalloc.stop()
 
 
-def test_booting_imports_no_httpx_and_a_request_imports_no_rich(project, server, use):
+def test_booting_imports_no_httpx(project, server, use):
     use("deepseek", server)
     server.answers.append(DONE)
     program = f"""
@@ -131,7 +168,7 @@ from support import Project, ask
 
 async def main():
     async with Project(pathlib.Path({str(project.root.parent)!r})).agent() as agent:
-        print("httpx" in sys.modules, (await ask(agent))["kind"], "rich" in sys.modules)
+        print("httpx" in sys.modules, (await ask(agent))["kind"])
 
 asyncio.run(main())
 """
@@ -140,4 +177,4 @@ asyncio.run(main())
         [sys.executable, "-c", program], cwd=REPOSITORY / "tests", capture_output=True, text=True
     )
 
-    assert (done.stdout, done.stderr) == ("False completed False\n", "")
+    assert (done.stdout, done.stderr) == ("False completed\n", "")

@@ -1,8 +1,9 @@
-"""The direct transport against the ways in which an HTTP/1.1 server may frame a reply."""
+"""The ways in which an HTTP/1.1 server may frame a reply, and TLS."""
 
 import asyncio
 import contextlib
 import datetime
+import os
 import ssl
 
 import pytest
@@ -18,8 +19,11 @@ SIZED = OK + b"Content-Length: %d\r\n\r\n%b" % (len(BODY), BODY)
 
 
 @contextlib.asynccontextmanager
-async def answering(project, monkeypatch, reply, tls=None):
-    """An agent whose provider sends `reply`, a few bytes at a time, and then hangs up."""
+async def answering(project, monkeypatch, reply, tls=None, noise=b""):
+    """An agent whose provider sends `reply`, a few bytes at a time, and then hangs up.
+
+    `noise` follows the reply, outside TLS.
+    """
 
     async def answer(reader, writer):
         head = await reader.readuntil(b"\r\n\r\n")
@@ -27,6 +31,8 @@ async def answering(project, monkeypatch, reply, tls=None):
         for start in range(0, len(reply), 7):
             writer.write(reply[start : start + 7])
             await asyncio.sleep(0)
+        if noise:
+            os.write(writer.get_extra_info("socket").fileno(), noise)
         writer.close()
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0, ssl=tls) as server:
@@ -62,15 +68,16 @@ async def test_framing_and_a_connection_that_the_server_closed(
 
 
 @pytest.mark.parametrize(
-    ("name", "trusted", "expected"),
+    ("name", "trusted", "noise", "expected"),
     [
-        ("localhost", True, "completed"),
-        ("localhost", False, "TRANSPORT"),
-        ("other", True, "TRANSPORT"),
+        ("localhost", True, b"", "completed"),
+        ("localhost", True, b"no TLS record", "TRANSPORT"),
+        ("localhost", False, b"", "TRANSPORT"),
+        ("other", True, b"", "TRANSPORT"),
     ],
 )
-async def test_tls_needs_a_trusted_certificate_for_that_host(
-    project, monkeypatch, tmp_path, name, trusted, expected
+async def test_tls_needs_a_trusted_certificate_for_that_host_and_whole_records(
+    project, monkeypatch, tmp_path, name, trusted, noise, expected
 ):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     subject, day = x509.Name.from_rfc4514_string(f"CN={name}"), datetime.timedelta(days=1)
@@ -84,5 +91,6 @@ async def test_tls_needs_a_trusted_certificate_for_that_host(
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(both)
     if trusted:
         monkeypatch.setenv("SSL_CERT_FILE", str(both))
-    async with answering(project, monkeypatch, SIZED, tls) as agent:
+    reply = SIZED[:-20] if noise else SIZED
+    async with answering(project, monkeypatch, reply, tls, noise) as agent:
         assert await outcome(agent) == expected
