@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .errors import TackroomError
     from .kernel.app import RELOAD_FAILED, App, boot
-    from .kernel.hooks import Broadcast, Hook, Parallel, Serial, Waterfall
+    from .kernel.hooks import Broadcast, Parallel, Serial, Waterfall
     from .kernel.plugin import Plugin, plugin
     from .kernel.registry import Registry
-    from .kernel.scope import Effect, Placed, Scope, finish, stop
+    from .kernel.scope import Effect, Hook, Placed, Scope, finish, stop
     from .manifest.content import Content
     from .manifest.model import Distribution, Manifest, Row
     from .validation import Validator
@@ -43,17 +43,24 @@ __all__ = [
     "stop",
 ]
 
-_MODULES = (
-    "errors values validation manifest.content manifest.model "
-    "kernel.scope kernel.hooks kernel.registry kernel.plugin kernel.app"
-)
+_NAMES_BY_MODULE = {
+    ".errors": ("TackroomError",),
+    ".kernel.app": ("RELOAD_FAILED", "App", "boot"),
+    ".kernel.hooks": ("Broadcast", "Parallel", "Serial", "Waterfall"),
+    ".kernel.plugin": ("Plugin", "plugin"),
+    ".kernel.registry": ("Registry",),
+    ".kernel.scope": ("Effect", "Hook", "Placed", "Scope", "finish", "stop"),
+    ".manifest.content": ("Content",),
+    ".manifest.model": ("Distribution", "Manifest", "Row"),
+    ".validation": ("Validator",),
+    ".values": ("JsonObject", "freeze", "printable"),
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Import on use, so that the compiler can read manifests without paying for asyncio."""
-        if name in __all__:
-            for module in _MODULES.split():
-                if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
-                    return found
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(importlib.import_module(module, __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

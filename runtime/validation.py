@@ -26,8 +26,17 @@ _TYPES: dict[str, Test] = {
     "array": lambda value: isinstance(value, list),
     "object": lambda value: isinstance(value, dict),
 }
-_NOTES: dict[str, type] = {"title": str, "description": str, "$comment": str, "format": str}
-_NOTES |= {"examples": list, "default": object, "deprecated": bool, "$schema": str}
+# Keywords that constrain nothing, with the type that each must have.
+_NOTES: dict[str, type] = {
+    "title": str,
+    "description": str,
+    "$comment": str,
+    "$schema": str,
+    "format": str,
+    "examples": list,
+    "default": object,
+    "deprecated": bool,
+}
 _BOUNDS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "minimum": ("number", lambda value, bound: value >= bound),
     "maximum": ("number", lambda value, bound: value <= bound),
@@ -80,14 +89,16 @@ class Validator:
 def _full_validator() -> Any:
     from jsonschema import Draft202012Validator, validators
 
-    def sparing(keyword: Any) -> Any:
+    def unless_deferred(keyword: Any) -> Any:
         def check(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[Any]:
             if not isinstance(value, Deferred):
                 yield from keyword(validator, rule, value, schema) or ()
 
         return check
 
-    keywords = {name: sparing(check) for name, check in Draft202012Validator.VALIDATORS.items()}
+    keywords = {
+        name: unless_deferred(check) for name, check in Draft202012Validator.VALIDATORS.items()
+    }
     return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
 
 
@@ -118,7 +129,8 @@ class _Predicates:
         if isinstance(schema, bool):
             return lambda _: schema
         _need(isinstance(schema, dict))
-        tests = [test for key, rule in schema.items() if (test := self._keyword(key, rule, schema))]
+        built = [self._keyword(key, rule, schema) for key, rule in schema.items()]
+        tests = [test for test in built if test]
 
         def accepts(value: object) -> bool:
             for test in tests:
@@ -133,8 +145,12 @@ class _Predicates:
             _need(isinstance(rule, _NOTES.get(key, object)))
             return None
         if key in _BOUNDS or key in _SIZES:
-            _need(_TYPES["number"](rule) if key in _BOUNDS else type(rule) is int and rule >= 0)
-            kind, holds = _BOUNDS.get(key) or _SIZES[key]
+            if key in _BOUNDS:
+                _need(_TYPES["number"](rule))
+                kind, holds = _BOUNDS[key]
+            else:
+                _need(type(rule) is int and rule >= 0)
+                kind, holds = _SIZES[key]
             applies = _TYPES[kind]
             return lambda value: not applies(value) or holds(value, rule)
         match key:
@@ -142,7 +158,9 @@ class _Predicates:
                 names = _names([rule] if isinstance(rule, str) else rule)
                 _need(names and _TYPES.keys() >= set(names))
                 kinds = [_TYPES[name] for name in names]
-                return kinds[0] if len(kinds) == 1 else lambda v: any(kind(v) for kind in kinds)
+                if len(kinds) == 1:
+                    return kinds[0]
+                return lambda v: any(kind(v) for kind in kinds)
             case "enum" | "const":
                 options = [rule] if key == "const" else rule
                 _need(isinstance(options, list))
@@ -168,7 +186,8 @@ class _Predicates:
                     not isinstance(v, dict) or all(rest(v[k]) for k in v if k not in listed)
                 )
             case "propertyNames" | "items":
-                each, container = self.build(rule), list if key == "items" else dict
+                each = self.build(rule)
+                container = list if key == "items" else dict
                 return lambda v: not isinstance(v, container) or all(map(each, v))
             case "anyOf":
                 _need(isinstance(rule, list) and rule)

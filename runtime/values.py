@@ -14,7 +14,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _BARE_KEY = re.compile(r"[^\s.\[\]\"=]+")
 _STEP = re.compile(r'\.?([^.\[\]"=]+)|\[(\d+)\]|\.?("(?:[^"\\]|\\.)*")')
-_set = dict.__setitem__
+_set_item = dict.__setitem__
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -62,9 +62,10 @@ def _freeze(value: Any) -> Any:
         frozen = FrozenDict(value)
         for key, item in value.items():
             if type(key) is not str or not key.isascii():
-                break
-            if (kind := type(item)) is not int and not (kind is str and item.isascii()):
-                _set(frozen, key, _freeze(item))
+                break  # The general case below mends or refuses this key.
+            item_kind = type(item)
+            if item_kind is not int and not (item_kind is str and item.isascii()):
+                _set_item(frozen, key, _freeze(item))
         else:
             return frozen
     elif kind is list:
@@ -83,7 +84,7 @@ def _freeze(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return FrozenList(map(_freeze, value))
     if isinstance(value, str):
-        return _mend(str(value))
+        return _replace_surrogates(str(value))
     if isinstance(value, float) and math.isfinite(value):
         return value
     raise ValueError(f"{value if kind is float else kind.__name__} is not plain JSON")
@@ -92,10 +93,10 @@ def _freeze(value: Any) -> Any:
 def _key(key: object) -> str:
     if not isinstance(key, str):
         raise ValueError(f"the key {key!r} is not a string")
-    return key if key.isascii() else _mend(key)
+    return key if key.isascii() else _replace_surrogates(key)
 
 
-def _mend(text: str) -> str:
+def _replace_surrogates(text: str) -> str:
     if not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -137,10 +138,16 @@ def parse_path(text: str) -> FieldPath:
     path: list[str | int] = []
     position = 0
     while position < len(text) or not path:
-        if not (found := _STEP.match(text, position)):
+        found = _STEP.match(text, position)
+        if not found:
             raise ValueError(f"{text!r} is not a field path such as config.limit")
         key, index, quoted = found.groups()
-        path.append(key or (int(index) if index else json.loads(quoted)))
+        if key:
+            path.append(key)
+        elif index:
+            path.append(int(index))
+        else:
+            path.append(json.loads(quoted))
         position = found.end()
     return tuple(path)
 
@@ -160,7 +167,8 @@ def first_difference(left: Any, right: Any, path: FieldPath = ()) -> FieldPath |
     for step in steps:
         if step not in shared:
             return (*path, step)
-        if (found := first_difference(left[step], right[step], (*path, step))) is not None:
+        found = first_difference(left[step], right[step], (*path, step))
+        if found is not None:
             return found
     return None
 

@@ -9,16 +9,16 @@ from typing import Any, TypeVar, cast
 from ..errors import TackroomError
 from ..manifest.model import API, HOST, Distribution, Manifest, Row
 from .hooks import Broadcast
+from .mounting import GroupInstance, MountedRows, Plan, PlannedRow
 from .resolve import Resolver
-from .scope import Placed, Scope, finish
-from .tree import Instance, Plan, Tree, Wanted
+from .scope import Key, Placed, Scope, finish
 
 T = TypeVar("T")
 
 RELOAD_FAILED: Broadcast[TackroomError] = Broadcast("hmr/config-update-failed")
 
 
-class _Host:
+class _Kernel:
     """What scopes share: the listeners, and the rows through which they find each other."""
 
     def __init__(
@@ -26,9 +26,11 @@ class _Host:
     ) -> None:
         self.home, self.cwd, self.manifest = home, cwd, manifest
         self.listeners: dict[str, tuple[Placed[Any], ...]] = {}
-        self.tree, self.scope = Tree(self), Scope(self, Row(HOST))
+        self.mounted = MountedRows(self)
+        self.scope = Scope(self, Row(HOST))
         self._offered = offered
-        self._moving, self._mover = asyncio.Lock(), cast(object, None)
+        self._moving = asyncio.Lock()
+        self._mover: asyncio.Task[Any] | None = None
 
     @contextlib.asynccontextmanager
     async def moving(self) -> AsyncIterator[None]:
@@ -48,45 +50,56 @@ class _Host:
         if key not in consumer.row.declaration.get("requires", ()):
             message = f"{consumer.row.plugin} asks for the service {key!r} without declaring it"
             raise TackroomError("UNDECLARED", message, "list it under `requires` in bundle.yml")
-        names = self.tree.plan[consumer._key[0]].row.bindings.get(key, ())
-        offers = [self._offered if name == HOST else self.tree.provided(name) for name in names]
-        return [offer[key] for offer in offers if key in offer]
+        found = []
+        for provider in self.mounted.planned(consumer).bindings.get(key, ()):
+            offered = self._offered if provider.row == HOST else self.mounted.provided(provider)
+            if key in offered:
+                found.append(offered[key])
+        return found
 
     def files(self, scope: Scope) -> Mapping[str, bytes]:
-        row, resolver = self.tree.plan[scope._key[0]]
-        return resolver.content(str(row.plugin).partition("/")[0]).files
+        planned = self.mounted.planned(scope)
+        bundle, _, _ = str(planned.row.plugin).partition("/")
+        return planned.resolver.content(bundle).files
 
     def join(self, member: Scope, group: str | Scope) -> tuple[object, ...]:
+        """Count a scope as a member of a group while it lives, and return the group's path."""
         if isinstance(group, str):
-            groups = [key for key, row in self.manifest.rows.items() if row.plugin is None]
-            if group not in groups or group not in self.tree.scopes:
-                hint = f"choose one of {', '.join(groups)}" if groups else "this profile has none"
-                raise TackroomError("UNKNOWN_PRESET", f"there is no preset {group!r}", hint)
-            group = self.tree.scopes[group]
-        path = tuple(step for step in group.path if isinstance(step, Instance))
+            group = self._group_named(group)
+        path = tuple(step for step in group.path if isinstance(step, GroupInstance))
         if path:
-            path[0].members += 1
-            member.effect(lambda: self._leave(path[0]))
+            outermost = path[0]
+            outermost.members += 1
+            member.effect(lambda: self._leave(outermost))
         return path
 
-    def _leave(self, instance: Instance) -> None:
+    def _group_named(self, name: str) -> Scope:
+        groups = [row.id for row in self.manifest.rows.values() if row.plugin is None]
+        if name not in groups or Key(name) not in self.mounted.scopes:
+            hint = f"choose one of {', '.join(groups)}" if groups else "this profile has none"
+            raise TackroomError("UNKNOWN_PRESET", f"there is no preset {name!r}", hint)
+        return self.mounted.scopes[Key(name)]
+
+    def _leave(self, instance: GroupInstance) -> None:
         instance.members -= 1
-        present = self.tree.scopes.get(instance.key)
-        if not instance.members and (not present or present.path[0] is not instance):
+        current = self.mounted.scopes.get(Key(instance.row))
+        is_retired = current is None or current.path[0] is not instance
+        if is_retired and not instance.members:
             with contextlib.suppress(TackroomError):  # If all is closing, it goes with the rest.
                 self.scope.spawn(self._sweep())
 
     async def _sweep(self) -> None:
         """Unload the retired groups whose last agent has left."""
         async with self.moving():
-            current = {key: w for key, w in self.tree.plan.items() if key == w.row.id}
-            await finish(self.tree.move(self.tree.with_retired(current)))
+            plan = self.mounted.plan
+            current = {key: planned for key, planned in plan.items() if not key.retired}
+            await finish(self.mounted.move(self.mounted.with_retired(current)))
 
 
 class App:
     """A booted manifest. `scope` is the host's own, and ends before any row does."""
 
-    def __init__(self, host: _Host, select: Callable[[Distribution], Plan]) -> None:
+    def __init__(self, host: _Kernel, select: Callable[[Distribution], Plan]) -> None:
         self.scope = host.scope
         self._host, self._select = host, select
 
@@ -96,43 +109,46 @@ class App:
 
     def get(self, key: str, seam: Callable[..., T]) -> T:
         """The service that a top-level row provides under `key`."""
-        return cast(T, self._host.tree.provided(_provider(self.manifest, key))[key])
+        provider = Key(_provider(self.manifest, key))
+        return cast(T, self._host.mounted.provided(provider)[key])
 
     def would_unload(self, distribution: Distribution, key: str) -> bool:
         """Say whether a `reload` would unload the row that provides a service."""
-        return _provider(self.manifest, key) in self._host.tree.changes(self._select(distribution))
+        provider = Key(_provider(self.manifest, key))
+        return provider in self._host.mounted.changes(self._select(distribution))
 
     async def reload(self, distribution: Distribution) -> list[str]:
         """Move to another manifest, touching only the rows that differ and their dependents.
 
-        It gives their ids. If one fails to load, the previous rows are restored,
+        It returns their ids. If one fails to load, the previous rows are restored,
         `hmr/config-update-failed` is broadcast, and a `TackroomError` is raised.
         """
 
         async def move() -> list[str]:
             async with self._host.moving():
-                tree, previous = self._host.tree, self.manifest
+                mounted, previous = self._host.mounted, self.manifest
                 self._host.manifest = distribution.manifest
                 try:
-                    changed = await tree.move(tree.with_retired(self._select(distribution)))
+                    changed = await mounted.move(mounted.with_retired(self._select(distribution)))
                 except TackroomError as error:
                     self._host.manifest = previous
-                    tree.reinstate()
+                    mounted.reinstate()
                     RELOAD_FAILED.run(self.scope, error)
                     raise
-                return sorted(key for key in changed if " " not in key)
+                return sorted(key.row for key in changed if not key.retired)
 
         return await finish(move())
 
 
 def _provider(manifest: Manifest, key: str) -> str:
-    found = [
-        row.id
+    """The id of the top-level row that provides a service. A fallback gives way to any other."""
+    offers = {
+        row.id: row.declaration["provides"][key]
         for row in manifest.rows.values()
         if row.parent is None and key in row.declaration.get("provides", ())
-    ]
-    offers = {name: manifest.rows[name].declaration["provides"][key] for name in found}
-    found = [name for name in found if not offers[name].get("fallback")] or found
+    }
+    preferred = [name for name, offer in offers.items() if not offer.get("fallback")]
+    found = preferred or list(offers)
     if not found:
         hint = "add `headless` to its bundles" if key == "frontend" else None
         what = "front end" if key == "frontend" else f"row that provides {key!r}"
@@ -143,22 +159,30 @@ def _provider(manifest: Manifest, key: str) -> str:
     return found[0]
 
 
-def _chosen(manifest: Manifest, only: Collection[str], without: Collection[str]) -> list[Row]:
-    def needs(row: Row) -> set[str | None]:
-        return {row.parent, *(name for names in row.bindings.values() for name in names)}
+def _rows_needed_for(manifest: Manifest, services: Collection[str]) -> list[Row]:
+    """The providers of some services, and every row that those need."""
+    needed = {_provider(manifest, key) for key in services}
+    for row in reversed(list(manifest.rows.values())):
+        if row.id in needed:
+            needed |= _needs(row)
+    return [row for row in manifest.rows.values() if row.id in needed]
 
-    rows = list(manifest.rows.values())
-    marked: set[str | None] = {_provider(manifest, key) for key in only}
-    if only:
-        for row in reversed(rows):
-            marked |= needs(row) if row.id in marked else set()
-        return [row for row in rows if row.id in marked]
-    for row in rows:
-        if marked & needs(row) or any(
-            key in without for key in row.declaration.get("provides", ())
-        ):
-            marked.add(row.id)
-    return [row for row in rows if row.id not in marked]
+
+def _rows_without(manifest: Manifest, services: Collection[str]) -> list[Row]:
+    """Every row but the providers of some services, and the rows that need those."""
+    left_out: set[str] = set()
+    for row in manifest.rows.values():
+        provides_one = any(key in services for key in row.declaration.get("provides", ()))
+        if provides_one or left_out & _needs(row):
+            left_out.add(row.id)
+    return [row for row in manifest.rows.values() if row.id not in left_out]
+
+
+def _needs(row: Row) -> set[str]:
+    needed = {name for names in row.bindings.values() for name in names}
+    if row.parent:
+        needed.add(row.parent)
+    return needed
 
 
 @contextlib.asynccontextmanager
@@ -177,22 +201,27 @@ async def boot(
     services, and their dependents. `services` are the host's own, such as `inspector`.
     If a row fails to load, the rest is unloaded and a `TackroomError` names it.
     """
-    host = _Host(distribution.manifest, home.absolute(), (cwd or Path()).absolute(), services or {})
+    host = _Kernel(
+        distribution.manifest, home.absolute(), (cwd or Path()).absolute(), services or {}
+    )
 
     def select(distribution: Distribution) -> Plan:
-        if (api := distribution.manifest.document["api"]) > API:
+        manifest = distribution.manifest
+        api = manifest.document["api"]
+        if api > API:
             message = f"the lock needs plugin API {api}, and this release has {API}"
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
         resolver = Resolver(distribution, host.home, host.cwd)
-        return {r.id: Wanted(r, resolver) for r in _chosen(distribution.manifest, only, without)}
+        rows = _rows_needed_for(manifest, only) if only else _rows_without(manifest, without)
+        return {Key(row.id): PlannedRow.of(row, resolver) for row in rows}
 
     async def close() -> None:
         await host.scope.dispose()
         await host.settled()
-        await host.tree.unmount(set(host.tree.scopes))
+        await host.mounted.unmount(set(host.mounted.scopes))
 
     try:
-        await host.tree.mount(select(distribution))
+        await host.mounted.mount(select(distribution))
         yield App(host, select)
     finally:
         await finish(close())

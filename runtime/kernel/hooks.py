@@ -2,30 +2,22 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
-from .scope import Scope, log
+from .scope import Hook, Scope, log
 
-Listener = TypeVar("Listener")
 Value = TypeVar("Value")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 Values = TypeVarTuple("Values")
 
 
-class Hook(Generic[Listener]):
-    """A named event, to pass to `Scope.on`. Hooks with one name are the same hook."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-
-class Waterfall(Hook[Callable[[Value, Callable[[Value], Result]], Result]]):
+class Waterfall(Hook[Callable[[Value, Callable[[Value], Returned]], Returned]]):
     """Nested middleware, first registered outermost. Not calling `proceed` ends the chain."""
 
-    def run(self, scope: Scope, value: Value, last: Callable[[Value], Result]) -> Result:
+    def run(self, scope: Scope, value: Value, last: Callable[[Value], Returned]) -> Returned:
         chain = scope.listeners(self)
 
-        def step(index: int, value: Value) -> Result:
+        def step(index: int, value: Value) -> Returned:
             if index == len(chain):
                 return last(value)
             return chain[index](value, lambda passed: step(index + 1, passed))
@@ -52,7 +44,7 @@ class Parallel(Hook[Callable[[Value], Awaitable[None]]]):
 
 
 class Broadcast(Hook[Callable[[*Values], None]]):
-    """Plain functions, called at once. One that raises is logged and troubles nobody."""
+    """Plain functions, called at once. One that raises is logged, and the others still run."""
 
     def run(self, scope: Scope, *values: *Values) -> None:
         for listener in scope.listeners(self):

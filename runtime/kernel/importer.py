@@ -17,7 +17,7 @@ from typing import cast
 from ..manifest.content import Content
 
 
-class _Finder:
+class _BundleImporter:
     """Finds and loads the modules of one bundle. It never looks at the disk for them."""
 
     def __init__(self, package: str, content: Content, cache: Path) -> None:
@@ -60,9 +60,10 @@ class _Finder:
         key = hashlib.sha256(importlib.util.MAGIC_NUMBER + os.fsencode(origin) + b"\0" + source)
         cached = self._cache / key.hexdigest()
         with contextlib.suppress(OSError):
-            data = cached.read_bytes()
-            if hashlib.sha256(key.digest() + data[32:]).digest() == data[:32]:
-                return cast(CodeType, marshal.loads(data[32:]))
+            stored = cached.read_bytes()
+            checksum, data = stored[: key.digest_size], stored[key.digest_size :]
+            if hashlib.sha256(key.digest() + data).digest() == checksum:
+                return cast(CodeType, marshal.loads(data))
         code = compile(source, origin, "exec", dont_inherit=True, optimize=0)
         with contextlib.suppress(OSError):
             self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -75,6 +76,6 @@ def import_entry(content: Content, entry: str, cache: Path) -> object:
     """Import `module:attribute` from a bundle."""
     package = "tackroom_bundle_" + content.digest.removeprefix("sha256:")[:24]
     if package not in sys.modules:
-        sys.meta_path.insert(0, _Finder(package, content, cache))
+        sys.meta_path.insert(0, _BundleImporter(package, content, cache))
     module, _, attribute = entry.partition(":")
     return getattr(importlib.import_module(f"{package}.{module}"), attribute)

@@ -3,32 +3,44 @@
 import contextlib
 import itertools
 import traceback
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 from ..errors import TackroomError
 from ..manifest.model import HOST, Row
 from ..manifest.references import find_references
 from .resolve import Resolver
-from .scope import Host, Scope
+from .scope import Host, Key, Scope
 
 
-class Wanted(NamedTuple):
-    """A row to mount, with the distribution that has its code."""
+class PlannedRow(NamedTuple):
+    """A row to mount, with the resolver that has its code.
+
+    `parent` and `bindings` are the row's own, as keys. They follow a row that is retired.
+    """
 
     row: Row
     resolver: Resolver
+    parent: Key | None
+    bindings: Mapping[str, Sequence[Key]]
+
+    @classmethod
+    def of(cls, row: Row, resolver: Resolver) -> "PlannedRow":
+        parent = Key(row.parent) if row.parent else None
+        bindings = {need: [Key(name) for name in names] for need, names in row.bindings.items()}
+        return cls(row, resolver, parent, bindings)
 
     @property
-    def needs(self) -> set[str]:
+    def needs(self) -> set[Key]:
         """The rows whose unloading unloads this one. A `live` need is looked up at each use."""
-        requires = self.row.declaration.get("requires", {})
-        bound = self.row.bindings.items()
-        firm = {name for key, names in bound if not requires[key].get("live") for name in names}
-        return (firm | {self.row.parent or HOST}) - {HOST}
+        needed = {self.parent} if self.parent else set()
+        for need, providers in self.bindings.items():
+            if not self.row.declaration["requires"][need].get("live"):
+                needed.update(providers)
+        return needed - {Key(HOST)}
 
     @property
-    def essence(self) -> object:
+    def fingerprint(self) -> object:
         """What must be equal for a mounted row to stay as it is."""
         row, resolver = self.row, self.resolver
         paths = [found["$path"] for _, found in find_references(row.config) if "$path" in found]
@@ -36,62 +48,69 @@ class Wanted(NamedTuple):
         if row.plugin:
             owners.add(row.plugin.partition("/")[0])
         digests = {resolver.content(owner).digest for owner in owners}
-        return row.plugin, row.parent, repr(row.config), resolver.secrets(row), digests
+        return row.plugin, self.parent, repr(row.config), resolver.secrets(row), digests
 
 
-Plan = dict[str, Wanted]  # In boot order. A retired row's key is not its id.
+Plan = dict[Key, PlannedRow]  # In boot order.
 
 
-class Instance:
+class GroupInstance:
     """One mounting of a group. It stands in the path of every scope that sees the group's rows."""
 
-    def __init__(self, key: str) -> None:
-        self.key, self.members = key, 0
+    def __init__(self, row: str) -> None:
+        self.row = row
+        self.members = 0  # How many agents' scopes have joined it.
 
 
-class Tree:
+class MountedRows:
+    """The scope of each mounted row, and the plan that they follow."""
+
     def __init__(self, host: Host) -> None:
         self.plan: Plan = {}
-        self.scopes: dict[str, Scope] = {}
+        self.scopes: dict[Key, Scope] = {}
         self._host = host
-        self._just_retired: dict[str, str] = {}
+        self._just_retired: dict[Key, Key] = {}
         self._generations = itertools.count(1)
 
-    def provided(self, key: str) -> Mapping[str, Any]:
+    def provided(self, key: Key) -> Mapping[str, Any]:
         return self.scopes[key]._provided if key in self.scopes else {}
+
+    def planned(self, scope: Scope) -> PlannedRow:
+        """The row that a scope belongs to."""
+        return self.plan[scope._row_scope._key]
 
     async def mount(self, plan: Plan) -> None:
         """Mount each row of the plan that is not mounted."""
         self.plan = plan
-        for key, wanted in plan.items():
+        for key, planned in plan.items():
             if key not in self.scopes:
-                await self._mount(key, wanted)
+                await self._mount(key, planned)
 
-    async def unmount(self, keys: set[str]) -> None:
+    async def unmount(self, keys: set[Key]) -> None:
         for key in reversed(self.plan):
             if key in keys and key in self.scopes:
                 await self.scopes[key].dispose()
                 del self.scopes[key]
 
-    def changes(self, target: Plan) -> set[str]:
+    def changes(self, target: Plan) -> set[Key]:
         """The rows that a move to `target` loads or unloads: those that differ, and dependents."""
         before = self.plan
         changed = before.keys() ^ target.keys()
         for key in before.keys() & target.keys():
             old, new = before[key], target[key]
-            if old.needs != new.needs or old.essence != new.essence:
+            if old.needs != new.needs or old.fingerprint != new.fingerprint:
                 changed.add(key)
         for plan in (before, target):
-            for key, wanted in plan.items():
-                if not changed.isdisjoint(wanted.needs):
+            for key, planned in plan.items():
+                if not changed.isdisjoint(planned.needs):
                     changed.add(key)
         return changed
 
-    async def move(self, target: Plan) -> set[str]:
-        """Go to another plan, or raise and be where it was. Gives the rows that it touched."""
+    async def move(self, target: Plan) -> set[Key]:
+        """Go to another plan, and return the rows that this touched. If it fails, go back."""
         before, changed = self.plan, self.changes(target)
         for key in changed & target.keys():
-            row, resolver = target[key]
+            row, resolver = target[key].row, target[key].resolver
             with _blaming(row):  # Whatever can fail without unloading anything does so now.
                 if row.plugin:
                     resolver.plugin(row)
@@ -105,58 +124,63 @@ class Tree:
             raise
         return changed
 
-    def with_retired(self, rows: Plan) -> Plan:
+    def with_retired(self, target: Plan) -> Plan:
         """Add to a plan the old instances of groups that still have agents.
 
-        A group with agents is not changed in place. If `rows` differ within it, its mounted rows
-        are first given new keys, so that the plan can hold both instances.
+        A group with agents is not changed in place. If `target` changes it, its mounted rows are
+        retired: their keys get a generation, so that the plan can hold both instances.
         """
-        self._just_retired, suffix = {}, f" (retired {next(self._generations)})"
-        for key, scope in self.scopes.items():
-            if _is_busy_group(scope) and key == scope.row.id:
-                old, new = _within(self.plan, key), _within(rows, key)
-                if {k: w.essence for k, w in old.items()} != {k: w.essence for k, w in new.items()}:
-                    self._just_retired |= {name: name + suffix for name in old}
-        self._rename(self._just_retired)
+        self._retire(target)
         retired = {
-            key: wanted
-            for key, wanted in self.plan.items()
-            if key != wanted.row.id and _instance(self.scopes[key]).members
+            key: planned
+            for key, planned in self.plan.items()
+            if key.retired and _outermost_group(self.scopes[key]).members
         }
-        for wanted in retired.values():
-            if lost := wanted.needs - rows.keys() - retired.keys():
-                message = f"a running session's preset needs the row {min(lost)!r}"
+        for planned in retired.values():
+            if lost := planned.needs - target.keys() - retired.keys():
+                message = f"a running session's preset needs the row {min(lost).row!r}"
                 raise TackroomError("RESTART_NEEDED", message, "end that session first")
-        return rows | retired
+        return target | retired
 
     def reinstate(self) -> None:
         """Undo the retirements of the last `with_retired`, whose move has failed."""
-        self._rename({new: old for old, new in self._just_retired.items()})
+        self._rekey({new: old for old, new in self._just_retired.items()})
 
-    def _rename(self, names: Mapping[str, str]) -> None:
-        def renamed(key: str) -> str:
-            return names.get(key, key)
-
-        def rewired(row: Row) -> Row:
-            bindings = {need: list(map(renamed, by)) for need, by in row.bindings.items()}
-            return row._replace(bindings=bindings, parent=row.parent and renamed(row.parent))
-
-        self.plan = {
-            renamed(key): wanted._replace(row=rewired(wanted.row))
-            for key, wanted in self.plan.items()
-        }
-        self.scopes = {renamed(key): scope for key, scope in self.scopes.items()}
+    def _retire(self, target: Plan) -> None:
+        generation = next(self._generations)
+        self._just_retired = {}
         for key, scope in self.scopes.items():
-            scope._key[0] = key
+            if key.retired or not _is_group_with_agents(scope):
+                continue
+            mounted = _fingerprints_within(self.plan, key)
+            if mounted != _fingerprints_within(target, key):
+                self._just_retired |= {old: Key(old.row, generation) for old in mounted}
+        self._rekey(self._just_retired)
 
-    async def _mount(self, key: str, wanted: Wanted) -> None:
-        row, resolver = wanted
-        path = self.scopes[row.parent].path if row.parent else ()
+    def _rekey(self, new_keys: Mapping[Key, Key]) -> None:
+        """Give rows new keys, wherever the plan or a scope holds the old ones."""
+
+        def new_key(key: Key) -> Key:
+            return new_keys.get(key, key)
+
+        def rewired(planned: PlannedRow) -> PlannedRow:
+            parent = new_key(planned.parent) if planned.parent else None
+            bindings = {need: list(map(new_key, keys)) for need, keys in planned.bindings.items()}
+            return planned._replace(parent=parent, bindings=bindings)
+
+        self.plan = {new_key(key): rewired(planned) for key, planned in self.plan.items()}
+        self.scopes = {new_key(key): scope for key, scope in self.scopes.items()}
+        for key, scope in self.scopes.items():
+            scope._key = key
+
+    async def _mount(self, key: Key, planned: PlannedRow) -> None:
+        row, resolver = planned.row, planned.resolver
+        path = self.scopes[planned.parent].path if planned.parent else ()
         if row.plugin is None:
-            path = (*path, Instance(row.id))
-        scope = self.scopes[key] = Scope(self._host, row, path, [key])
-        if row.plugin is None:
+            self.scopes[key] = Scope(self._host, row, (*path, GroupInstance(row.id)), key)
             return
+        scope = Scope(self._host, row, path, key)
+        self.scopes[key] = scope
         with _blaming(row):
             await resolver.plugin(row).mount(resolver.config(row), scope)
             if missing := row.declaration.get("provides", {}).keys() - scope._provided.keys():
@@ -164,19 +188,21 @@ class Tree:
                 raise TackroomError("BOOT_FAILED", f"it did not provide {min(missing)!r}", hint)
 
 
-def _instance(scope: Scope) -> Any:
-    return scope.path[0]
+def _outermost_group(scope: Scope) -> GroupInstance:
+    return cast(GroupInstance, scope.path[0])
 
 
-def _is_busy_group(scope: Scope) -> bool:
-    return scope.row.plugin is None and len(scope.path) == 1 and bool(_instance(scope).members)
+def _is_group_with_agents(scope: Scope) -> bool:
+    is_top_level_group = scope.row.plugin is None and len(scope.path) == 1
+    return is_top_level_group and _outermost_group(scope).members > 0
 
 
-def _within(plan: Plan, group: str) -> Plan:
-    inside: Plan = {}
-    for key, wanted in plan.items():
-        if key == group or wanted.row.parent in inside:
-            inside[key] = wanted
+def _fingerprints_within(plan: Plan, group: Key) -> dict[Key, object]:
+    """The fingerprints of a group and of every row below it."""
+    inside: dict[Key, object] = {}
+    for key, planned in plan.items():
+        if key == group or planned.parent in inside:
+            inside[key] = planned.fingerprint
     return inside
 
 
@@ -194,6 +220,7 @@ def _blaming(row: Row) -> Iterator[None]:
             for frame, line in traceback.walk_tb(error.__traceback__)
             if frame.f_globals.get("__name__", "").startswith("tackroom_bundle_")
         ]
-        message = f"{who}: {type(error).__name__}: {error}{frames[-1] if frames else ''}"
+        place = frames[-1] if frames else ""
+        message = f"{who}: {type(error).__name__}: {error}{place}"
         hint = f"mend the plugin, or leave it out with `--set {row.id}.disabled=true`"
         raise TackroomError("BOOT_FAILED", message, hint) from error

@@ -30,15 +30,18 @@ class Resolver:
 
     def plugin(self, row: Row) -> Plugin:
         _check_dependencies(row)
-        entry, content = row.declaration["entry"], self.content(str(row.plugin).partition("/")[0])
-        found = import_entry(content, entry, self._home / "cache" / "bytecode")
+        entry = row.declaration["entry"]
+        bundle, _, _ = str(row.plugin).partition("/")
+        found = import_entry(self.content(bundle), entry, self._home / "cache" / "bytecode")
         if not isinstance(found, Plugin):
             hint = "decorate it with @plugin from tackroom.runtime"
             raise TackroomError("INVALID_PLUGIN", f"{entry} is not a plugin", hint)
         return found
 
     def secrets(self, row: Row) -> list[object]:
-        return [item for item in self._distribution.secrets.items() if item[0][0] == row.id]
+        """The literal credentials in a row's config, each with its field."""
+        secrets = self._distribution.secrets.items()
+        return [(field, value) for (owner, field), value in secrets if owner == row.id]
 
     def config(self, row: Row) -> Any:
         def resolve(value: Any, path: FieldPath) -> Any:
@@ -81,7 +84,8 @@ class Resolver:
 
 
 def _check_dependencies(row: Row) -> None:
-    if unmet := [text for text in row.declaration.get("dependencies", ()) if not _is_met(text)]:
+    unmet = [text for text in row.declaration.get("dependencies", ()) if not _is_met(text)]
+    if unmet:
         message = f"it needs Python packages that are missing or too old: {', '.join(unmet)}"
         raise TackroomError("MISSING_DEPENDENCY", message, f"run `pip install {shlex.join(unmet)}`")
 

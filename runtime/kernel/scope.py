@@ -6,16 +6,32 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..errors import TackroomError
 from ..manifest.model import Manifest, Row
 
-if TYPE_CHECKING:
-    from .hooks import Hook
-
 T = TypeVar("T")
+Listener = TypeVar("Listener")
 log = logging.getLogger("tackroom")
+
+
+class Key(NamedTuple):
+    """Names a mounted row. A row that a reload has retired has a generation above 0."""
+
+    row: str
+    generation: int = 0
+
+    @property
+    def retired(self) -> bool:
+        return self.generation > 0
+
+
+class Hook(Generic[Listener]):
+    """A named event, to pass to `Scope.on`. Hooks with one name are the same hook."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 class Host(Protocol):
@@ -73,10 +89,11 @@ class Scope:
     """
 
     def __init__(
-        self, host: Host, row: Row, path: tuple[object, ...] = (), key: list[str] | None = None
+        self, host: Host, row: Row, path: tuple[object, ...] = (), key: Key | None = None
     ) -> None:
         self.row, self.path = row, path
-        self._key = key or [row.id]  # Its row's place in the tree, shared with its children.
+        self._key = key or Key(row.id)
+        self._row_scope = self  # In a child, the scope that its row was mounted with.
         self._host = host
         self._provided: dict[str, Any] = {}
         self._effects: dict[object, Callable[[], object]] = {}
@@ -132,7 +149,7 @@ class Scope:
         self._provided[key] = service
         return effect
 
-    def on(self, hook: "Hook[T]", listener: T, *, prepend: bool = False) -> Effect:
+    def on(self, hook: Hook[T], listener: T, *, prepend: bool = False) -> Effect:
         """Listen to a hook, as raised in this scope or below it."""
         listeners, placed = self._host.listeners, Placed(self, listener)
 
@@ -175,36 +192,41 @@ class Scope:
     def child(self, *, group: "str | Scope | None" = None) -> "Scope":
         """A scope that ends with this one, and sees the global rows and those of `group`.
 
-        Nothing registered in it is seen from any other scope. Each agent has one. Given a scope
-        as `group`, it sees the very group that that scope sees, even if a reload has retired it.
+        Nothing registered in it is seen from any other scope. Each agent has one. If `group` is
+        a scope, the child shares that scope's group, even if a reload has retired it.
         """
-        child = Scope(self._host, self.row, key=self._key)
-        child.effect(forget := self.defer(child.dispose))
+        child = Scope(self._host, self.row)
+        child._row_scope = self._row_scope
+        forget = self.defer(child.dispose)
+        child.effect(forget)  # A child that ends first is not disposed again.
         try:
-            child.path = (*(self._host.join(child, group) if group else ()), child)
+            groups = self._host.join(child, group) if group else ()
         except TackroomError:
             forget()
             raise
+        child.path = (*groups, child)
         return child
 
-    def listeners(self, hook: "Hook[T]") -> list[T]:
+    def listeners(self, hook: Hook[T]) -> list[T]:
         """The listeners that hear this scope: its own, and those of the scopes above it."""
         return [
             placed.value
             for placed in self._host.listeners.get(hook.name, ())
-            if not (path := placed.scope.path) or self.path[: len(path)] == path
+            if not placed.scope.path or self.path[: len(placed.scope.path)] == placed.scope.path
         ]
 
     async def dispose(self) -> None:
         """Undo every effect, newest first. Every caller awaits the same teardown."""
-        self._teardown = self._teardown or asyncio.create_task(self._unwind())
+        if self._teardown is None:
+            self._teardown = asyncio.create_task(self._unwind())
         await finish(self._teardown)
 
     async def _unwind(self) -> None:
         while self._effects:
             _, undo = self._effects.popitem()
             try:
-                if inspect.isawaitable(pending := undo()):
+                pending = undo()
+                if inspect.isawaitable(pending):
                     await pending
             except (Exception, asyncio.CancelledError):
                 log.exception("cleaning up row %r failed", self.row.id)

@@ -9,41 +9,48 @@ from ..values import JsonObject
 VERSION = 1
 SURFACE_TYPES = frozenset({"user/message", "assistant/message", "tool/result"})
 
-_FIELDS = {
-    "turn/start": "turn",
-    "turn/end": "turn reason",
-    "step/start": "turn step",
-    "step/end": "turn step",
-    "user/message": "id role content source",
-    "request/header": "header reason",
-    "request/sent": "turn step digest",
-    "request/context": "provider model",
-    "manifest/changed": "digest",
-    "assistant/chunk": "turn step chunk",
-    "assistant/message": "turn step message",
-    "tool/call": "turn step callId name arguments",
-    "tool/result": "turn step message",
-    "tool/code-dispatch-start": "rootCallId parentCallId subCallId name arguments",
-    "tool/code-dispatch": "rootCallId parentCallId subCallId name arguments isError content",
-    "agent/inbox/spliced": "target start inserted",
-    "approval/asked": "id toolName arguments",
-    "approval/decided": "id outcome",
-    "approval/policy": "policy",
-    "permission/preset": "preset",
-    "sandbox/mode": "mode",
-    "compaction/start": "compactionId turn",
-    "compaction/end": "compactionId turn",
-    "compaction/prune": "shadowedRange shadowedSeqs shadowedTokenCount",
-    "compaction/summary": "shadowedRange shadowedSeqs shadowedTokenCount compactionId summary",
-    "llm/retry": "retryId turn step provider retry maxRetries delayMs failure",
-    "llm/retry-started": "retryId turn step retry",
-    "session/title": "title messageSeqs source",
-    "session/title-llm-request": "",
-    "subagent/descriptor": "version mode provider",
-    "agent-preset/selected": "agentPreset",
-    "session/end-seed": "",
+REQUIRED_FIELDS: dict[str, frozenset[str]] = {
+    "turn/start": frozenset({"turn"}),
+    "turn/end": frozenset({"turn", "reason"}),
+    "step/start": frozenset({"turn", "step"}),
+    "step/end": frozenset({"turn", "step"}),
+    "user/message": frozenset({"id", "role", "content", "source"}),
+    "request/header": frozenset({"header", "reason"}),
+    "request/sent": frozenset({"turn", "step", "digest"}),
+    "request/context": frozenset({"provider", "model"}),
+    "manifest/changed": frozenset({"digest"}),
+    "assistant/chunk": frozenset({"turn", "step", "chunk"}),
+    "assistant/message": frozenset({"turn", "step", "message"}),
+    "tool/call": frozenset({"turn", "step", "callId", "name", "arguments"}),
+    "tool/result": frozenset({"turn", "step", "message"}),
+    "tool/code-dispatch-start": frozenset(
+        {"rootCallId", "parentCallId", "subCallId", "name", "arguments"}
+    ),
+    "tool/code-dispatch": frozenset(
+        {"rootCallId", "parentCallId", "subCallId", "name", "arguments", "isError", "content"}
+    ),
+    "agent/inbox/spliced": frozenset({"target", "start", "inserted"}),
+    "approval/asked": frozenset({"id", "toolName", "arguments"}),
+    "approval/decided": frozenset({"id", "outcome"}),
+    "approval/policy": frozenset({"policy"}),
+    "permission/preset": frozenset({"preset"}),
+    "sandbox/mode": frozenset({"mode"}),
+    "compaction/start": frozenset({"compactionId", "turn"}),
+    "compaction/end": frozenset({"compactionId", "turn"}),
+    "compaction/prune": frozenset({"shadowedRange", "shadowedSeqs", "shadowedTokenCount"}),
+    "compaction/summary": frozenset(
+        {"shadowedRange", "shadowedSeqs", "shadowedTokenCount", "compactionId", "summary"}
+    ),
+    "llm/retry": frozenset(
+        {"retryId", "turn", "step", "provider", "retry", "maxRetries", "delayMs", "failure"}
+    ),
+    "llm/retry-started": frozenset({"retryId", "turn", "step", "retry"}),
+    "session/title": frozenset({"title", "messageSeqs", "source"}),
+    "session/title-llm-request": frozenset(),
+    "subagent/descriptor": frozenset({"version", "mode", "provider"}),
+    "agent-preset/selected": frozenset({"agentPreset"}),
+    "session/end-seed": frozenset(),
 }
-REQUIRED_FIELDS = {kind: frozenset(names.split()) for kind, names in _FIELDS.items()}
 
 
 class Header(TypedDict):

@@ -13,7 +13,7 @@ _CLOSERS = {
     "compaction/end": ("compaction/start", "compactionId"),
 }
 _NOTHING: frozenset[str] = frozenset()
-_OPENERS = dict(_CLOSERS.values())
+_OPENERS = dict(_CLOSERS.values())  # From an opening type to that key.
 _IN_STEP = frozenset({"assistant/chunk", "assistant/message", "tool/call", "request/sent"})
 _BLOCK_FIELDS = {
     "text": ("text",),
@@ -48,7 +48,8 @@ class Progress:
         # Written out rather than through `_need`, since every chunk of a reply comes this way.
         if event.seq != len(earlier) or not isinstance(data, dict):
             raise ValueError("seq must equal the event's position, and data must be an object")
-        if not data.keys() >= (required := REQUIRED_FIELDS.get(kind, _NOTHING)):
+        required = REQUIRED_FIELDS.get(kind, _NOTHING)
+        if not data.keys() >= required:
             raise ValueError(f"data lacks {', '.join(sorted(required - data.keys()))}")
         if kind in _IN_STEP:
             self._need_step(data)
@@ -84,8 +85,10 @@ class Progress:
                 _need(not self.unanswered, "every tool call needs a result first")
                 self.in_step = False
             case "tool/call":
-                _need(self.unanswered.get(data["callId"], 0) is None, "no such call is waiting")
-                self.unanswered[data["callId"]] = event.seq
+                call_id = data["callId"]
+                is_waiting = call_id in self.unanswered and self.unanswered[call_id] is None
+                _need(is_waiting, "no such call is waiting")
+                self.unanswered[call_id] = event.seq
             case "request/header":
                 config = data["header"]["config"]
                 _need(config["provider"] and config["model"], "it needs a provider and a model")
@@ -135,12 +138,13 @@ class Progress:
             _need(self.in_turn, "it needs an open turn")
             old = earlier[hidden[0]]
             _need(len(hidden) == 1 and old.type == event.type, "it must target one result")
-            _need(_sans_content(old) == _sans_content(event), "only the content may change")
+            _need(_without_content(old) == _without_content(event), "only the content may change")
         else:
             edges = [hidden[0], *self.surface[end : end + 1]]
-            parts = any(earlier[seq].type == "tool/result" for seq in edges)
-            parts |= bool(self.unanswered) and end == len(self.surface)
-            _need(not parts, "a span may not part tool calls from their results")
+            cuts_at_result = any(earlier[seq].type == "tool/result" for seq in edges)
+            hides_open_calls = bool(self.unanswered) and end == len(self.surface)
+            rule = "a span may not part tool calls from their results"
+            _need(not cuts_at_result and not hides_open_calls, rule)
             blocks = message_of(event)["content"]
             _need(all(block["type"] != "tool-call" for block in blocks), "it may not call tools")
         self.surface[start:end] = [event.seq]
@@ -161,7 +165,7 @@ def _check_message(message: JsonObject, kind: str) -> None:
         _need(role == "assistant" or "tool-call" not in types, "only the model calls tools")
 
 
-def _sans_content(event: Event) -> JsonObject:
+def _without_content(event: Event) -> JsonObject:
     message = event.data["message"]
     block = {**message["content"][0], "content": None}
     return {**event.data, "message": {**message, "content": block}}

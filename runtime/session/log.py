@@ -105,8 +105,9 @@ class Session:
         """
         if self._announcing:
             raise TackroomError("INVALID_EVENT", "a session/event listener may not append")
-        now, own = time.time_ns() // 1_000_000, kind not in REQUIRED_FIELDS
-        fields = kind, len(self._events), now, data, surface_op, sources, own
+        now = time.time_ns() // 1_000_000
+        ignorable = kind not in REQUIRED_FIELDS
+        fields = kind, len(self._events), now, data, surface_op, sources, ignorable
         event = self._take(fields, "INVALID_EVENT")
         if self.scope:
             self._announcing = True
@@ -129,6 +130,7 @@ class Session:
             await SESSION_FLUSH.run(self.scope, self)
 
     def _take(self, fields: tuple[Any, ...], code: str) -> Event:
+        """Freeze, check and keep the fields of an `Event`, or raise an error with `code`."""
         kind, seq, when, data, op, sources, ignorable = fields
         try:
             if op is not None or sources is not None:
@@ -148,6 +150,7 @@ class Session:
         return event
 
     def _request_header(self) -> Any:
-        if not (event := self.latest("request/header")):
+        event = self.latest("request/header")
+        if event is None:
             raise TackroomError("LOG_DESYNC", "the log has no request/header yet")
         return event.data["header"]

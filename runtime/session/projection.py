@@ -55,7 +55,10 @@ class Projection:
         fresh = [message_of(self._events[seq]) for seq in self._surface[self._folded :]]
         if not self._folded:
             self._keep_chain_of(fresh)
-        self._messages += [m for m in fresh if m["content"] or m["role"] != "assistant"]
+        for message in fresh:
+            is_empty_reply = message["role"] == "assistant" and not message["content"]
+            if not is_empty_reply:
+                self._messages.append(message)
         self._folded = len(self._surface)
         return self._messages
 
@@ -69,6 +72,7 @@ class Projection:
         return sha256(link + canonical(sent))
 
     def _keep_chain_of(self, messages: Sequence[Message]) -> None:
+        """Keep the links of the digest's chain for as far as the messages are the same."""
         kept = 0
         for (linked, _), message in zip(self._chain, messages, strict=False):
             if linked is not message:

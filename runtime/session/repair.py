@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .events import Event
 from .log import Session
 
-_TOLD = {
+_ADVICE = {
     "TOOL_NOT_STARTED": "The run was interrupted before this call started. Nothing ran, so you "
     "may call it again.",
     "TOOL_OUTCOME_UNKNOWN": "The run was interrupted during this call, and it may have taken "
@@ -19,7 +19,7 @@ def close_calls(session: Session) -> Iterator[Event]:
     step, last = session.open_step or {}, session.events[-1]
     for offset, (call_id, started) in enumerate(list(session.unanswered.items()), 1):
         code = "TOOL_NOT_STARTED" if started is None else "TOOL_OUTCOME_UNKNOWN"
-        text = [{"type": "text", "text": f"{code}: {_TOLD[code]}"}]
+        text = [{"type": "text", "text": f"{code}: {_ADVICE[code]}"}]
         message = {
             "id": f"repair-{last.seq + offset}",
             "role": "user",

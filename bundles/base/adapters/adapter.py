@@ -9,7 +9,7 @@ from tackroom.runtime import Scope
 from tackroom.runtime.seams.models import Route, Stream
 from tackroom.runtime.session import Failure, Request, RequestConfig
 
-from .blocks import Reply
+from .blocks import ReplyReader
 from .failures import CallFailed, redact
 from .transport import Endpoint
 
@@ -21,7 +21,7 @@ _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError,
 
 
 @attrs.frozen(kw_only=True)
-class Connection:
+class AdapterConfig:
     """The config keys that every adapter has."""
 
     base_url: str
@@ -33,12 +33,12 @@ class HttpAdapter:
     """An adapter, given a subclass that knows one protocol."""
 
     path: str
-    reply: type[Reply]
+    reader: type[ReplyReader]
     efforts: Sequence[str] | None = None  # None lets any through.
     needs_key = True
     extra_headers: Mapping[str, str] = {}
 
-    def __init__(self, config: Connection, scope: Scope) -> None:
+    def __init__(self, config: AdapterConfig, scope: Scope) -> None:
         self._row, self._variable = scope.row.id, scope.variable("api_key")
         self._key = (config.api_key or "").strip()
         self._endpoint = Endpoint(self._row, config.base_url, self.path, config.idle_seconds)
@@ -56,13 +56,15 @@ class HttpAdapter:
 
     async def stream(self, request: Request) -> Stream:
         model, effort = request.config["model"], request.config.get("reasoningEffort")
-        efforts = _WEAKEST[self._weakest.get(model, 0) :] if effort == "off" else (effort,)
+        efforts: Sequence[str | None] = [effort]
+        if effort == "off":  # Start from the weakest that this model accepted last time.
+            efforts = _WEAKEST[self._weakest.get(model, 0) :]
         for attempt in efforts:
             reply = None
             try:
                 self._check_effort(effort)
                 headers, body = self._headers(), self.body(request, attempt)
-                reply = self.reply(body)
+                reply = self.reader(body)
                 async with self._endpoint.post(headers, body) as events:
                     async for event in events:
                         if _read(reply, event.data):
@@ -72,7 +74,7 @@ class HttpAdapter:
                         reply.ready.clear()
                     else:
                         raise CallFailed("STREAM_CLOSED", "the reply broke off before its end")
-                    outcome = reply.outcome()
+                    stop_reason = reply.stop_reason()
             except CallFailed as failed:
                 if attempt != efforts[-1] and _refuses_effort(failed.failure):
                     continue
@@ -83,7 +85,7 @@ class HttpAdapter:
                 return
             if effort == "off":
                 self._weakest[model] = _WEAKEST.index(attempt)
-            for chunk in reply.closing(outcome):
+            for chunk in reply.closing(stop_reason):
                 yield chunk
             return
 
@@ -133,7 +135,7 @@ class HttpAdapter:
         return failure
 
 
-def _read(reply: Reply, data: str) -> bool:
+def _read(reply: ReplyReader, data: str) -> bool:
     try:
         return bool(data) and reply.read(data)
     except _MISSHAPEN:

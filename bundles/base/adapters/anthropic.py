@@ -11,19 +11,21 @@ from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.seams.models import Route
 from tackroom.runtime.session import Message, Request, RequestConfig
 
-from .adapter import Connection, HttpAdapter
-from .anthropic_reply import MessagesReply
-from .wire import History, Part, call_arguments, document, dumps, identifier, result_text
+from .adapter import AdapterConfig, HttpAdapter
+from .anthropic_reply import MessagesReader
+from .wire import Part, WireCache, call_arguments, document, dumps, identifier, result_text
 
 VERSION = "2023-06-01"
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
-MAX_TOKENS, WINDOW = 32_000, 200_000  # What every model from Claude 4 on allows.
+# What every model from Claude 4 on allows.
+MAX_TOKENS = 32_000
+WINDOW = 200_000
 MIN_BUDGET = 1024
 _THINKING = ("thinking", "redacted_thinking")
 
 
 @attrs.frozen(kw_only=True)
-class Config(Connection):
+class Config(AdapterConfig):
     cache: bool
     drop_stale_thinking: bool
     thinking_budget: int | None = None
@@ -31,26 +33,30 @@ class Config(Connection):
 
 class MessagesAdapter(HttpAdapter):
     path = "/v1/messages"
-    reply = MessagesReply
+    reader = MessagesReader
     efforts = ("off", "low", "medium", "high", "xhigh", "max")
 
     def __init__(self, config: Config, scope: Scope) -> None:
         base_url = config.base_url.rstrip("/").removesuffix("/v1")
         super().__init__(attrs.evolve(config, base_url=base_url), scope)
         self._config = config
-        self._history = History(_encode)
+        self._wire = WireCache(_encode)
 
     def route(self, config: RequestConfig) -> Route:
         budget = self._config.thinking_budget or 0
         return Route({"maxTokens": max(MAX_TOKENS, budget + 8192)}, WINDOW)
 
     def headers(self, key: str) -> dict[str, str]:
-        beta = {"anthropic-beta": BINDING_BETA} if self._config.drop_stale_thinking else {}
-        return {"anthropic-version": VERSION, **beta, **({"x-api-key": key} if key else {})}
+        headers = {"anthropic-version": VERSION}
+        if self._config.drop_stale_thinking:
+            headers["anthropic-beta"] = BINDING_BETA
+        if key:
+            headers["x-api-key"] = key
+        return headers
 
     def body(self, request: Request, effort: str | None) -> bytes:
         config = request.config
-        parts = self._history.parts(request.messages, config["model"])
+        parts = self._wire.parts(request.messages, config["model"])
         cap = config.get("maxTokens") or self.route(config).defaults["maxTokens"]
         thinking = self._thinking(effort, cap, any(part.signed for part in parts))
         adaptive = thinking is not None and thinking["type"] == "adaptive"
@@ -98,7 +104,8 @@ def _encode(message: Message, model: str) -> Part:
         blocks = [{"type": "text", "text": "(empty)"}]
     thought = any(block["type"] in _THINKING for block in blocks)
     signed = thought and message["source"].get("model") == model
-    return Part(message["role"], dumps(blocks)[1:-1], signed)
+    without_brackets = dumps(blocks)[1:-1]  # So that `_merged` can join messages of one role.
+    return Part(message["role"], without_brackets, signed)
 
 
 def _blocks(message: Message) -> Iterator[JsonObject]:
@@ -107,7 +114,8 @@ def _blocks(message: Message) -> Iterator[JsonObject]:
     seals = iter(state.get("seals", ()))
     for block in message["content"]:
         if block["type"] == "tool-call":
-            name, (_, given) = identifier(block["name"]), call_arguments(block["arguments"])
+            name = identifier(block["name"])
+            _, given = call_arguments(block["arguments"])
             yield {"type": "tool_use", "id": _call_id(block["id"]), "name": name, "input": given}
         elif block["type"] == "tool-result":
             yield {

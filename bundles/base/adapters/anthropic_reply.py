@@ -4,12 +4,12 @@ import json
 
 from tackroom.runtime import JsonObject
 
-from .blocks import Draft, Reply, count, usage_of
+from .blocks import Draft, ReplyReader, count, usage_of
 from .failures import stream_error
 
 
-class MessagesReply(Reply):
-    outcomes = {
+class MessagesReader(ReplyReader):
+    stop_reasons = {
         "end_turn": "stop",
         "stop_sequence": "stop",
         "tool_use": "tool-calls",
@@ -82,12 +82,17 @@ class MessagesReply(Reply):
 
     def _write_text(self, index: int, text: str | None) -> None:
         if text:
-            draft = self._blocks.get(index) or self._blocks.setdefault(index, self.open("text"))
-            self.extend(draft, text)
+            if index not in self._blocks:
+                self._blocks[index] = self.open("text")
+            self.extend(self._blocks[index], text)
 
     def _read_usage(self, usage: JsonObject | None) -> None:
         if not usage:
             return
         self._counts |= {key: value for key, value in usage.items() if value is not None}
-        names = "input output cache_read_input cache_creation_input"
-        self.usage = usage_of(*(count(self._counts, f"{name}_tokens") for name in names.split()))
+        self.usage = usage_of(
+            fresh=count(self._counts, "input_tokens"),
+            output=count(self._counts, "output_tokens"),
+            read=count(self._counts, "cache_read_input_tokens"),
+            written=count(self._counts, "cache_creation_input_tokens"),
+        )

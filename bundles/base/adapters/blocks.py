@@ -13,7 +13,7 @@ from .failures import CallFailed
 from .wire import dumps
 
 Kind = Literal["text", "reasoning", "tool-call"]
-Outcome = Literal["stop", "tool-calls", "max-tokens"]
+StopReason = Literal["stop", "tool-calls", "max-tokens"]
 
 
 class Draft:
@@ -32,10 +32,10 @@ class Draft:
         return {"type": self.kind, "text": text}
 
 
-class Reply:
-    """One reply. Each protocol's subclass reads its events, and `ready` collects the chunks."""
+class ReplyReader:
+    """Reads one reply. Each protocol's subclass takes its events, and `ready` holds the chunks."""
 
-    outcomes: dict[str, Outcome]  # The provider's words for a good end.
+    stop_reasons: dict[str, StopReason]  # The provider's words for a good end.
 
     def __init__(self, sent: bytes) -> None:
         self.ready: list[Chunk] = []
@@ -96,27 +96,31 @@ class Reply:
                 }
             )
 
-    def outcome(self) -> Outcome:
+    def stop_reason(self) -> StopReason:
         """How a reply that reached its terminal event ended. Raises if that was badly."""
-        outcome = self.outcomes.get(self.reason) if self.reason else "stop"
-        if outcome is None:
+        stop_reason = self.stop_reasons.get(self.reason) if self.reason else "stop"
+        if stop_reason is None:
             reason = str(self.reason)
-            word = re.fullmatch(r"[A-Za-z_]{1,40}", reason)  # Codes are shown and never masked.
-            code = "SERVER" if reason == "error" else reason if word else "MALFORMED_RESPONSE"
-            raise CallFailed(code.upper(), f"the provider ended the reply with {reason!r}")
-        if not self.drafts and outcome != "max-tokens":
+            if reason == "error":
+                code = "SERVER"
+            elif re.fullmatch(r"[A-Za-z_]{1,40}", reason):  # Codes are shown and never masked.
+                code = reason.upper()
+            else:
+                code = "MALFORMED_RESPONSE"
+            raise CallFailed(code, f"the provider ended the reply with {reason!r}")
+        if not self.drafts and stop_reason != "max-tokens":
             raise CallFailed("EMPTY_RESPONSE", "the model's reply is empty")
-        return outcome
+        return stop_reason
 
-    def closing(self, outcome: Outcome) -> Iterator[Chunk]:
+    def closing(self, stop_reason: StopReason) -> Iterator[Chunk]:
         for draft in self.drafts:
             yield {"type": "block-end", "index": draft.index, "block": draft.block()}
         if self.usage:
             yield {"type": "usage", "usage": self.usage}
         if state := self.replay_state():
-            yield {"type": "finish", "reason": {"kind": outcome}, "replayState": state}
+            yield {"type": "finish", "reason": {"kind": stop_reason}, "replayState": state}
         else:
-            yield {"type": "finish", "reason": {"kind": outcome}}
+            yield {"type": "finish", "reason": {"kind": stop_reason}}
 
 
 def usage_of(fresh: int, output: int, read: int = 0, written: int = 0, thought: int = 0) -> Usage:

@@ -8,9 +8,9 @@ from tackroom.runtime import JsonObject, Scope
 from tackroom.runtime.seams.models import Route
 from tackroom.runtime.session import Message, Request, RequestConfig, text_of
 
-from .adapter import Connection, HttpAdapter
-from .chat_reply import ChatReply
-from .wire import History, Part, call_arguments, document, dumps, identifier, result_text
+from .adapter import AdapterConfig, HttpAdapter
+from .chat_reply import ChatReader
+from .wire import Part, WireCache, call_arguments, document, dumps, identifier, result_text
 
 _RESERVED = ("messages", "tools", "functions")
 
@@ -19,7 +19,7 @@ def plain_effort(effort: str) -> JsonObject:
     return {"reasoning_effort": "none" if effort == "off" else effort}
 
 
-class Dialect(NamedTuple):
+class ChatDialect(NamedTuple):
     thinking: Callable[[str], JsonObject] = plain_effort  # The fields that ask for an effort.
     efforts: Sequence[str] | None = None
     needs_key: bool = False
@@ -31,16 +31,21 @@ class Dialect(NamedTuple):
 
 class ChatAdapter(HttpAdapter):
     path = "/chat/completions"
-    reply = ChatReply
+    reader = ChatReader
 
     def __init__(
-        self, config: Connection, scope: Scope, provider: str, dialect: Dialect, extra: JsonObject
+        self,
+        config: AdapterConfig,
+        scope: Scope,
+        provider: str,
+        dialect: ChatDialect,
+        extra: JsonObject,
     ) -> None:
         super().__init__(config, scope)
         self.efforts, self.needs_key = dialect.efforts, dialect.needs_key
         self._provider, self._dialect = provider, dialect
         self._extra = {key: value for key, value in extra.items() if key not in _RESERVED}
-        self._history = History(self._encode)
+        self._wire = WireCache(self._encode)
 
     def route(self, config: RequestConfig) -> Route:
         return self._dialect.route
@@ -63,7 +68,7 @@ class ChatAdapter(HttpAdapter):
             elif value is not None:
                 fields[key] = value
         system = [dumps({"role": "system", "content": request.system})] if request.system else []
-        parts = self._history.parts(request.messages, config["model"])
+        parts = self._wire.parts(request.messages, config["model"])
         messages = _alternating(parts) if self._dialect.alternates else [p.data for p in parts]
         return document(fields, [*system, *messages])
 

@@ -7,14 +7,15 @@ from typing import Any
 
 from tackroom.runtime import JsonObject
 
-from .blocks import Draft, Kind, Reply, count, usage_of
+from .blocks import Draft, Kind, ReplyReader, count, usage_of
 from .failures import stream_error
 
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_LATEST = object()  # Stands for the id in a fragment that has none, and so continues the last call.
 
 
-class ChatReply(Reply):
-    outcomes = {"stop": "stop", "tool_calls": "tool-calls", "length": "max-tokens"}
+class ChatReader(ReplyReader):
+    stop_reasons = {"stop": "stop", "tool_calls": "tool-calls", "length": "max-tokens"}
 
     def __init__(self, sent: bytes) -> None:
         super().__init__(sent)
@@ -31,7 +32,8 @@ class ChatReply(Reply):
             self._read_usage(usage)
         if error := event.get("error"):
             raise stream_error(error)
-        if not (choices := event.get("choices")):
+        choices = event.get("choices")
+        if not choices:
             if event.get("object") == "error":  # As older vLLM sends it.
                 raise stream_error(event)
             return False
@@ -58,7 +60,8 @@ class ChatReply(Reply):
                 self._reasoning_field = self._reasoning_field or field
                 self._write("reasoning", text)
                 break
-        if (details := delta.get("reasoning_details")) is not None:
+        details = delta.get("reasoning_details")
+        if details is not None:
             self._details = self._details or []
             self._details += map(dict, details)
         if text := delta.get("content") or delta.get("refusal"):
@@ -67,8 +70,9 @@ class ChatReply(Reply):
             self._read_call(fragment)
 
     def _write(self, kind: Kind, text: str) -> None:
-        draft = self._texts.get(kind) or self._texts.setdefault(kind, self.open(kind))
-        self.extend(draft, text)
+        if kind not in self._texts:
+            self._texts[kind] = self.open(kind)
+        self.extend(self._texts[kind], text)
 
     def _read_call(self, fragment: JsonObject) -> None:
         function, given = fragment.get("function") or {}, fragment.get("id")
@@ -78,12 +82,15 @@ class ChatReply(Reply):
         if not (given or name or arguments):
             return
         known = self._calls.setdefault(fragment.get("index"), {})
-        if given and list(known) == [None] and not (name and known[None].name):
-            known[given] = known[None]  # The id came after the call's first fragment.
-        draft = known.get(given or None)
+        latest = known.get(_LATEST)
+        if given and latest and len(known) == 1 and not (name and latest.name):
+            known[given] = latest  # The id came after the call's first fragment.
+        label = given or _LATEST
+        draft = known.get(label)
         if draft is None or (name and arguments and _is_whole(draft, arguments)):
             draft = self.open_call(given)
-        known[None] = known[given or None] = draft  # A fragment with no id continues the latest.
+        known[label] = draft
+        known[_LATEST] = draft
         self.extend(draft, arguments or "", name)
 
     def _read_usage(self, usage: JsonObject) -> None:
@@ -109,7 +116,8 @@ def _is_whole(draft: Draft, following: str) -> bool:
 def _joined(details: list[JsonObject]) -> Iterator[JsonObject]:
     """Put streamed pieces of one reasoning detail together again: a signature covers the whole."""
     for (kind, _), run in itertools.groupby(details, lambda d: (d.get("type"), d.get("index"))):
-        if not (field := _DETAIL_TEXT.get(str(kind))):
+        field = _DETAIL_TEXT.get(str(kind))
+        if not field:
             yield from run
             continue
         whole: dict[str, Any] = {}

@@ -3,8 +3,8 @@
 from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.seams.models import Route
 
-from .adapter import Connection
-from .chat import ChatAdapter, Dialect
+from .adapter import AdapterConfig
+from .chat import ChatAdapter, ChatDialect
 
 
 def _thinking(effort: str) -> JsonObject:
@@ -13,7 +13,7 @@ def _thinking(effort: str) -> JsonObject:
     return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
 
 
-DEEPSEEK = Dialect(
+DEEPSEEK = ChatDialect(
     _thinking,
     ("off", "low", "high", "max"),
     needs_key=True,
@@ -23,5 +23,5 @@ DEEPSEEK = Dialect(
 
 
 @plugin
-async def apply(config: Connection, scope: Scope) -> None:
+async def apply(config: AdapterConfig, scope: Scope) -> None:
     scope.provide("adapter", ChatAdapter(config, scope, "deepseek", DEEPSEEK, {}))

@@ -87,12 +87,15 @@ def _classify(status: int, error: Any) -> CallFailed:
         code = "INVALID_REQUEST"
     elif status >= 500:
         code = "SERVER"
+    elif status == 408:
+        code = "TIMEOUT"
     else:
-        code = "TIMEOUT" if status == 408 else f"HTTP_{status}"
+        code = f"HTTP_{status}"
     message = whole
     if isinstance(error, dict) and error.get("message"):
         message = str(error["message"])
-        if isinstance(more := error.get("metadata"), dict) and more.get("raw"):
+        more = error.get("metadata")
+        if isinstance(more, dict) and more.get("raw"):
             message += f": {more['raw']}"  # OpenRouter keeps the vendor's own words there.
     return CallFailed(code, message.strip() or f"the server answered {status}")
 

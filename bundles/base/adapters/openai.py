@@ -6,14 +6,14 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, plugin
 
-from .adapter import Connection
-from .chat import ChatAdapter, Dialect, plain_effort
+from .adapter import AdapterConfig
+from .chat import ChatAdapter, ChatDialect, plain_effort
 
 _EFFORTS = ("off", "none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def _template_switch(effort: str) -> JsonObject:
-    """A chat template reads one of these names, which one depends on the model."""
+    """A chat template reads one of these two names, depending on the model."""
     on = effort not in ("off", "none")
     switch = {"chat_template_kwargs": {"enable_thinking": on, "thinking": on}}
     return {**switch, **plain_effort(effort)} if on else switch
@@ -24,17 +24,19 @@ def _router_effort(effort: str) -> JsonObject:
 
 
 DIALECTS = {
-    "openai": Dialect(plain_effort, _EFFORTS, needs_key=True, cap_field="max_completion_tokens"),
-    "openrouter": Dialect(_router_effort, _EFFORTS, needs_key=True),
-    "ollama": Dialect(plain_effort, ("off", "none", "low", "medium", "high", "max")),
-    "vllm": Dialect(_template_switch, _EFFORTS, alternates=True),
-    "llama.cpp": Dialect(_template_switch, _EFFORTS, alternates=True),
-    "generic": Dialect(),
+    "openai": ChatDialect(
+        plain_effort, _EFFORTS, needs_key=True, cap_field="max_completion_tokens"
+    ),
+    "openrouter": ChatDialect(_router_effort, _EFFORTS, needs_key=True),
+    "ollama": ChatDialect(plain_effort, ("off", "none", "low", "medium", "high", "max")),
+    "vllm": ChatDialect(_template_switch, _EFFORTS, alternates=True),
+    "llama.cpp": ChatDialect(_template_switch, _EFFORTS, alternates=True),
+    "generic": ChatDialect(),
 }
 
 
 @attrs.frozen(kw_only=True)
-class Config(Connection):
+class Config(AdapterConfig):
     provider: str
     dialect: str
     headers: dict[str, str] | None = attrs.field(default=None, repr=False)

@@ -36,9 +36,10 @@ def _delay_ms(config: Config, failure: Failure, retry: int) -> int | None:
 
     if failure["code"] not in RETRIED or retry > config.max_retries:
         return None
-    if (asked := failure.get("providerRetryAfterMs", 0)) > 0:
+    asked = failure.get("providerRetryAfterMs", 0)
+    if asked > 0:
         return asked if asked <= config.max_retry_after_ms else None
-    delay = min(config.initial_delay_ms << (retry - 1), config.max_delay_ms)
+    delay: int = min(config.initial_delay_ms * 2 ** (retry - 1), config.max_delay_ms)
     return round(delay * random.uniform(1 - JITTER, 1 + JITTER))
 
 
@@ -50,8 +51,11 @@ async def apply(config: Config, scope: Scope) -> None:
         session = attempt.agent.session
         step, last = session.open_step or {}, session.latest("llm/retry")
         # Counted from the log, since an attempt that compaction repeated is no retry.
-        retry = last.data["retry"] + 1 if last and step.items() <= last.data.items() else 1
-        if (delay := _delay_ms(config, attempt.failure, retry)) is None:
+        retry = 1
+        if last and all(last.data[field] == number for field, number in step.items()):
+            retry = last.data["retry"] + 1
+        delay = _delay_ms(config, attempt.failure, retry)
+        if delay is None:
             return await proceed(attempt)
         named = {"retryId": os.urandom(8).hex(), **step, "retry": retry}
         plan = {

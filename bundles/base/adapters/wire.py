@@ -23,7 +23,7 @@ class Part(NamedTuple):
     signed: bool = False  # It holds thinking that the request's own model signed.
 
 
-class History:
+class WireCache:
     """Remembers how logged messages are encoded, for only as long as their sessions hold them."""
 
     def __init__(self, encode: Callable[[Message, str], Part]) -> None:
@@ -66,7 +66,9 @@ def call_arguments(text: str) -> tuple[str, Any]:
         return "{}", {}
     if not isinstance(parsed, dict):
         return "{}", {}
-    return text if mended == parsed else _ENCODER.encode(mended), mended
+    if mended != parsed:  # It held a lone surrogate.
+        text = _ENCODER.encode(mended)
+    return text, mended
 
 
 def identifier(text: str) -> str:
@@ -75,7 +77,8 @@ def identifier(text: str) -> str:
 
 
 def result_text(content: Sequence[Block]) -> str:
-    if other := [block["type"] for block in content if block["type"] != "text"]:
+    other = [block["type"] for block in content if block["type"] != "text"]
+    if other:
         message = f"a tool result holds a block of type {other[0]!r}, and only text can be sent"
         raise CallFailed("UNSUPPORTED_CONTENT", message)
     text = text_of(content)

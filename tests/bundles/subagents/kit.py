@@ -7,6 +7,7 @@ import weakref
 
 from support import ask, call, calls, results, start_agent
 from tackroom.compiler.sessions.records import verify
+from tackroom.runtime.kernel.scope import Key
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in
 from tackroom.runtime.seams.scripted import Script
 from tackroom.runtime.seams.sessions import Stored
@@ -51,7 +52,7 @@ class Stage:
     async def unload(self, *rows):
         """Unload rows while agents live on. Name dependents first."""
         for row in rows:
-            await self.app._host.tree.unmount({row})
+            await self.app._host.mounted.unmount({Key(row)})
 
     def _note(self, session, event):
         if session not in self.sessions:
