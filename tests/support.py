@@ -20,6 +20,22 @@ REPOSITORY = Path(__file__).parent.parent
 TACKROOM = str(Path(sys.executable).with_name("tackroom"))
 LOCAL_BUNDLE = {"path": "./bundles/acme"}
 
+# Runs the command, and dies without any clean-up just before its Nth change to a name on disk.
+KILLED = """
+import os, signal, sys
+from tackroom.compiler.cli import main
+
+left = int(sys.argv[1])
+def count(event, arguments):
+    global left
+    if event == "os.rename" or (event == "os.remove" and str(arguments[0]).endswith(".json")):
+        left -= 1
+        if left < 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(count)
+main(sys.argv[2:])
+"""
+
 
 class Project(ScratchProject):
     """The shipped test project, with the installed command and plugins that are written inline."""
@@ -59,6 +75,13 @@ class Project(ScratchProject):
     def run(self, *arguments, **options):
         """`tackroom run` of this profile, in the workspace."""
         return self.cli("run", "-p", self.root, *arguments, cwd=self.workspace, **options)
+
+    def killed_at(self, point, *arguments):
+        """Run the command, and kill it after `point` changes to names on disk."""
+        command = [sys.executable, "-c", KILLED, str(point), *arguments]
+        return subprocess.run(
+            command, cwd=self.root, env=os.environ | self.env, capture_output=True
+        )
 
     def start(self, *arguments, **popen):
         """Like `run`, but return the process at once."""

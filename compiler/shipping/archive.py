@@ -50,7 +50,8 @@ def read_archive(path: Path, source_names: Collection[str]) -> Snapshot:
 
     `source_names` are the names that a profile's own files may have.
     """
-    label, data = nearby(path), path.read_bytes()
+    label = nearby(path)
+    data = Path(label).read_bytes()  # By its label, which an `OSError` then shows.
     if data.startswith(b"PK"):
         from .wheel import archive_in
 

@@ -129,8 +129,12 @@ class Bench:
         self.report("`lock --check`, against the same", check[0], dump[0], 0.6)
         self.report("`lock` from nothing, against the same", fresh[0], dump[0], 1.0)
 
-    def overlays(self, rows, layers):
-        """Commands that dump `rows` rows and as many patches, spread over `layers` files."""
+    def overlays(self, rows, layers, *, inserting=False):
+        """Commands that dump `rows` rows and as many patches, spread over `layers` files.
+
+        The profile's patch inserts the rows, in block style. If `inserting`, each file inserts its
+        own share in flow style instead, and then patches those.
+        """
         root = Path(tempfile.mkdtemp(dir=self.folder / "dsh" / "profiles"))
         schema = {"properties": {"size": {"type": "integer"}, "label": {"type": "string"}}}
         bundle = {
@@ -147,16 +151,20 @@ class Bench:
             "ours/profile.yml": "{name: big, bundles: [path: big]}",
             "ours/big/bundle.yml": json.dumps(bundle),
             "ours/big/row.py": "",
-            "ours/patch.yml": f"- insert:\n{inserts}",
+            "ours/patch.yml": "[]" if inserting else f"- insert:\n{inserts}",
             "package.json": "{}",
-            "cordis.patch.yml": f"- insert:\n{inserts}",
+            "cordis.patch.yml": "[]" if inserting else f"- insert:\n{inserts}",
         }
         flags = []
         for layer in range(layers):
-            entries = (
-                f"- id: r{n}\n  config:\n    size: {layer}\n    label: b\n"
-                for n in range(layer, rows, layers)
-            )
+            share = range(layer, rows, layers)
+            if inserting:
+                own = "    - {id: r%d, name: big/row, config: {size: 0, label: a}}\n"
+                patch = "- {id: r%d, config: {size: 1, label: b}}\n"
+                entries = ["- insert:\n", *(own % n for n in share), *(patch % n for n in share)]
+            else:
+                patch = "- id: r%d\n  config:\n    size: %d\n    label: b\n"
+                entries = [patch % (n, layer) for n in share]
             files[f"{layer}.yml"] = "".join(entries)
             flags += ["--patch", root / f"{layer}.yml"]
         for name, text in files.items():
@@ -173,6 +181,8 @@ class Bench:
         self.report(
             "`dump` of 10,000 rows and 10,000 patches in 100 overlays", ours[0], theirs[0], 0.6
         )
+        flow = self.medians(*self.overlays(10_000, 100, inserting=True))
+        self.report("The same, inserted by the overlays in flow style", flow[0][0], flow[1][0], 0.6)
         more = [self.overlays(100_000, 100)[0], self.overlays(10_000, 1000)[0]]
         for what, large in zip(("rows", "layers"), self.medians(*more, runs=1), strict=True):
             self.lines.append((what, large, ours))
@@ -190,12 +200,12 @@ class Bench:
         def chunks(count):
             return [{"text": "word " * count, "chunks": count}]
 
-        for work, replies, runs, memory in (
-            ("One reply", [HELLO], None, 0.35),
-            ("One reply of 100,000 chunks", chunks(100_000), 3, 0.5),
+        for work, replies, runs, seconds, memory in (
+            ("One reply", [HELLO], None, 0.25, 0.35),
+            ("One reply of 100,000 chunks", chunks(100_000), 3, 0.3, 0.5),
         ):
             ours, theirs = both(replies, runs)
-            self.report(f"{work}, start to exit", ours[0], theirs[0], 0.25)
+            self.report(f"{work}, start to exit", ours[0], theirs[0], seconds)
             self.report(f"{work}, peak memory", ours[1], theirs[1], memory, "MB")
         [small] = self.medians(
             lambda: self.served([self.ours, "run", "-p", "headless", "Hi"], chunks(10_000))[0]

@@ -1,10 +1,7 @@
 """Generations, pins and rollback."""
 
 import itertools
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -22,22 +19,6 @@ class Front:
 async def apply(config, scope):
     scope.provide("frontend", front := Front())
     front.config = config
-"""
-
-# Runs the command, and dies without any clean-up just before its Nth change to a name on disk.
-KILLED = """
-import os, signal, sys
-from tackroom.compiler.cli import main
-
-left = int(sys.argv[1])
-def count(event, arguments):
-    global left
-    if event == "os.rename" or (event == "os.remove" and str(arguments[0]).endswith(".json")):
-        left -= 1
-        if left < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(count)
-main(sys.argv[2:])
 """
 
 
@@ -161,10 +142,7 @@ def test_a_rollback_that_is_killed_at_any_point_ends_in_the_old_state_or_the_new
         for folder in (project.root, project.home)
     ]
     for point in itertools.count():
-        command = [sys.executable, "-c", KILLED, str(point), "rollback", "--with-bundles"]
-        done = subprocess.run(
-            command, cwd=project.root, env=os.environ | project.env, capture_output=True
-        )
+        done = project.killed_at(point, "rollback", "--with-bundles")
         project.cli("history")
         assert files(project) in (old_state, new_state)
         outcomes.append(files(project) == old_state)

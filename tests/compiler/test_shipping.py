@@ -1,19 +1,16 @@
 """Archives and wheels."""
 
-import hashlib
-import io
 import os
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
-import zstandard
+from archives import members, repack, repack_with_sums
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
@@ -53,21 +50,6 @@ def small(project):
 
 def build(project, *flags):
     return project.root / project.cli("build", *flags).stdout.strip()
-
-
-def members(path):
-    with tarfile.open(fileobj=io.BytesIO(zstandard.decompress(path.read_bytes()))) as archive:
-        return {member.name: archive.extractfile(member).read() for member in archive}
-
-
-def repack(path, files):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    path.write_bytes(zstandard.compress(buffer.getvalue()))
 
 
 def test_builds_are_the_same_bytes_anywhere_and_hold_nothing_stray(small, tmp_path):
@@ -161,12 +143,7 @@ def test_verify_names_each_file_that_differs_and_run_refuses_it(small):
         ("bundles/acme/front.py", "bundles/acme/ was changed"),
         ("patch.yml", "does not compile to its lock"),
     ):
-        changed = {**files, name: b"[]"}
-        del changed["SHA256SUMS"]
-        sums = "".join(
-            f"{hashlib.sha256(d).hexdigest()}  {n}\n" for n, d in sorted(changed.items())
-        )
-        repack(archive, {**changed, "SHA256SUMS": sums.encode()})
+        repack_with_sums(archive, {**files, name: b"[]"})
         assert expected in small.cli("verify", archive, status=1).stderr
 
 
