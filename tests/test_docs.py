@@ -56,12 +56,14 @@ def test_the_index_lists_every_page():
 
 
 def test_the_sdk_pages_examples_run(project):
+    project.cli("init", "acme-agent", cwd=project.workspace)
     run = [sys.executable, "-c", "\n".join(blocks(DOCS / "reference/sdk.md", "python"))]
     said = subprocess.run(
         run, cwd=project.workspace, capture_output=True, text=True, check=True
     ).stdout
     assert "turn/end" in said
     assert "field model.config.model deepseek-flash -> deepseek-v4-pro" in said
+    assert said.endswith("acme_agent-0.1.0-py3-none-any.whl\n")
 
 
 def test_the_readmes_samples_are_what_the_commands_print(tmp_path):
