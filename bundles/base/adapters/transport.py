@@ -12,6 +12,7 @@ from tackroom.runtime import finish
 from tackroom.runtime.kit.text import decode
 
 from .failures import CallFailed, refusal, retry_after_ms
+from .read_ahead import read_ahead
 
 if TYPE_CHECKING:
     import httpx
@@ -80,9 +81,9 @@ class Endpoint:
                 if not response.is_success or "text/event-stream" not in kind.partition(";")[0]:
                     raise refusal(response.status_code, await _read_some(response))
                 response.encoding = "utf-8-sig"  # All that the standard allows an event stream.
-                async with contextlib.aclosing(EventSource(response).aiter_sse()) as events:
+                # Drained past the terminal event, since only a whole response frees its connection.
+                async with read_ahead(EventSource(response).aiter_sse(), DRAIN_SECONDS) as events:
                     yield events
-                    await _drain(events)
         # httpx lets through the error about a broken TLS record.
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, CallFailed) as error:
             failed = self._explain(error, f"{url.scheme}://{url.netloc}", response is not None)
@@ -180,16 +181,6 @@ async def _read_some(response: "httpx.Response") -> str:
             if len(body) >= MAX_ERROR_BYTES:
                 break
     return decode(body[:MAX_ERROR_BYTES], "replace")
-
-
-async def _drain(events: AsyncIterator[object]) -> None:
-    """Read past the terminal event, since only a finished response frees its connection."""
-    import httpx
-
-    with contextlib.suppress(httpx.HTTPError, ssl.SSLError, TimeoutError):
-        async with asyncio.timeout(DRAIN_SECONDS):
-            async for _ in events:
-                pass
 
 
 def _annotate(failed: CallFailed, headers: Mapping[str, str]) -> None:

@@ -15,7 +15,7 @@ from tackroom.runtime import freeze
 from tackroom.runtime.seams.models import Adapter, Model
 from tackroom.runtime.session import SESSION_EVENT, Request, user_message
 
-from .servers import DONE, Answer, chat, delta
+from .servers import DONE, HANG_UP, Answer, chat, delta
 
 pytestmark = pytest.mark.anyio
 HELLO = Request({"provider": "deepseek", "model": "m"}, messages=[user_message("Hi")])
@@ -80,6 +80,37 @@ async def test_cancelling_abandons_the_request_and_the_next_one_works(project, s
 
     ends = [end["reason"]["kind"] for end in logged(agent.session, "turn/end")]
     assert ends == ["aborted", "completed"] and server.seen[0].port != server.seen[1].port
+
+
+async def test_a_slow_reader_gets_all_that_arrived_before_a_failure(project, server, use):
+    use("deepseek", server)
+    words = [f"{number} " for number in range(2000)]
+    server.answers.append(Answer([*(delta(content=word) for word in words), HANG_UP]))
+
+    async with project.boot() as app:
+        session = (await start_agent(app)).session
+        stream = app.get("model", Model).stream(session, HELLO, purpose="title")
+        await anext(stream)
+        assert await asyncio.to_thread(server.disconnected.wait, 10)
+        *deltas, last = [chunk async for chunk in stream]
+
+    assert [chunk["text"] for chunk in deltas] == words
+    assert last["reason"]["failure"]["code"] == "STREAM_CLOSED"
+
+
+async def test_closing_a_stream_early_leaves_nothing_reading(project, server, use):
+    use("deepseek", server)
+    server.answers.append(chat(delta(content="One "), 600.0))
+
+    async with project.boot() as app:
+        session = (await start_agent(app)).session
+        await session.flush()
+        before = asyncio.all_tasks()
+        stream = app.get("model", Model).stream(session, HELLO, purpose="title")
+        await anext(stream)
+        await stream.aclose()
+
+        assert asyncio.all_tasks() <= before
 
 
 async def test_a_server_on_this_machine_is_reached_past_a_proxy(
