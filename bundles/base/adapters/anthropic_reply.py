@@ -4,6 +4,7 @@ import json
 
 from tackroom.runtime import JsonObject
 
+from ..json_lines import parse_line
 from .blocks import Draft, ReplyReader, count, usage_of
 from .failures import stream_error
 
@@ -25,7 +26,7 @@ class MessagesReader(ReplyReader):
         self._counts: dict[str, object] = {}
 
     def read(self, data: str) -> bool:
-        event = json.loads(data)
+        event = parse_line(data)
         match event["type"]:
             case "content_block_delta":
                 self._read_delta(event["index"], event["delta"])

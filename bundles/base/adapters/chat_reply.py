@@ -7,6 +7,7 @@ from typing import Any
 
 from tackroom.runtime import JsonObject
 
+from ..json_lines import parse_line
 from .blocks import Draft, Kind, ReplyReader, count, usage_of
 from .failures import stream_error
 
@@ -27,7 +28,7 @@ class ChatReader(ReplyReader):
     def read(self, data: str) -> bool:
         if data == "[DONE]":
             return True
-        event = json.loads(data)
+        event = parse_line(data)
         if usage := event.get("usage"):
             self._read_usage(usage)
         if error := event.get("error"):

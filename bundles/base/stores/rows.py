@@ -9,6 +9,8 @@ from tackroom.runtime import TackroomError
 from tackroom.runtime.kit import store_faults
 from tackroom.runtime.session import Event, Header
 
+from ..json_lines import parse_line
+
 VERSION = 1
 _SHORTEST_RUN = 3
 # For each kind of delta: the type of its row, its own field, and the row's list of those.
@@ -19,7 +21,6 @@ _PACKED = {
 }
 _UNPACKED = {row: (kind, field, plural) for kind, (row, field, plural) in _PACKED.items()}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
-_scan = json.JSONDecoder().raw_decode
 
 
 class Damage(Exception):
@@ -33,7 +34,7 @@ def header_line(header: Header) -> bytes:
 def parse_header(line: bytes, session_id: str) -> Header:
     """Undo `header_line`. Raises `Damage` or `UNSUPPORTED_FORMAT`."""
     try:
-        header = _decode(line)
+        header = parse_line(line.decode())
     except (ValueError, RecursionError):
         header = None
     if not isinstance(header, dict) or header.pop("type", None) != "session":
@@ -63,7 +64,7 @@ def parse_events(lines: Iterable[bytes]) -> tuple[list[Event], str | None]:
     events: list[Event] = []
     for line in lines:
         try:
-            row = _decode(line)
+            row = parse_line(line.decode())
             found = _unpack(row) if "seq0" in row else [Event.from_json(row)]
         except (ValueError, LookupError, TypeError, RecursionError, TackroomError):
             return events, f"the line of event {len(events)} is unreadable"
@@ -71,14 +72,6 @@ def parse_events(lines: Iterable[bytes]) -> tuple[list[Event], str | None]:
             return events, f"event {found[0].seq!r} stands in the place of event {len(events)}"
         events += found
     return events, None
-
-
-def _decode(line: bytes) -> Any:
-    """As `json.loads`, less the steps that make it twice as slow on short lines."""
-    value, end = _scan(text := line.strip().decode())
-    if end != len(text):
-        raise ValueError("something follows the value")
-    return value
 
 
 def _line(row: object) -> bytes:
