@@ -12,7 +12,7 @@ class Named(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Shipped(Source):
     """`tackroom` is the version that supplied it."""
 
@@ -30,8 +30,10 @@ class Shipped(Source):
         return True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Installed(Source):
+    """A Python package offers it, through an entry point."""
+
     package: str
     version: str
 
@@ -43,8 +45,10 @@ class Installed(Source):
         return f"{self.package} {self.version}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Local(Source):
+    """A folder, named from the profile."""
+
     path: str
 
     def describe(self) -> str:
@@ -55,8 +59,10 @@ class Local(Source):
         return self.path
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Git(Remote):
+    """A repository. `rev` is by default `HEAD`."""
+
     git: str
     rev: str | None = None
     subdir: str | None = None
@@ -80,7 +86,7 @@ class Git(Remote):
         return replace(self, git=address)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Url(Remote):
     """A tar archive."""
 
@@ -106,7 +112,7 @@ class Url(Remote):
         return replace(self, url=address)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Foreign(Source):
     """Code that another tool installs, such as `npm`. The lock has its digest, but no copy."""
 

@@ -4,18 +4,26 @@ The command line, the reports and the lock know a source only by these two class
 themselves are in `source_kinds`.
 """
 
-import dataclasses
 from abc import ABC, abstractmethod
 from typing import Self
 
 
-@dataclasses.dataclass(frozen=True)
 class Source(ABC):
     """Where a bundle comes from. Its fields are its keys in `profile.yml` and in the lock."""
 
     @abstractmethod
     def describe(self) -> str:
         """One line for a report."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        """It leaves out the fields, since an address may hold a password."""
+        return f"<{type(self).__name__}>"
 
     def to_json(self) -> dict[str, str]:
         return {key: str(text) for key, text in vars(self).items() if text is not None}

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import click
@@ -27,15 +28,24 @@ _STYLES: dict[str, dict[str, Any]] = {
     "home": {"fg": "magenta"},
     "cli": {"fg": "yellow"},
 }
+# What comes before and after text in each style. A dump paints far too much to ask click each time.
+_CODES = {name: click.style("|", **style).split("|") for name, style in _STYLES.items()}
 _BARE = re.compile(r"[\w/.][\w/.@ -]*(:[\w/.@-]+)*(?<! )")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def paint(text: object, style: str = "") -> str:
     """One line of safe text."""
-    safe = printable(str(text)).replace("\n", "\\n")
-    return click.style(safe, **_STYLES[style]) if style in _STYLES and safe else safe
+    safe = str(text)
+    if not safe.isprintable():
+        safe = printable(safe).replace("\n", "\\n")
+    if not safe or style not in _CODES:
+        return safe
+    start, end = _CODES[style]
+    return start + safe + end
 
 
+@lru_cache(maxsize=1024)
 def paint_layer(name: str) -> str:
     return paint(name, name.partition(":")[0])
 
@@ -67,7 +77,10 @@ def table(rows: Iterable[Sequence[str]], head: Sequence[str] = (), indent: str =
 
 def spell(value: Any, limit: int | None = None) -> str:
     """A value on one line, as a patch would write it."""
-    text = "(unset)" if value is MISSING else _spell(plain(value))
+    if type(value) is str:
+        text = _spell_text(value)
+    else:
+        text = "(unset)" if value is MISSING else _spell(plain(value))
     return text if limit is None or len(text) <= limit else text[: limit - 3] + "..."
 
 
@@ -82,9 +95,12 @@ def _spell(value: Any) -> str:
         return "{" + ", ".join(f"{_spell(k)}: {_spell(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_spell, value)) + "]"
-    if isinstance(value, str) and _BARE.fullmatch(value) and _stays_text(value):
-        return value
-    return json.dumps(value, ensure_ascii=False)
+    return _spell_text(value) if isinstance(value, str) else _encode(value)
+
+
+@lru_cache(maxsize=1024)
+def _spell_text(text: str) -> str:
+    return text if _BARE.fullmatch(text) and _stays_text(text) else _encode(text)
 
 
 def _stays_text(text: str) -> bool:
