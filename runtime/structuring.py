@@ -72,9 +72,9 @@ def strict_converter(
 ) -> cattrs.Converter:
     """A new converter that coerces nothing and refuses unknown keys. `misfits` reads its errors.
 
-    An int is accepted for a float, and stays an int. With `allow_null`, null gives None whatever
-    the annotation. `unknown` makes the hook for a type that cattrs does not know, which is
-    otherwise an error.
+    JSON has one kind of number. So an int is accepted for a float, and stays an int, and 2.0 gives
+    the int 2. With `allow_null`, null gives None whatever the annotation. `unknown` makes the hook
+    for a type that cattrs does not know, which is otherwise an error.
     """
 
     def fallback(kind: Any) -> Convert:
@@ -218,7 +218,14 @@ def _scalar(value: Any, kind: Any) -> Any:
     scalar = next(base for base in kind.__mro__ if base in _SCALARS)
     if type(value) is scalar or (scalar is float and type(value) is int):
         return value
+    if scalar is int and type(value) is float and value.is_integer():
+        return int(value)
     raise Mismatch(_SCALARS[scalar])
+
+
+def _json_type(value: object) -> type:
+    """Numbers share one type, and `true` is not one of them."""
+    return float if type(value) is int else type(value)
 
 
 def _path(value: Any, kind: Any) -> Any:
@@ -229,7 +236,7 @@ def _path(value: Any, kind: Any) -> Any:
 
 def _member(value: Any, kind: Any) -> Any:
     values = [member.value for member in kind.__members__.values()]
-    if type(value) in map(type, values):
+    if _json_type(value) in map(_json_type, values):
         try:
             return kind(value)
         except ValueError:
@@ -245,7 +252,7 @@ def _literal(value: Any, kind: Any) -> Any:
     choices = typing.get_args(kind)
     values = [choice.value if isinstance(choice, enum.Enum) else choice for choice in choices]
     for choice, written in zip(choices, values, strict=True):
-        if type(written) is type(value) and written == value:
+        if _json_type(written) is _json_type(value) and written == value:
             return choice
     raise Mismatch(_one_of(values))
 

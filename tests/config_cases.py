@@ -181,6 +181,10 @@ UNCHANGED = [
 ]
 
 CONVERTED = [
+    (int, 6e4, 60000),  # JSON has one kind of number, and a schema's `integer` accepts this one.
+    (list[int | str], [2.0], [2]),
+    (typing.Literal[1, 2], 2.0, 2),
+    (enum.Enum("Level", {"LOW": 1}), 1.0, enum.Enum("Level", {"LOW": 1}).LOW),
     (Colour, "red", Colour.RED),
     (Level, 1, Level.LOW),
     (Mode, "fast", Mode.FAST),
