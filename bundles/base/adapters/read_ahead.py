@@ -14,6 +14,9 @@ from tackroom.runtime import stop
 
 T = TypeVar("T")
 
+# With this many items waiting, reading pauses, so that a slow consumer slows the sender down.
+MAX_WAITING = 1000
+
 
 @contextlib.asynccontextmanager
 async def read_ahead(
@@ -24,7 +27,7 @@ async def read_ahead(
     A consumer that leaves early without an error gives `source` `drain_seconds` to reach its end.
     """
     waiting: list[T] = []
-    news = asyncio.Event()
+    news, taken = asyncio.Event(), asyncio.Event()
 
     async def fill() -> Exception | None:
         try:
@@ -32,6 +35,9 @@ async def read_ahead(
                 async for item in source:
                     waiting.append(item)
                     news.set()
+                    if len(waiting) >= MAX_WAITING:
+                        taken.clear()
+                        await taken.wait()
         except Exception as error:
             return error
         return None
@@ -42,6 +48,7 @@ async def read_ahead(
             news.clear()
             batch = waiting.copy()
             waiting.clear()
+            taken.set()
             for item in batch:
                 yield item
         if error := filling.result():

@@ -98,6 +98,30 @@ async def test_a_slow_reader_gets_all_that_arrived_before_a_failure(project, ser
     assert last["reason"]["failure"]["code"] == "STREAM_CLOSED"
 
 
+async def test_a_reader_that_pauses_holds_the_server_back(project, server, use):
+    use("deepseek", server)
+    piece, count, sent = delta(content="x" * 8000), 8000, []
+
+    def pieces():
+        for number in range(count):
+            sent.append(number)
+            yield piece
+
+    server.answers.append(Answer(pieces()))
+
+    async with project.boot() as app:
+        session = (await start_agent(app)).session
+        stream = app.get("model", Model).stream(session, HELLO, purpose="title")
+        await anext(stream)
+        before = 0
+        while len(sent) > before:
+            before = len(sent)
+            await asyncio.sleep(0.2)
+        await stream.aclose()
+
+    assert before < count
+
+
 async def test_closing_a_stream_early_leaves_nothing_reading(project, server, use):
     use("deepseek", server)
     server.answers.append(chat(delta(content="One "), 600.0))
