@@ -57,7 +57,7 @@ class Scheduler:
         self._changed.set()
 
     async def result(self, pending: PendingCall) -> Result:
-        """Wait until a pending is committed, or the scheduler has stopped."""
+        """Wait until a call is committed, or the scheduler has stopped."""
         if not self._driver.done():
             await pending.committed.wait()
         return pending.result or NOT_DISPATCHED
@@ -76,18 +76,23 @@ class Scheduler:
                 if self._started and self._started[0].result:
                     await self._commit(self._started[0], self._started[0].result)
                     self._started.popleft()
-                elif not self._waiting or not self._may_start(pending := self._waiting[0]):
-                    await self._changed.wait()
-                elif pending.call or pending.result or self._aborted:
-                    self._started.append(self._waiting.popleft())
-                    await self._start(pending)
+                elif self._waiting and self._may_start(self._waiting[0]):
+                    await self._advance(self._waiting[0])
                 else:
-                    await self._classify(pending)
+                    await self._changed.wait()
         finally:  # Something is left here only if the scheduler itself failed.
             self._abort()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             for pending in (*self._started, *self._waiting):
                 pending.committed.set()
+
+    async def _advance(self, pending: PendingCall) -> None:
+        """Start the first waiting call, or else find out what it is, so that it can start next."""
+        if pending.call or pending.result or self._aborted:
+            self._started.append(self._waiting.popleft())
+            await self._start(pending)
+        else:
+            await self._classify(pending)
 
     def _may_start(self, pending: PendingCall) -> bool:
         if self._aborted:
