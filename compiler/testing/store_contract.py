@@ -85,6 +85,36 @@ class StoreContract(Contract):
             assert list((await store.read("one")).events) == notes(0, 12)
 
     @check
+    async def test_a_long_session_comes_back_whole(self, project: ScratchProject) -> None:
+        async with self._store(project) as store:
+            await keep(store, notes(0, 1500), notes(1500, 2500))
+
+            assert list((await store.read("one")).events) == notes(0, 2500)
+
+    @check
+    async def test_a_large_event_comes_back_whole(self, project: ScratchProject) -> None:
+        events = [note._replace(data={"text": AWKWARD * 25_000}) for note in notes(0, 1)]
+        async with self._store(project) as store:
+            await keep(store, events)
+            is_whole = list((await store.read("one")).events) == events
+
+        assert is_whole  # Compared above, since pytest would take long to show the difference.
+
+    @check
+    async def test_two_sessions_can_be_written_at_the_same_time(
+        self, project: ScratchProject
+    ) -> None:
+        async with self._store(project) as store:
+            one, two = await store.create(header()), await store.create(header("two"))
+            await asyncio.gather(one.write(notes(0, 2)), two.write(notes(0, 3)))
+            await one.close()
+            await two.write(notes(3, 4))
+            await two.close()
+
+            assert list((await store.read("one")).events) == notes(0, 2)
+            assert list((await store.read("two")).events) == notes(0, 4)
+
+    @check
     async def test_any_text_is_an_id_and_stays_inside_the_store(
         self, project: ScratchProject
     ) -> None:
@@ -165,6 +195,19 @@ class StoreContract(Contract):
             assert list((await store.read("one")).events) == notes(0, 4)
 
     @check
+    async def test_a_refused_create_leaves_the_session_as_it_was(
+        self, project: ScratchProject
+    ) -> None:
+        async with self._store(project) as store:
+            await keep(store, notes(0, 2))
+            await refusal("SESSION_ALREADY_EXISTS", store.create(header()))
+
+            stored, writer = await store.open("one")
+            await writer.close()
+
+        assert list(stored.events) == notes(0, 2)
+
+    @check
     async def test_a_cancelled_open_leaves_the_session_free(self, project: ScratchProject) -> None:
         async with self._store(project) as store:
             await keep(store, notes(0, 2))
@@ -205,6 +248,14 @@ class StoreContract(Contract):
             assert await store.manifest("sha256:ab") == AWKWARD
             assert await store.manifest("../sha256:ab") is None
             assert list(await store.list()) == []
+
+    @check
+    async def test_a_manifest_outlives_the_boot_that_kept_it(self, project: ScratchProject) -> None:
+        async with self._store(project) as store:
+            await store.keep_manifest("sha256:ab", AWKWARD)
+
+        async with _mounted(project) as store:
+            assert await store.manifest("sha256:ab") == AWKWARD
 
     @check
     async def test_an_agent_resumes_its_session_with_a_plugin_s_own_event_in_it(

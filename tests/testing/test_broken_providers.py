@@ -26,6 +26,18 @@ STORE_FAULTS = {
     "cancelled_open": ("owner.callback(lock.release)", "vars(self)[object()] = lock"),
     "newer_version": ("if version != SESSION_VERSION:", "if False:"),
     "first_manifest": ("INSERT OR IGNORE", "REPLACE"),
+    "written_at_the_same_time": ("{key_of(session_id)}.lock", "all.lock"),
+    "long_session": ("ORDER BY position", "ORDER BY position LIMIT 1000"),
+    "large_event": ("dumps(event.to_json())", "dumps(event.to_json())[:65535]"),
+    "refused_create": (
+        "raise store_faults.already_exists(",
+        "self.held = on_failure.pop_all(); raise store_faults.already_exists(",
+    ),
+    "manifest_outlives": (
+        '    scope.provide("store"',
+        '    await Database(folder / "sessions.db").execute("DELETE FROM manifests")\n'
+        '    scope.provide("store"',
+    ),
     "agent_resumes": ("for event in events]", "for event in events if not event.ignorable]"),
 }
 
