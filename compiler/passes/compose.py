@@ -75,7 +75,11 @@ class Composition:
         siblings[row.id] = self._index[row.id] = row
 
     def _edit(self, row: Row, edit: Edit) -> None:
-        if edit.op == "config" and (keys := list(left_out(row.config, edit.value, edit.path))):
+        # In the lock of another dialect, a config may be any value.
+        replaces_keys = (
+            edit.op == "config" and isinstance(row.config, Map) and isinstance(edit.value, Map)
+        )
+        if replaces_keys and (keys := list(left_out(row.config, edit.value, edit.path))):
             self.dropped.append(Dropped(row, edit.origin, keys))
         row.apply(edit)
 

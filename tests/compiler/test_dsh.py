@@ -7,6 +7,7 @@ import pytest
 from dsh_stacks import add_bundle, install, lay_out, write
 
 from support import REPOSITORY
+from tackroom.compiler import audit_profile
 from tackroom.compiler.project import Project
 from tackroom.compiler.sources.options import Options, Purpose
 
@@ -56,6 +57,14 @@ def test_recorded_dumps_of_the_real_dsh_agree(dsh, case):
     )
     assert (compiled.rows_json() if compiled.ok else None) == case["dsh"]["rows"]
     assert not compiled.ok or compiled.manifest.digest
+
+
+@pytest.mark.parametrize("config", ["null", "3", "[1]", "!!js ctx.config"])
+def test_a_lock_opens_whatever_a_config_was_replaced_with(dsh, tmp_path, config):
+    compiled = dsh([BASE], f"- id: tool\n  config: {config}\n- {{id: tool, config: {{size: 2}}}}")
+    lock = write(tmp_path / "tackroom.lock", json.dumps(compiled.manifest.document))
+
+    assert audit_profile(lock, home=tmp_path).manifest.rows["tool"].config == {"size": 2}
 
 
 def test_keys_are_overwritten_whole_and_expressions_stay_text(dsh):
