@@ -8,8 +8,9 @@ from pathlib import Path
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
 from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Shipped, Url, Wanted
-from ..model.sources import Source
+from ..model.sources import Remote, Source
 from ..model.values import Map
+from .credentials import public_url
 
 # Each kind by the key that marks it, and the keys that may stand beside that one in a profile.
 _LISTED: dict[str, type[Local | Git | Url]] = {"path": Local, "git": Git, "url": Url}
@@ -49,6 +50,25 @@ def listed_source(item: str | Map) -> Wanted:
         return Named(item)
     [kind] = (_LISTED[key] for key in item if key in _LISTED)
     return kind(**item)
+
+
+def identity_of(source: Remote) -> Remote:
+    """A source without its pin, and without any credential."""
+    return source.with_pin(None).with_address(public_url(source.address))
+
+
+def could_lock_as(wanted: Wanted, name: str, source: Source) -> bool:
+    """Say whether an item of `bundles` could have given the locked bundle `name`.
+
+    Where a path leads, and which bundle a package offers, depend on the machine that locked it.
+    """
+    if isinstance(wanted, Named):
+        return wanted.name == name if source.is_shipped else isinstance(source, Installed)
+    if isinstance(wanted, Local):
+        return isinstance(source, Local)
+    if not isinstance(source, Remote) or wanted.pin not in (None, source.pin):
+        return False
+    return identity_of(wanted) == identity_of(source)
 
 
 def typed_source(

@@ -17,6 +17,7 @@ from ..model.source_kinds import Git, Url
 from ..model.sources import Remote
 from ..reading.credentials import public_url
 from ..reading.profile import read_profile
+from ..reading.sources import identity_of
 from ..reading.text import read_source
 from .bundles import Found
 from .files import write_atomically
@@ -43,14 +44,9 @@ def fetch_listed(wanted: Remote, root: Path, options: Options, previous: Previou
 
 def fetch_locked(source: Remote, root: Path, options: Options) -> Content:
     """Get what a lock names. The profile beside it may have the credentials that a lock lacks."""
-    twins = (listed for listed in _listed(root) if _identity(listed) == _identity(source))
+    twins = (listed for listed in _listed(root) if identity_of(listed) == identity_of(source))
     content, _ = _from_network(next(twins, source).with_pin(source.pin), root, options)
     return content
-
-
-def _identity(source: Remote) -> Remote:
-    """A source without its pin, and without any credential."""
-    return source.with_pin(None).with_address(public_url(source.address))
 
 
 def _locked_from(
@@ -62,7 +58,7 @@ def _locked_from(
         if not isinstance(source, Remote) or {"*", bundle.name} & set(options.upgrade):
             continue
         is_sound = re.fullmatch("[0-9a-f]{40,64}", source.pin or "")
-        if is_sound and _identity(source) == _identity(wanted):
+        if is_sound and identity_of(source) == identity_of(wanted):
             return bundle, source.pin
     return None
 
@@ -77,7 +73,7 @@ def _listed(root: Path) -> list[Remote]:
 
 def _note_path(source: Remote, options: Options) -> Path:
     """Where the store notes what a source gave: at its pin, or without one when last asked."""
-    key = canonical([_identity(source).to_json(), source.pin])
+    key = canonical([identity_of(source).to_json(), source.pin])
     return options.home / "store" / "sources" / hashlib.sha256(key).hexdigest()
 
 
@@ -86,7 +82,7 @@ def _from_store(wanted: Remote, options: Options) -> Found | None:
     with contextlib.suppress(OSError, ValueError):
         pin, digest = json.loads(_note_path(wanted, options).read_bytes())
         if content := ContentStore(options.home).get(digest):
-            return content, _identity(wanted).with_pin(pin)
+            return content, identity_of(wanted).with_pin(pin)
     return None
 
 
@@ -108,7 +104,7 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
     stored = ContentStore(options.home).keep(content)
     for asked in {wanted, wanted.with_pin(pin)}:
         write_atomically(_note_path(asked, options), json.dumps([pin, stored.digest]).encode())
-    return stored, _identity(wanted).with_pin(pin)
+    return stored, identity_of(wanted).with_pin(pin)
 
 
 def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:

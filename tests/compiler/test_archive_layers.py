@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from support import Project
 from tackroom.compiler import audit_profile, build_profile, compile_profile, lock_profile
+from tackroom.compiler.project import Project as FrontDoor
+from tackroom.compiler.sources.options import Options
 from tackroom.runtime import TackroomError
 
 FRONT = """
@@ -59,6 +61,7 @@ ENTRIES = st.one_of(
 )
 PATCHES = st.lists(ENTRIES, max_size=3)
 GROUP = {"insert": [{"id": "g", "group": True, "config": [{"id": "kid", "name": "acme/a"}]}]}
+FIRST, SECOND = {"id": "first", "name": "acme/a"}, {"id": "second", "name": "acme/a"}
 
 
 @settings(max_examples=150)
@@ -76,6 +79,7 @@ def test_a_patch_on_an_archive_gives_what_it_gives_on_the_sources(own, locked, l
             return
         lock_profile(project.root, home=project.home, patches=[first])
         archive = build_profile(project.root, home=project.home).path
+        FrontDoor(archive, Options(project.home)).verify()
 
         from_sources = project.compile(patches=[first, second])
         from_lock = compile_profile(archive, home=project.home, patches=[second])
@@ -140,6 +144,9 @@ def test_sources_lend_their_lines_only_while_they_agree_with_the_lock(project, a
         ("profile.yml", b"front.config.map", b"front.config.word", "the policy differs"),
         ("profile.yml", b"1.0.0", b"1.0.1", "the name or the version differs"),
         ("profile.yml", b"name:", b"name", "profile.yml cannot be read"),
+        ("patch.yml", b"}}", b"}", "patch.yml cannot be read"),
+        ("patch.yml", b"}}", b"}}\n- {id: gone, disabled: true}", "has a row 'gone'"),
+        ("profile.yml", b"path: ", b"git: https://example.com/", "source of the bundle acme"),
     ],
 )
 def test_verify_says_how_the_sources_differ_from_the_lock(
@@ -183,3 +190,62 @@ def test_a_lock_that_hides_a_plugins_access_is_not_verified(project):
     change_lock(archive, lambda lock: lock["plugins"]["acme/front"].pop("access"))
 
     assert "declaration of acme/front" in project.cli("verify", archive, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        ([GROUP, {"insert": [SECOND, FIRST]}], "the order of the rows differs"),
+        ([GROUP, {"id": "g", "insert": [FIRST, SECOND]}], "the row 'first' differs"),
+    ],
+)
+def test_verify_sees_where_a_patch_puts_its_rows(project, entries, expected):
+    project.profile()
+    project.plugin("a")
+    project.patch(json.dumps([GROUP, {"insert": [FIRST, SECOND]}]))
+    lock_profile(project.root)
+    archive = build_profile(project.root).path
+    repack_with_sums(archive, members(archive) | {"patch.yml": json.dumps(entries).encode()})
+
+    assert expected in project.cli("verify", archive, status=1).stderr
+
+
+def pass_off_as_a_default(lock):
+    row = lock["rows"][0]
+    edits = row["provenance"]["edits"]
+    edits.append({**edits[-1], "op": "default", "field": "config.word", "value": "hidden"})
+    row["config"]["word"] = "hidden"
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (pass_off_as_a_default, "the row 'front' differs"),
+        (lambda lock: lock["rows"][0]["bindings"].update(log=[]), "the row 'front' differs"),
+        (lambda lock: lock["plugins"].clear(), "declaration of acme/front"),
+        (lambda lock: lock["bundles"][0].update(version="9.9.9"), "version of the bundle acme"),
+    ],
+)
+def test_a_lock_that_says_more_than_its_sources_is_not_verified(project, archive, change, expected):
+    change_lock(archive, change)
+
+    assert expected in project.cli("verify", archive, status=1).stderr
+
+
+def test_a_policy_judges_the_values_that_an_archive_boots(project, archive):
+    change_lock(archive, pass_off_as_a_default)
+    policy = project.write(project.workspace / "org.yml", "equals: {front.config.word: one}")
+
+    findings = audit_profile(archive, policies=[policy]).findings
+
+    assert project.cli("run", "-p", archive).stdout == "hidden\n"
+    assert "POLICY_VIOLATION" in [found.code for found in findings]
+
+
+def test_an_archive_verifies_if_a_row_was_removed_before_its_group(project):
+    project.profile()
+    project.plugin("a")
+    project.patch(json.dumps([GROUP, {"id": "kid", "remove": True}, {"id": "g", "remove": True}]))
+    lock_profile(project.root)
+
+    assert project.json("verify", build_profile(project.root).path)["ok"]

@@ -5,20 +5,25 @@ The archive's `profile.yml` and patches only lend their line numbers, wherever t
 """
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import canonical
 
 from ...locking.replay import outcome_of, row_logs
+from ...model.diagnostics import fails
 from ...model.lock import Snapshot
 from ...model.origins import SourceFile
 from ...model.values import MISSING
-from ...passes.rows import Edit, Row, RowLog
+from ...passes.outcome import Outcome
+from ...passes.resolve import Stack, resolve
+from ...passes.rows import Edit, RowLog
 from ...reading.patch import read_patch
 from ...reading.policy import Rule
 from ...reading.profile import Profile, read_profile
+from ...reading.sources import could_lock_as
 from ...reading.text import decode
+from ...sources.bundles import shipped_plugins
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
 from ...sources.places import yaml_name
@@ -39,7 +44,9 @@ def compile_archive(snapshot: Snapshot, options: Options, purpose: Purpose) -> C
     inputs = _with_bundles(snapshot, options)
     inputs.layers, inputs.diagnostics = [], []  # Their edits are in the lock, and were checked.
     inputs.locked_layers = list(lock.layers)
-    inputs.locked_rows = [log.as_written() for log in logs]
+    inputs.locked_rows = logs  # A `--policy` alone judges the rows that would boot.
+    if options.patches or options.sets:
+        inputs.locked_rows = [log.as_written() for log in logs]
     inputs.paths = set(lock.files.paths)
     add_locked_policy(inputs, lock)
     inputs.rules = [written.with_line(rule) for rule in inputs.rules]
@@ -56,9 +63,9 @@ def compile_archive(snapshot: Snapshot, options: Options, purpose: Purpose) -> C
 
 
 def verify_sources(snapshot: Snapshot, options: Options) -> None:
-    """Compare by meaning: the edits, the rules, and what the plugins declare."""
-    outcome_of(snapshot.lock)
-    if difference := next(_Written(snapshot, options).differences(), None):
+    """Compare by meaning: the bundles, the rules, what the plugins declare, and the rows."""
+    locked = outcome_of(snapshot.lock)
+    if difference := next(_Written(snapshot, options).differences(locked), None):
         message = (
             f"the archive's profile.yml or patch.yml does not compile to its lock: {difference}"
         )
@@ -74,13 +81,16 @@ class _Written:
         self._profile: Profile | None = None
         with inputs.collecting():
             self._profile = read_profile(_own_file(snapshot, "profile"))
+        self._is_patch_readable = False
         with inputs.collecting():
-            inputs.add_layer(read_patch(_own_file(snapshot, "patch")), inputs.files)
+            patch = read_patch(_own_file(snapshot, "patch"))
+            self._is_patch_readable = bool(patch.entries) or not fails(patch.diagnostics)
+            inputs.add_layer(patch, inputs.files)
         add_locked_layers(inputs, lock, snapshot.contents)
-        self._rows = compile_inputs(inputs, Purpose.RUN).outcome.every_row
+        self._resolved = resolve(Stack(inputs.layers), inputs.plugins, (), shipped_plugins)
         self._rules = {rule.meaning: rule for rule in self._profile.rules} if self._profile else {}
         self._edits: dict[Hashable, deque[Edit]] = defaultdict(deque)
-        for row in self._rows:
+        for row in self._resolved.outcome.every_row:
             for edit in row.edits:
                 self._edits[_meaning(row.id, edit)].append(edit)
 
@@ -95,28 +105,53 @@ class _Written:
     def with_line(self, rule: Rule) -> Rule:
         return self._rules.get(rule.meaning, rule)
 
-    def differences(self) -> Iterator[str]:
-        lock, profile = self._lock, self._profile
-        if not profile:
+    def differences(self, locked: Outcome) -> Iterator[str]:
+        """`locked` is what the lock's own edits make."""
+        if not self._profile:
             yield "profile.yml cannot be read"
-            return
+        elif not self._is_patch_readable:
+            yield "patch.yml cannot be read"
+        else:
+            yield from self._profile_differences(self._profile)
+            yield from self._bundle_differences(locked)
+            yield from self._row_differences(locked)
+
+    def _profile_differences(self, profile: Profile) -> Iterator[str]:
+        lock = self._lock
         if (profile.name, profile.version) != (lock.name, lock.version):
             yield "the name or the version differs"
         if len(profile.bundles) != len(lock.bundles):
             yield "the bundles differ"
+        for listed, bundle in zip(profile.bundles, lock.bundles.values(), strict=False):
+            if not could_lock_as(listed.wanted, bundle.name, bundle.source):
+                yield f"the source of the bundle {bundle.name} differs"
         add_locked_policy(self._inputs, lock)
         locked_rules = {rule.meaning for rule in self._inputs.rules}
         from_files = locked_rules - self._rules.keys()
         if self._rules.keys() - locked_rules or (from_files and not lock.policy.files):
             yield "the policy differs"
-        for name, locked in lock.plugins.items():
-            declared = self._inputs.plugins.get(name)
-            if not declared or declared.locked() != locked:
+
+    def _bundle_differences(self, locked: Outcome) -> Iterator[str]:
+        lock, inputs = self._lock, self._inputs
+        for name, bundle in lock.bundles.items():
+            if name not in inputs.bundles or inputs.bundles[name].version != bundle.version:
+                yield f"the name or the version of the bundle {name} differs"
+        used = [row.plugin for row in locked.rows.values() if row.plugin]
+        for name in dict.fromkeys([*lock.plugins, *used]):
+            declared = inputs.plugins.get(name)
+            if not declared or declared.locked() != lock.plugins.get(name):
                 yield f"the declaration of {name} differs"
-        written, replayed = _edits_by_row(self._rows), _edits_by_row(row_logs(lock))
-        for name in {**replayed, **written}:
-            if written.get(name) != replayed.get(name):
+
+    def _row_differences(self, locked: Outcome) -> Iterator[str]:
+        written = self._resolved.outcome
+        in_sources, in_lock = _rows_by_meaning(written), _rows_by_meaning(locked)
+        for name in {**in_lock, **in_sources}:
+            if in_sources.get(name) != in_lock.get(name):
                 yield f"the row {name!r} differs"
+        if list(written.rows) != list(locked.rows):
+            yield "the order of the rows differs"
+        for fault in self._resolved.edit_faults:
+            yield fault.message
 
 
 def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
@@ -134,11 +169,16 @@ def _own_file(snapshot: Snapshot, stem: str) -> SourceFile:
     return decode(snapshot.sources.get(name, b""), SourceFile("profile", name))
 
 
-def _edits_by_row(rows: Iterable[Row | RowLog]) -> dict[str, list[Hashable]]:
-    """Defaults are left out: the compiler fills those in, and nobody wrote them in a patch."""
+def _rows_by_meaning(outcome: Outcome) -> dict[str, object]:
+    """Defaults count only through the config, so a compiler may record them in any way."""
     return {
-        row.id: [_meaning(row.id, edit) for edit in row.edits if edit.op != "default"]
-        for row in rows
+        row.id: (
+            [_meaning(row.id, edit) for edit in row.edits if edit.op != "default"],
+            row.parent.id if row.parent and not row.removed else None,
+            canonical(row.fields),
+            outcome.bindings.get(row.id, {}),
+        )
+        for row in outcome.every_row
     }
 
 
