@@ -13,7 +13,7 @@ from .failures import CallFailed
 from .wire import dumps
 
 Kind = Literal["text", "reasoning", "tool-call"]
-StopReason = Literal["stop", "tool-calls", "max-tokens"]
+FinishKind = Literal["stop", "tool-calls", "max-tokens"]
 
 
 class Draft:
@@ -35,7 +35,7 @@ class Draft:
 class ReplyReader:
     """Reads one reply. Each protocol's subclass takes its events, and `ready` holds the chunks."""
 
-    stop_reasons: dict[str, StopReason]  # The provider's words for a good end.
+    stop_reasons: dict[str, FinishKind]  # The provider's words for a good end.
 
     def __init__(self, sent: bytes) -> None:
         self.ready: list[Chunk] = []
@@ -96,7 +96,7 @@ class ReplyReader:
                 }
             )
 
-    def stop_reason(self) -> StopReason:
+    def stop_reason(self) -> FinishKind:
         """How a reply that reached its terminal event ended. Raises if that was badly."""
         stop_reason = self.stop_reasons.get(self.reason) if self.reason else "stop"
         if stop_reason is None:
@@ -112,7 +112,7 @@ class ReplyReader:
             raise CallFailed("EMPTY_RESPONSE", "the model's reply is empty")
         return stop_reason
 
-    def closing(self, stop_reason: StopReason) -> Iterator[Chunk]:
+    def closing(self, stop_reason: FinishKind) -> Iterator[Chunk]:
         for draft in self.drafts:
             yield {"type": "block-end", "index": draft.index, "block": draft.block()}
         if self.usage:
