@@ -78,7 +78,8 @@ class Project(ScratchProject):
 
     def killed_at(self, point, *arguments):
         """Run the command, and kill it after `point` changes to names on disk."""
-        command = [sys.executable, "-c", KILLED, str(point), *arguments]
+        # Without -B, each module that Python caches would count as a change.
+        command = [sys.executable, "-B", "-c", KILLED, str(point), *arguments]
         return subprocess.run(
             command, cwd=self.root, env=os.environ | self.env, capture_output=True
         )
