@@ -19,6 +19,7 @@ plugins:
     requires: {sandbox: {}}
     dependencies: ["agent-client-protocol>=1.1"]
     access: [process]
+    widens: [approve]
     config:
       type: object
       required: [command]

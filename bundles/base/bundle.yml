@@ -66,6 +66,7 @@ plugins:
     entry: adapters.deepseek:apply
     provides: {adapter: {version: 1.0.0, features: [deepseek]}}
     access: [network]
+    credentials: [api_key]
     config:
       type: object
       properties:
@@ -78,6 +79,7 @@ plugins:
     entry: adapters.openai:apply
     provides: {adapter: {version: 1.0.0, features: [{from_config: provider}]}}
     access: [network]
+    credentials: [api_key]
     config:
       type: object
       required: [base_url]
@@ -95,6 +97,7 @@ plugins:
     entry: adapters.anthropic:apply
     provides: {adapter: {version: 1.0.0, features: [anthropic]}}
     access: [network]
+    credentials: [api_key]
     config:
       type: object
       properties:
@@ -212,6 +215,8 @@ plugins:
     entry: safety.permissions:apply
     provides: {permissions: {version: 1.0.0}}
     requires: {prompt: {}}
+    guard: true
+    widens: [preset]
     config:
       type: object
       properties:
@@ -222,6 +227,10 @@ plugins:
     entry: safety.approval:apply
     provides: {approval: {version: 1.0.0}}
     requires: {permissions: {}}
+    guard: true
+    widens: [allow]
+    narrows: [ask, deny]
+    tool_names: [allow, ask, deny]
     config:
       type: object
       properties:
@@ -236,6 +245,8 @@ plugins:
     requires:
       permissions: {}
       approval: {optional: true, live: true}
+    guard: true
+    widens: [writable]
     config:
       type: object
       properties:
@@ -281,12 +292,14 @@ plugins:
     entry: tools.change:write
     requires: {tools: {}, files: {}, sandbox: {}}
     tools: [write]
+    commands: false
 
   edit:
     description: Replaces text in a file.
     entry: tools.change:edit
     requires: {tools: {}, files: {}, sandbox: {}}
     tools: [edit]
+    commands: false
 
   bash:
     description: Runs a shell command in the sandbox.
@@ -297,6 +310,7 @@ plugins:
       spill: {optional: true}
       jobs: {optional: true}
     tools: [bash]
+    commands: true
     config:
       type: object
       properties:

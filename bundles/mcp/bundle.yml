@@ -8,6 +8,8 @@ plugins:
     requires: {tools: {}, sandbox: {}}
     dependencies: ["mcp>=2.4,<3"]
     access: [process, files, network]
+    tools: ["mcp__{server}__*"]
+    commands: false
     config:
       type: object
       required: [command]
@@ -30,6 +32,8 @@ plugins:
     requires: {tools: {}}
     dependencies: ["mcp>=2.4,<3"]
     access: [network]
+    tools: ["mcp__{server}__*"]
+    credentials: [bearer_token]
     config:
       type: object
       required: [url]

@@ -6,6 +6,7 @@ plugins:
     description: Lists the group that holds it as a preset, and chooses which outer tools its agents keep.
     entry: preset:apply
     requires: {tools: {}, presets: {optional: true}}
+    tool_names: [keep, hide]
     config:
       type: object
       properties:

@@ -11,6 +11,7 @@ plugins:
       permissions: {}
       spill: {optional: true}
     tools: [shell]
+    commands: true
     config:
       type: object
       properties:

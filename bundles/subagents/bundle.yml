@@ -57,6 +57,8 @@ plugins:
           - {when_config: tool_filter}
           - {when_config: depth_limit}
           - {when_config: continuation}
+    tools: ["{name}"]
+    tool_names: [tool_filter.allow, tool_filter.deny]
     config:
       type: object
       properties:

@@ -10,6 +10,7 @@ plugins:
       search: {optional: true}
     tools: [web_fetch, web_search]
     access: [network]
+    widens: [allow_domains, allow_addresses]
     config:
       type: object
       properties:

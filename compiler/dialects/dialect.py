@@ -8,7 +8,7 @@ from ..model.diagnostics import Diagnostic
 from ..model.layers import Layer
 from ..model.lock import Lock, Snapshot
 from ..passes.outcome import Outcome
-from ..reports.security import Security
+from ..passes.powers import Powers
 from ..sources.options import Options, Purpose
 from .compiled import Compiled, Surroundings
 
@@ -55,7 +55,8 @@ class Dialect(Protocol):
     def after_rollback(self, root: Path) -> Iterable[str]:
         """What is left for the user to do, once the profile's own files are restored."""
 
-    def security(self, lock: Lock) -> Security: ...
+    def powers(self, lock: Lock, outcome: Outcome) -> Powers:
+        """What the rows of a lock can do."""
 
-    def findings(self, lock: Lock, outcome: Outcome) -> Iterable[Diagnostic]:
+    def findings(self, lock: Lock, powers: Powers) -> Iterable[Diagnostic]:
         """What an auditor should look at, as far as the lock alone shows it."""

@@ -30,7 +30,7 @@ from .document import seal
 
 
 def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> Lock:
-    used = inputs.plugins.keys() & {row.plugin for row in outcome.rows.values()}
+    used = inputs.plugins.keys() & {name for row in outcome.every_row for name in row.plugins_ever}
     body = LockBody(
         api=API,
         name=inputs.name,
@@ -42,7 +42,7 @@ def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> L
         ),
         files=LockedFiles(inputs.content().digest, tuple(sorted(inputs.paths))),
         layers=(*inputs.locked_layers, *map(lock_layer, inputs.layers)),
-        plugins={name: inputs.plugins[name].locked() for name in sorted(used)},
+        plugins={name: inputs.plugins[name].locked for name in sorted(used)},
         rows=tuple(_row(row, outcome, inputs.plugins) for row in outcome.rows.values()),
         removed=tuple(_row(row, outcome, {}) for row in outcome.removed.values()),
         boot_order=tuple(boot_order),

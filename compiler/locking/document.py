@@ -102,7 +102,8 @@ def _layer_json(layer: LockedLayer) -> JsonObject:
 
 
 def _plugin_json(plugin: LockedPlugin) -> JsonObject:
-    declared = {key: value for key, value in plugin._asdict().items() if value}
+    silent = LockedPlugin._field_defaults
+    declared = {key: value for key, value in plugin._asdict().items() if value != silent[key]}
     return {key: list(v) if isinstance(v, tuple) else v for key, v in declared.items()}
 
 

@@ -42,7 +42,11 @@ class LockedLayer(NamedTuple):
 
 
 class LockedPlugin(NamedTuple):
-    """What `bundle.yml` declares of a plugin, as far as boot and an audit need it."""
+    """What `bundle.yml` declares of a plugin, as far as boot and an audit need it.
+
+    `widens` and `narrows` give each config key with the `default` and `enum` of its schema.
+    `commands` and `leaves_open` are None where the plugin does not say.
+    """
 
     entry: str = ""
     provides: Mapping[str, JsonObject] = {}
@@ -50,6 +54,13 @@ class LockedPlugin(NamedTuple):
     tools: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
     access: tuple[str, ...] = ()
+    guard: bool = False
+    widens: Mapping[str, JsonObject] = {}
+    narrows: Mapping[str, JsonObject] = {}
+    tool_names: tuple[str, ...] = ()
+    credentials: tuple[str, ...] = ()
+    commands: bool | None = None
+    leaves_open: tuple[Any, ...] | None = None
 
 
 class Author(NamedTuple):
@@ -127,6 +138,7 @@ class Lock:
 
     def __init__(self, body: LockBody, manifest: Manifest) -> None:
         self.manifest, self.digest = manifest, manifest.digest
+        self.format: int = manifest.document["format"]
         self.api, self.name, self.version = body.api, body.name, body.version
         self.bundles = {bundle.name: bundle for bundle in body.bundles}
         self.files, self.layers, self.plugins = body.files, body.layers, body.plugins
@@ -138,6 +150,11 @@ class Lock:
         """The content that is kept with this lock, in generations and archives."""
         bundles = [bundle for bundle in self.bundles.values() if bundle.source.is_kept]
         return [*bundles, self.files] if self.files.paths else [*bundles]
+
+    @property
+    def shipped_layers(self) -> set[str]:
+        """The layers of the bundles that come with tackroom."""
+        return {f"bundle:{name}" for name, each in self.bundles.items() if each.source.is_shipped}
 
     def layers_at(self, stage: Stage) -> list[LockedLayer]:
         return [layer for layer in self.layers if stage_of(layer.name) is stage]

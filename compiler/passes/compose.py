@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tackroom.runtime.values import FieldPath, parse_path
+from tackroom.runtime.values import FieldPath, format_path, parse_path
 
 from ..model.diagnostics import Diagnostic, Related, suggest
 from ..model.layers import Layer
 from ..model.origins import Origin
 from ..model.values import MISSING, Map, Seq
 from ..reading.bundle import Plugin
+from ..reading.config_schema import declared, schema_at
+from ..reading.shapes import describe
 from ..reading.yaml12 import MAX_DEPTH
 from .defaults import seed_defaults
 from .rows import Edit, EditError, Row, RowLog
@@ -185,13 +187,39 @@ class Composition:
             elif op == "set":
                 path, new = parse_path(value["path"]), value["value"]
                 self._seed(row, [path[1:-1]])
+                if new is None:
+                    self._check_deletion(row, path, origin)
                 row.apply(Edit(op, origin, path, MISSING if new is None else new))
             else:
                 if op in ("append", "merge"):
                     self._seed(row, _extended(value, (), lists=op == "append"))
-                self._edit(row, Edit(op, origin, ("bind" if op == "bind" else "config",), value))
+                start = ("bind" if op == "bind" else "config",)
+                if op in ("merge", "bind"):
+                    for path, at in _deletions(value, start):
+                        self._check_deletion(row, path, at)
+                self._edit(row, Edit(op, origin, start, value))
         if "disabled" in entry:
             row.apply(Edit("disabled", entry.at["disabled"], ("disabled",), entry["disabled"]))
+
+    def _check_deletion(self, row: Row, path: FieldPath, origin: Origin) -> None:
+        """Warn of a null for a key that neither the row nor its plugin knows: it does nothing."""
+        plugin = self._plugins.get(row.plugin or "")
+        if not plugin or row.get(path)[0] is not MISSING:
+            return
+        if path[0] == "bind":
+            known = list(plugin.requires)
+        else:
+            known = list(declared(schema_at(plugin.schema, path[1:-1]), plugin.schema))
+        if path[-1] in known:
+            return
+        holder = row.get(path[:-1])[0]
+        known += holder if isinstance(holder, Map) else ()
+        field = describe(format_path(path))
+        message = f"row {row.id!r} has no {field} to delete"
+        hint = suggest(path[-1], known, "give it a value, as `key: value`, or remove it")
+        self.diagnostics.append(
+            Diagnostic("UNKNOWN_KEY", message, origin, hint, severity="warning")
+        )
 
     def _seed(self, row: Row, paths: Iterable[FieldPath]) -> None:
         """Put the schema's default in place first, so that an edit adds to it."""
@@ -203,6 +231,14 @@ class Composition:
         self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
     ) -> None:
         self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
+
+
+def _deletions(patch: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Origin]]:
+    for key, value in patch.items():
+        if value is None:
+            yield (*path, key), patch.at[key]
+        elif isinstance(value, Map):
+            yield from _deletions(value, (*path, key))
 
 
 def _extended(patch: Map, path: FieldPath, *, lists: bool) -> Iterator[FieldPath]:

@@ -5,14 +5,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tackroom.runtime.manifest.model import HOST
-from tackroom.runtime.validation import Deferred
-from tackroom.runtime.values import JsonObject, parse_path
+from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, Related, nearest, suggest
 from ..model.origins import Origin
 from ..model.values import MISSING
 from ..reading.bundle import Plugin
 from .compose import Composition
+from .features import features_of
 from .rows import Row
 from .validate import Catalogue
 
@@ -87,27 +87,12 @@ class Negotiation:
                 self._by_feature.setdefault((row.parent, key, feature), []).append(offer)
 
     def _features(self, row: Row, settings: JsonObject) -> dict[str, Origin]:
-        """`from_config` gives a key's text or texts. `when_config` gives the key, if it is set."""
-        found = {}
-        for feature in settings.get("features", ()):
-            if isinstance(feature, str):
-                found[feature] = row.introduced
-                continue
-            for kind, key in feature.items():
-                value, origin = row.get(("config", *_path(key)))
-                if value is True or (kind == "when_config" and value and value is not MISSING):
-                    found[key] = origin
-                elif kind == "from_config":
-                    found |= self._named(row, key, value, origin.of_value())
-        return found
-
-    def _named(self, row: Row, key: str, value: object, origin: Origin) -> dict[str, Origin]:
-        items = value if isinstance(value, list) else [value]
-        if any(isinstance(item, Deferred) for item in items):
+        features = features_of(row, settings.get("features", ()))
+        for key, origin in features.unknown.items():
             message = f"row {row.id!r}: `{key}` chooses a provider at compile time"
             hint = "write the value itself, and change it with --set or a patch"
             self._report("INVALID_CONFIG", message, origin, hint)
-        return {item: origin for item in items if isinstance(item, str)}
+        return features.known
 
     def _bind(self, row: Row, plugin: Plugin) -> Iterator[tuple[str, list[str]]]:
         chosen = row.fields.get("bind", {})
@@ -251,10 +236,3 @@ class Negotiation:
         self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
     ) -> None:
         self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
-
-
-def _path(key: str) -> tuple[str | int, ...]:
-    try:
-        return parse_path(key)
-    except ValueError:
-        return (key,)

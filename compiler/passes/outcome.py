@@ -1,24 +1,37 @@
 """What the passes come to."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
+from ..model.origins import Origin
+from ..model.stages import is_late
 from ..model.values import plain
 from .rows import Row
 
 Bindings = Mapping[str, Mapping[str, list[str]]]  # For each row and need, the rows that serve it.
 
 
-class Outcome(NamedTuple):
+class Outcome:
     """Rows with their defaults filled in, in order, groups before their children."""
 
-    rows: Mapping[str, Row]
-    removed: Mapping[str, Row]
-    bindings: Bindings
+    def __init__(
+        self, rows: Mapping[str, Row], removed: Mapping[str, Row], bindings: Bindings
+    ) -> None:
+        self.rows, self.removed, self.bindings = rows, removed, bindings
 
     @property
     def every_row(self) -> list[Row]:
         return [*self.rows.values(), *self.removed.values()]
+
+    @cached_property
+    def last_late_edit(self) -> Origin:
+        """The home or CLI edit to blame for a change of bindings, where no better one is known."""
+        edits = [
+            edit for row in (*self.removed.values(), *self.rows.values()) for edit in row.edits
+        ]
+        late = [edit for edit in edits if is_late(edit.origin.layer)] or edits
+        return next((edit for edit in reversed(late) if edit.op == "bind"), late[-1]).origin
 
     def is_shadowed(self, row_id: str) -> bool:
         """Say whether several rows were given this id. All but the last are then named `ID#N`."""

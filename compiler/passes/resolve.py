@@ -1,6 +1,6 @@
 """Runs the passes in order: compose, fill defaults, negotiate, validate, enforce the policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
@@ -13,8 +13,10 @@ from .negotiate import Negotiation
 from .order import boot_order
 from .outcome import Outcome
 from .policy import check_policy
+from .powers import Declarations, Powers
 from .rows import EditError, RowLog
-from .validate import Catalogue, check_dropped, check_rows, check_tools
+from .tool_names import check_duplicates, check_listed
+from .validate import Catalogue, check_dropped, check_rows
 
 
 class Stack(NamedTuple):
@@ -41,23 +43,33 @@ class Resolved(NamedTuple):
     diagnostics: list[Diagnostic]
 
 
-def resolve(
-    stack: Stack, plugins: Mapping[str, Plugin], rules: Sequence[Rule], catalogue: Catalogue
-) -> Resolved:
+class Known(NamedTuple):
+    """What the bundles say. `shipped` are the layers of those that come with tackroom."""
+
+    plugins: Mapping[str, Plugin]
+    declarations: Declarations
+    shipped: Collection[str]
+    catalogue: Catalogue
+
+
+def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
+    plugins, catalogue = known.plugins, known.catalogue
     composition, negotiation, outcome = _bind(stack, plugins, catalogue)
+    powers = Powers(outcome, known.declarations)
     order, cycles = boot_order(outcome.rows, outcome.bindings)
     found = [
         *composition.diagnostics,
         *check_rows(outcome.rows, plugins, catalogue),
         *check_dropped(composition.dropped),
-        *check_tools(outcome.rows.values(), plugins),
+        *check_duplicates(powers),
+        *check_listed(powers, catalogue),
         *negotiation.diagnostics,
         *cycles,
     ]
     if rules:
         early = stack.as_sealed()
         sealed = _bind(early, plugins, catalogue)[2] if early else outcome
-        found += check_policy(rules, outcome, sealed, plugins)
+        found += check_policy(rules, powers, sealed, plugins, known.shipped)
 
     def in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
         return sorted(diagnostics, key=lambda d: composition.rank(d.origin))

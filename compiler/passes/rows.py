@@ -80,6 +80,21 @@ class Row:
         return self.edits[0].value.get("name")
 
     @property
+    def plugins_ever(self) -> list[str]:
+        """Every plugin that the row has had, oldest first."""
+        names = []
+        for edit in self.edits:
+            if edit.op == "insert":
+                names.append(edit.value.get("name"))
+            elif edit.path == ("name",):
+                names.append(edit.value)
+        return [name for name in names if isinstance(name, str)]
+
+    @property
+    def is_enabled(self) -> bool:
+        return not (self.removed or self.disabled_by)
+
+    @property
     def is_group(self) -> bool:
         return bool(self.fields.get("group"))
 
@@ -128,6 +143,15 @@ class Row:
                 changes.append(Change(edit.op, at if path else edit.origin, plain(after)))
             value, origin = after if after is MISSING else plain(after), at
         return changes
+
+    def before_removal(self) -> "Row":
+        """The row as it last stood."""
+        if not self.removed:
+            return self
+        earlier = Row(self.id, self.parent)
+        for edit in self.edits[:-1]:
+            earlier.apply(edit)
+        return earlier
 
     def walk(self) -> Iterator["Row"]:
         yield self

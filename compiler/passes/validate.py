@@ -99,19 +99,6 @@ def _check_groups(row: Row, plugin: Plugin, rows: Mapping[str, Row]) -> Iterator
                 yield Diagnostic("INVALID_CONFIG", message, row.config.at[key].of_value(), hint)
 
 
-def check_tools(rows: Iterable[Row], plugins: Mapping[str, Plugin]) -> Iterator[Diagnostic]:
-    """Report two enabled rows of one scope that register a tool of one name."""
-    owners: dict[tuple[Row | None, str], Row] = {}
-    for row in rows:
-        plugin = plugins.get(row.plugin or "")
-        for tool in plugin.declared.get("tools", ()) if plugin and not row.disabled_by else ():
-            if (first := owners.setdefault((row.parent, tool), row)) is not row:
-                message = f"rows {first.id!r} and {row.id!r} both register the tool {tool!r}"
-                related = [Related(f"{first.id!r} is inserted here", first.introduced)]
-                hint = f"disable one: `- {{id: {first.id}, disabled: true}}`"
-                yield Diagnostic("DUPLICATE_TOOL", message, row.introduced, hint, related)
-
-
 def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:
     """Warn of each `config` that lost keys, with what they were and what holds now."""
     for row, origin, keys in dropped:

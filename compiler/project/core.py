@@ -341,7 +341,8 @@ class Project:
             raise DiagnosticError(*inputs.diagnostics)
         for bundle in lock.bundles.values():
             inputs.admits(bundle.source.address, None)
-        breaches = check_policy(inputs.rules, outcome, sealed_outcome_of(lock), {})
+        powers, sealed = dialect_of_lock(lock).powers(lock, outcome), sealed_outcome_of(lock)
+        breaches = check_policy(inputs.rules, powers, sealed, shipped=lock.shipped_layers)
         return [*inputs.diagnostics, *breaches]
 
     def _side(self, name: str) -> "Side":

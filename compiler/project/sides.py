@@ -15,15 +15,17 @@ from ..reports.diff import Side
 
 
 def side_of(lock: Lock, contents: Mapping[str, Content] = {}) -> Side:
-    return Side(lock, outcome_of(lock), dialect_of_lock(lock).security(lock), contents)
+    return Side(lock, dialect_of_lock(lock).powers(lock, outcome_of(lock)), contents)
 
 
 def compiled_side(compiled: Compiled) -> Side:
     """Unlike a lock alone, it knows the line of each change."""
     lock = compiled.lock
-    return Side(lock, compiled.outcome, dialect_of_lock(lock).security(lock), compiled.contents)
+    return Side(lock, dialect_of_lock(lock).powers(lock, compiled.outcome), compiled.contents)
 
 
 def audit_of(lock: Lock, outcome: Outcome, more: Iterable[Diagnostic] = ()) -> Audit:
     """`more` are the findings that only the sources or a policy can give."""
-    return Audit(lock, outcome, [*more, *dialect_of_lock(lock).findings(lock, outcome)])
+    dialect = dialect_of_lock(lock)
+    powers = dialect.powers(lock, outcome)
+    return Audit(lock, powers, [*more, *dialect.findings(lock, powers)])

@@ -1,5 +1,6 @@
 """`bundle.yml`: all that the compiler knows of a bundle's plugins."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,14 +8,14 @@ from typing import Any, NamedTuple
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import API
 from tackroom.runtime.validation import Validator
-from tackroom.runtime.values import JsonObject
+from tackroom.runtime.values import JsonObject, parse_path
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import LockedPlugin
 from ..model.origins import Origin, SourceFile
 from ..model.sources import Source
 from ..model.values import Map, Seq, follow, plain
-from .config_schema import closed, resolve
+from .config_schema import closed, declared, flatten, resolve, schema_at
 from .shapes import read_checked
 
 
@@ -31,7 +32,9 @@ class Plugin:
     def validator(self) -> Validator:
         return Validator(closed(self.schema))
 
+    @cached_property
     def locked(self) -> LockedPlugin:
+        left_open = self.declared.get("leaves_open")
         return LockedPlugin(
             entry=self.declared["entry"],
             provides=plain(self.provides),
@@ -39,7 +42,30 @@ class Plugin:
             tools=tuple(self.declared.get("tools", ())),
             dependencies=tuple(self.declared.get("dependencies", ())),
             access=tuple(self.declared.get("access", ())),
+            guard=self.declared.get("guard", False),
+            widens=self._scales("widens"),
+            narrows=self._scales("narrows"),
+            tool_names=tuple(self.declared.get("tool_names", ())),
+            credentials=tuple(self.declared.get("credentials", ())),
+            commands=self.declared.get("commands"),
+            leaves_open=None if left_open is None else tuple(plain(left_open)),
         )
+
+    def key_schema(self, key: str) -> Any:
+        """The schema of a config key that a declaration names; None if there is no such key."""
+        try:
+            return schema_at(self.schema, parse_path(key)) or None
+        except ValueError:
+            return None
+
+    def _scales(self, declaration: str) -> dict[str, JsonObject]:
+        scales: dict[str, JsonObject] = {}
+        for key in self.declared.get(declaration, ()):
+            rules = flatten(self.key_schema(key), self.schema)
+            scales[key] = {
+                word: plain(rules[word]) for word in ("default", "enum") if word in rules
+            }
+        return scales
 
 
 class Bundle(NamedTuple):
@@ -87,11 +113,14 @@ def check_entries(bundle: Bundle) -> Iterator[Diagnostic]:
 
 
 def _check(plugin: Plugin) -> Iterator[Diagnostic]:
-    for error in Validator(plugin.schema).schema_faults():
+    malformed = Validator(plugin.schema).schema_faults()
+    for error in malformed:
         _, origin = follow(plugin.declared, ("config", *error.absolute_path), plugin.origin)
         message = f"the config of {plugin.name} is not JSON Schema: {error.message[:200]}"
         yield Diagnostic("INVALID_VALUE", message, origin, "follow JSON Schema 2020-12")
     yield from _check_refs(plugin.schema, plugin.schema)
+    if not malformed:
+        yield from _check_named_keys(plugin)
     for settings in plugin.provides.values():
         if not str(settings.get("version", "1")).replace(".", "").isdigit():
             from packaging.version import Version
@@ -107,6 +136,31 @@ def _check(plugin: Plugin) -> Iterator[Diagnostic]:
 
         for index in range(len(dependencies)):
             yield from _check_text(dependencies, index, Requirement, '"jira>=3"')
+
+
+def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
+    """A declaration about a key that the config lacks would guard nothing."""
+    named: list[tuple[str, str, Origin]] = []
+    for kind in ("widens", "narrows", "tool_names", "credentials", "tools", "leaves_open"):
+        items = plugin.declared.get(kind, Seq())
+        for item, origin in zip(items, items.at, strict=True):
+            if isinstance(item, Map):
+                keys = list(item.values())
+            elif kind in ("tools", "leaves_open"):
+                keys = re.findall(r"\{(\w+)\}", item)
+            else:
+                keys = [item]
+            named += [(kind, key, origin) for key in keys]
+    for kind, key, origin in named:
+        if plugin.key_schema(key) is None:
+            message = f"`{kind}` names {key!r}, which the config of {plugin.name} lacks"
+            hint = suggest(
+                key, declared(plugin.schema, plugin.schema), "describe it under `config`"
+            )
+            yield Diagnostic("UNKNOWN_KEY", message, origin, hint)
+        elif kind == "narrows" and key in plugin.declared.get("widens", ()):
+            message = f"{key!r} cannot both widen and narrow {plugin.name}"
+            yield Diagnostic("INVALID_VALUE", message, origin, "keep one of the two")
 
 
 def _check_text(

@@ -8,18 +8,19 @@ from ..locking.document import bundle_json, policy_json
 from ..model.diagnostics import Diagnostic
 from ..model.lock import Lock, LockedBundle
 from ..model.origins import Origin
-from ..passes.outcome import Outcome
+from ..passes.powers import Powers
 from ..passes.rows import Row, changing_layers
 from .problems import render, summary
 from .text import count, markdown, markdown_table, paint, paint_layer, spell, table, whence
 
 _SEVERITIES = ("error", "warning", "note")
+_COMMANDS_CAN = {"files": "read files", "network": "use the network"}
 
 
 class Audit:
-    def __init__(self, lock: Lock, outcome: Outcome, findings: Iterable[Diagnostic]) -> None:
-        self.lock, self.outcome = lock, outcome
-        self.rows = outcome.every_row
+    def __init__(self, lock: Lock, powers: Powers, findings: Iterable[Diagnostic]) -> None:
+        self.lock, self.powers, self.outcome = lock, powers, powers.outcome
+        self.rows = self.outcome.every_row
         self.findings = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
         self.title = f"{lock.name} {lock.version} at {short(lock.digest)}"
 
@@ -37,7 +38,7 @@ class Audit:
         }
 
     def row_json(self, row: Row) -> JsonObject:
-        declared, bundle = self.lock.plugin(row.plugin), self._bundle_of(row)
+        declared, bundle = self.powers.declared(row), self._bundle_of(row)
         return {
             "id": row.id,
             "plugin": _plugin(row),
@@ -46,8 +47,11 @@ class Audit:
             "introduced_by": row.introduced.to_json(),
             "changed_by": [origin.to_json() for origin in changing_layers(row)],
             "bundle": bundle_json(bundle) if bundle else None,
-            "access": list(declared.access),
-            "tools": list(declared.tools),
+            "access": self.powers.access(row),
+            "tools": self.powers.tools(row),
+            "guard": self.powers.is_guard(row),
+            "commands": self.powers.runs_commands(row),
+            "dependencies": list(declared.dependencies),
         }
 
     def text(self) -> Iterator[str]:
@@ -65,6 +69,8 @@ class Audit:
         yield from table(map(_painted, self._bundles()), ("BUNDLE", "VERSION", "SOURCE", "DIGEST"))
         yield ""
         yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
+        if needed := self._dependencies():
+            yield from ("", *table(map(_painted, needed), ("PYTHON DEPENDENCY", "NEEDED BY")))
         if rules := self._rules():
             yield from ("", *table(map(_painted, rules), ("POLICY", "")))
         for found in self.findings:
@@ -90,6 +96,8 @@ class Audit:
         yield from _section(
             "Plugins", ("Row", "Plugin", "Introduced by", "Changed by", "Access"), rows
         )
+        if needed := self._dependencies():
+            yield from _section("Python dependencies", ("Requirement", "Needed by"), needed)
         if rules := self._rules():
             yield from _section("Policy", ("Rule", "Of"), rules)
 
@@ -102,7 +110,17 @@ class Audit:
         return None
 
     def _access(self, row: Row) -> str:
-        return ", ".join(self.lock.plugin(row.plugin).access)
+        kinds = list(self.powers.declared(row).access)
+        if by_commands := self.powers.command_access(row):
+            kinds.append(f"commands can {' and '.join(_COMMANDS_CAN[k] for k in by_commands)}")
+        return ", ".join(kinds)
+
+    def _dependencies(self) -> list[Sequence[str]]:
+        needed_by: dict[str, list[str]] = {}
+        for row in self.outcome.rows.values():
+            for requirement in self.powers.declared(row).dependencies:
+                needed_by.setdefault(requirement, []).append(_title(row))
+        return [(text, ", ".join(rows)) for text, rows in sorted(needed_by.items())]
 
     def _bundles(self) -> list[Sequence[str]]:
         return [

@@ -9,17 +9,24 @@ from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, flatten
 from .text import markdown, markdown_table, paint, spell, table
 
+_LISTS = {
+    "tools": "Tools",
+    "access": "Access",
+    "dependencies": "Dependencies",
+    "widens": "Widened by",
+    "narrows": "Narrowed by",
+}
+
 
 def plugin_json(plugin: Plugin) -> JsonObject:
-    lists = {
-        key: plain(plugin.declared.get(key, [])) for key in ("tools", "access", "dependencies")
-    }
+    lists = {key: plain(plugin.declared.get(key, [])) for key in _LISTS}
     return {
         "name": plugin.name,
         "description": plugin.declared.get("description", ""),
         "provides": plain(plugin.provides),
         "requires": plain(plugin.requires),
         **lists,
+        "guard": plugin.locked.guard,
         "config": plain(plugin.schema),
     }
 
@@ -67,9 +74,11 @@ def _facts(plugin: Plugin) -> Iterator[tuple[str, str]]:
     for title, services in (("Offers", plugin.provides), ("Needs", plugin.requires)):
         if services:
             yield title, ", ".join(_service(key, settings) for key, settings in services.items())
-    for key in ("tools", "access", "dependencies"):
+    if plugin.locked.guard:
+        yield "Guard", "yes"
+    for key, title in _LISTS.items():
         if listed := plugin.declared.get(key):
-            yield key.capitalize(), ", ".join(listed)
+            yield title, ", ".join(listed)
 
 
 def _service(key: str, settings: JsonObject) -> str:

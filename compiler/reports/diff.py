@@ -11,10 +11,9 @@ from ..model.lock import Lock, LockedBundle, Part, Provenance
 from ..model.origins import Origin, SourceFile
 from ..model.values import EXPRESSION, MISSING, find_references, kind_of, plain
 from ..passes.outcome import Outcome
-from ..passes.policy import GUARD_SERVICES
+from ..passes.powers import Powers
 from ..passes.rows import Change, Row
 from .contrast import contrast
-from .security import Security
 from .text import spell
 
 
@@ -22,16 +21,29 @@ class Side(NamedTuple):
     """With `contents`, a change of code names the files."""
 
     lock: Lock
-    outcome: Outcome
-    security: Security
+    powers: Powers
     contents: Mapping[str, Content] = {}
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.powers.outcome
 
     def content(self, part: Part) -> Content | None:
         nothing = Content({})
         return nothing if part.digest == nothing.digest else self.contents.get(part.digest)
 
     def is_powerful(self, row: Row) -> bool:
-        return self.security.is_sensitive(row) or bool(self.lock.plugin(row.plugin).tools)
+        declared = self.powers.declared(row)
+        brings_code = bool(declared.tools or declared.dependencies)
+        return brings_code or self.powers.is_sensitive(row) or self.powers.runs_commands(row)
+
+    def facts(self, row: Row) -> dict[str, list[str]]:
+        """What a row's declaration lets it do."""
+        return {
+            "tools": self.powers.tools(row),
+            "access": self.powers.access(row),
+            "dependencies": list(self.powers.declared(row).dependencies),
+        }
 
 
 class Difference(NamedTuple):
@@ -79,7 +91,7 @@ def _rows(old: Side, new: Side) -> Iterator[Difference]:
         if name not in new.outcome.rows:
             gone = new.outcome.removed.get(name)
             origin = gone.edits[-1].origin if gone else row.introduced
-            plugin, is_guard = row.plugin or "group", old.security.is_guard(row)
+            plugin, is_guard = row.plugin or "group", old.powers.is_guard(row)
             yield Difference("removed", name, plugin, plugin, None, origin, is_guard)
     for name, row in new.outcome.rows.items():
         if before := old.outcome.rows.get(name):
@@ -89,12 +101,9 @@ def _rows(old: Side, new: Side) -> Iterator[Difference]:
 
 
 def _added(side: Side, row: Row) -> Difference:
-    plugin, declared = row.plugin or "group", side.lock.plugin(row.plugin)
+    plugin = row.plugin or "group"
     facts = [plugin]
-    if declared.tools:
-        facts.append(f"tools: {', '.join(declared.tools)}")
-    if declared.access:
-        facts.append(f"access: {', '.join(declared.access)}")
+    facts += [f"{kind}: {', '.join(listed)}" for kind, listed in side.facts(row).items() if listed]
     if row.disabled_by:
         facts.append("disabled")
     after = {"plugin": plugin, "config": plain(row.config)}
@@ -107,8 +116,8 @@ class _RowChanges:
 
     def __init__(self, old: Side, before: Row, new: Side, row: Row) -> None:
         self._old, self._before, self._new, self._row = old, before, new, row
-        self._was_guard = old.security.is_guard(before)
-        self._is_sensitive = self._was_guard or new.security.is_sensitive(row)
+        self._was_guard = old.powers.is_guard(before)
+        self._is_sensitive = self._was_guard or new.powers.is_sensitive(row)
 
     def all(self) -> list[Difference]:
         return [*self._standing(), *self._fields(), *self._bindings(), *self._declarations()]
@@ -153,16 +162,19 @@ class _RowChanges:
             if was != now:
                 chosen, at = row.get(("bind", key))
                 origin = None if chosen is MISSING else at
-                security = key in GUARD_SERVICES or self._is_sensitive
+                security = key in self._new.powers.guard_services or self._is_sensitive
                 yield _changed("binding", f"{row.id}: {key}", was, now, origin, security=security)
 
     def _declarations(self) -> Iterator[Difference]:
-        if self._before.plugin != self._row.plugin:
-            return
-        old, new = (side.lock.plugin(self._row.plugin) for side in (self._old, self._new))
-        for kind, was, now in (("access", old.access, new.access), ("tools", old.tools, new.tools)):
-            if was != now:
-                yield _changed(kind, self._row.id, list(was), list(now), security=True)
+        old, new = self._old.facts(self._before), self._new.facts(self._row)
+        for kind, now in new.items():
+            if old[kind] != now:
+                yield _changed(kind, self._row.id, old[kind], now, security=True)
+        if self._before.plugin == self._row.plugin:
+            sides = _guarding(self._old, self._before), _guarding(self._new, self._row)
+            for path, before, after in _changed_fields(*sides, ()):
+                subject = f"{self._row.id}: {format_path(path)}"
+                yield _changed("declaration", subject, before, after, security=True)
 
     def _cause(self, path: FieldPath) -> Origin:
         """The edit that wrote the new value; or, if an edit merely went away, that one."""
@@ -170,6 +182,18 @@ class _RowChanges:
         if len(now) < len(then) and _gist(now) == _gist(then[: len(now)]):
             return then[-1].origin
         return now[-1].origin if now else self._row.get(path)[1]
+
+
+def _guarding(side: Side, row: Row) -> JsonObject:
+    """The declarations on which the audit's findings rest."""
+    declared = side.powers.declared(row)
+    return {
+        "guard": declared.guard,
+        "commands": declared.commands,
+        "widens": list(declared.widens),
+        "narrows": list(declared.narrows),
+        "credentials": list(declared.credentials),
+    }
 
 
 def _written(row: Row, path: FieldPath) -> list[Change]:
@@ -208,12 +232,23 @@ def _bundle(
     if was.version != now.version:
         yield _changed("version", subject, was.version, now.version)
     if was.source != now.source:
-        summary = f"{was.source.describe()} -> {now.source.describe()}"
-        sides = was.source.to_json(), now.source.to_json()
-        yield Difference("source", subject, summary, *sides, security=True)
+        yield _source(subject, was, now)
     if was.digest != now.digest:
         origin = Origin(SourceFile(f"bundle:{now.name}", now.source.folder or f"<{now.name}>"))
         yield _content("code", subject, old, was, new, now)._replace(origin=origin, security=True)
+
+
+def _source(subject: str, was: LockedBundle, now: LockedBundle) -> Difference:
+    old, new = was.source.to_json(), now.source.to_json()
+    summary = f"{was.source.describe()} -> {now.source.describe()}"
+    is_same_place = was.source.describe() == now.source.describe()
+    if is_same_place:  # As when `rev` becomes another name of the same commit.
+        changed = _changed_fields(old, new, ())
+        summary = ", ".join(
+            f"{path[0]} {contrast(before, after)}" for path, before, after in changed
+        )
+    is_same_code = is_same_place and was.digest == now.digest
+    return Difference("source", subject, summary, old, new, security=not is_same_code)
 
 
 def _content(kind: str, subject: str, old: Side, was: Part, new: Side, now: Part) -> Difference:
@@ -240,7 +275,8 @@ def _policy(old: Side, new: Side) -> Iterator[Difference]:
 
 def _outline(old: Side, new: Side) -> Iterator[Difference]:
     before, after = (
-        {"name": lock.name, "version": lock.version, "api": lock.api, **lock.extras}
+        {"name": lock.name, "version": lock.version, "api": lock.api, "format": lock.format}
+        | dict(lock.extras)
         for lock in (old.lock, new.lock)
     )
     for key in {**before, **after}:

@@ -1,6 +1,5 @@
 """What an auditor should look at, in any dialect. Each check works on a lock alone."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,14 +10,13 @@ from ..model.diagnostics import Diagnostic, Related
 from ..model.lock import Lock
 from ..model.origins import Origin
 from ..model.stages import Stage
-from ..model.values import MISSING, Seq, find_references, is_changeable_at_boot
+from ..model.values import MISSING, Map, Seq, find_references, is_changeable_at_boot
 from ..passes.outcome import Outcome
+from ..passes.powers import Powers
 from ..passes.rows import Edit, Row, leaves
-from .security import Security
 from .text import spell
 from .why import touched
 
-_SECURITY_KEY = re.compile("allow|deny|writable|private|insecure|verify")
 _ACCEPTABLE = ("LOOSENED_GUARD", "UNCOVERED_TOOL")
 
 
@@ -34,17 +32,29 @@ def loosened(row: Row, origin: Origin, what: str) -> Diagnostic:
 
 def with_accepted(found: Iterable[Diagnostic], lock: Lock, outcome: Outcome) -> list[Diagnostic]:
     """Make a note of each finding about a value that the policy's `equals` asserts."""
-    asserted = set()  # By identity: in a lock alone, all origins in one file are equal.
+    asserted: set[int] = set()  # By identity: in a lock alone, all origins in a file are equal.
     for assertion in lock.policy.equals:
         name, *path = parse_path(assertion.field)
         if row := outcome.rows.get(str(name)):
-            asserted.add(id(row.get(tuple(path))[1]))
+            asserted.update(map(id, _origins(*row.get(tuple(path)))))
+            asserted.update(id(change.origin) for change in row.history(tuple(path)))
 
     def is_accepted(diagnostic: Diagnostic) -> bool:
         places = [diagnostic.origin, *(related.origin for related in diagnostic.related)]
         return diagnostic.code in _ACCEPTABLE and not asserted.isdisjoint(map(id, places))
 
     return [d._replace(severity="note") if is_accepted(d) else d for d in found]
+
+
+def _origins(value: Any, origin: Origin) -> Iterator[Origin]:
+    """The place of a value, and of everything in it."""
+    yield origin
+    if isinstance(value, Map):
+        for key, item in value.items():
+            yield from _origins(item, value.at[key])
+    elif isinstance(value, Seq):
+        for item, at in zip(value, value.at, strict=True):
+            yield from _origins(item, at)
 
 
 def describe_edit(edit: Edit) -> str:
@@ -71,13 +81,13 @@ def foreign_edits(row: Row) -> Iterator[Diagnostic]:
             yield finding("BUNDLE_EDITS_ROW", message, edit.origin, hint, related)
 
 
-def left_to_environment(row: Row, security: Security) -> Iterator[Diagnostic]:
+def left_to_environment(row: Row, powers: Powers) -> Iterator[Diagnostic]:
     """Report each field that bears on security, and is decided only at boot."""
-    if row.removed or row.fields.get("disabled") is True or not security.is_sensitive(row):
+    if row.removed or row.fields.get("disabled") is True:
         return
     for path, reference in find_references(row.fields):
         field = format_path(path)
-        matters = security.is_guard(row) or _SECURITY_KEY.search(field)
+        matters = powers.bears_on_security(row, path)
         if matters and is_changeable_at_boot(reference) and not names_credential(path[-1]):
             message = f"{row.id}.{field} is {spell(reference, 80)}, and can change at any start"
             origin = row.get(path)[1]

@@ -1,106 +1,166 @@
-"""Findings about the sandbox, approval and permission rows, and about tools that evade them."""
+"""Findings about guards that were loosened, and about tools that evade them."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from typing import Any
+
+from tackroom.runtime.values import FieldPath, JsonObject
 
 from ..model.diagnostics import Diagnostic, Related
-from ..model.lock import Lock
 from ..model.origins import Origin
-from ..model.values import MISSING, plain
-from ..passes.outcome import Outcome
-from ..passes.policy import GUARD_SERVICES
-from ..passes.rows import Row
+from ..model.values import MISSING, Seq, kind_of, plain
+from ..passes.features import config_path
+from ..passes.powers import Listed, Powers
+from ..passes.rows import Change, Row
 from .findings import finding, loosened
-from .security import Security
 from .text import spell
-
-_PRESETS = ["read-only", "workspace-write", "danger-full-access"]
-_RUNS_COMMANDS = {"run_code", "workflow", "shell"}
 
 
 class Guards:
-    def __init__(self, lock: Lock, outcome: Outcome) -> None:
-        self._lock, self._outcome, self._security = lock, outcome, Security(lock)
+    def __init__(self, powers: Powers) -> None:
+        self._powers = powers
         self._first_providers: dict[str, Row] = {}
+        self._shells = [
+            name
+            for plugin in powers.declarations.values()
+            if plugin.commands
+            for name in plugin.tools
+        ]
 
     def check(self, row: Row) -> Iterator[Diagnostic]:
         """Give it the rows in order."""
-        if self._security.is_guard(row):
-            yield from (loosened(row, origin, what) for origin, what in _loosenings(row))
-        is_enabled = not (row.removed or row.disabled_by)
-        for key in sorted(GUARD_SERVICES.intersection(self._lock.plugin(row.plugin).provides)):
+        if self._powers.is_guard(row):
+            yield from self._loosenings(row)
+        for key in sorted(self._powers.guard_services & self._powers.declared(row).provides.keys()):
             first = self._first_providers.setdefault(key, row)
-            if first is not row and is_enabled:
+            if first is not row and row.is_enabled:
                 rival = f"{row.id!r} provides {key} beside {first.id!r}"
                 message = f"{rival}, and may serve in its place"
                 hint = "check that it is as strict"
                 yield finding("LOOSENED_GUARD", message, row.introduced, hint)
-        if is_enabled:
+        if row.is_enabled:
             yield from self._uncovered(row)
 
-    def _approval_of(self, row: Row) -> Row | None:
-        """The approval row that a tool row's calls pass, if any."""
-        bindings = self._outcome.bindings
-        for registry in bindings.get(row.id, {}).get("tools", ()):
-            for name in bindings.get(registry, {}).get("approval", ()):
-                return self._outcome.rows[name]
-        return None
+    def _loosenings(self, row: Row) -> Iterator[Diagnostic]:
+        if off := row.removed or row.disabled_by:
+            yield loosened(row, off, "removes it" if row.removed else "disables it")
+            return
+        if row.fields.get("name") != row.first_plugin:
+            yield loosened(row, row.get(("name",))[1], f"swaps its plugin for {row.plugin}")
+        declared = self._powers.declared(row)
+        for direction, keys in ((1, declared.widens), (-1, declared.narrows)):
+            for key, scale in keys.items():
+                yield from _Setting(row, key, scale, direction).loosenings()
 
     def _uncovered(self, row: Row) -> Iterator[Diagnostic]:
-        approval, names = self._approval_of(row), self._lock.plugin(row.plugin).tools
-        if approval:
-            held = [*_patterns(approval, "ask"), *_patterns(approval, "deny")]
-            free = [n for n in sorted(_RUNS_COMMANDS & set(names)) if not _matches(n, held)]
-            if free and _matches("bash", held):
-                message = f"`bash` is held back, but {', '.join(free)} can start processes too"
-                hint = f"list it beside bash in {approval.id!r}"
+        powers = self._powers
+        names, reach = powers.tools(row), powers.outside_access(row)
+        registries = powers.providers(row, "tools")
+        if not names and not registries:
+            return
+        approvals = [each for one in registries for each in powers.providers(one, "approval")]
+        reaches = f"{row.id!r} reaches {', '.join(reach)} outside the sandbox"
+        if not approvals:
+            if reach:
+                message = f"{reaches}, and no approval row covers its tools"
+                hint = "enable a row that provides `approval`"
                 yield finding("UNCOVERED_TOOL", message, row.introduced, hint)
-        booted = self._lock.manifest.rows.get(row.id)
-        if not booted or not booted.access or not (names or "tools" in booted.bindings):
             return
-        reach = f"{row.id!r} reaches {', '.join(booted.access)} outside the sandbox"
-        if not approval:
-            message = f"{reach}, and no approval row covers its tools"
-            yield finding("UNCOVERED_TOOL", message, row.introduced, "enable the `approval` row")
+        approval, declared = approvals[0], powers.declared(approvals[0])
+        held = list(powers.listed_tools(approval, declared.narrows))
+        free = [name for name in names if not any(item.covers(name) for item in held)]
+        if names and not free:
             return
-        patterns = _patterns(approval, "allow")
-        allowed = [name for name in names if _matches(name, patterns)]
-        if not names:  # Such a row, as an MCP server's, names its tools only once it runs.
-            allowed = [p for p in patterns if p.startswith(("*", "mcp")) or p == row.id]
-        if allowed:
-            message = f"{reach}, and {', '.join(allowed)} needs no approval"
-            related = Related("allowed here", approval.get(("config", "allow"))[1])
-            hint = "take it out of `allow` to be asked"
-            yield finding("UNCOVERED_TOOL", message, row.introduced, hint, related)
+        allowing = self._allowing(free, list(powers.listed_tools(approval, declared.widens)))
+        if reach and allowing:
+            message = f"{reaches}, and {', '.join(i.pattern for i in allowing)} needs no approval"
+            related = [Related("allowed here", item.origin) for item in allowing]
+            hint = f"take it out of `{allowing[0].key}` to be asked"
+            yield finding("UNCOVERED_TOOL", message, row.introduced, hint, *related)
+        is_asked_anyway = reach and not allowing
+        if powers.runs_commands(row) and not is_asked_anyway:
+            yield from self._other_shell(row, free, held, approval)
+
+    def _allowing(self, names: list[str], allowed: list[Listed]) -> list[Listed]:
+        """A row that declares no tool may have any that no other row declares."""
+        if names:
+            return [item for item in allowed if any(map(item.touches, names))]
+        rows = self._powers.outcome.rows.values()
+        taken = [name for row in rows for name in self._powers.tools(row)] if allowed else []
+        return [i for i in allowed if i.pattern.startswith("*") or not any(map(i.touches, taken))]
+
+    def _other_shell(
+        self, row: Row, free: list[str], held: list[Listed], approval: Row
+    ) -> Iterator[Diagnostic]:
+        shell = next((name for name in self._shells for item in held if item.covers(name)), None)
+        if shell:
+            others = ", ".join(free) or f"a tool of {row.id!r}"
+            message = f"`{shell}` is held back, but {others} can start processes too"
+            hint = (
+                f"list it beside {shell} in {approval.id!r};"
+                " if it cannot, declare `commands: false` in its bundle.yml"
+            )
+            yield finding("UNCOVERED_TOOL", message, row.introduced, hint)
 
 
-def _loosenings(row: Row) -> Iterator[tuple[Origin, str]]:
-    if off := row.removed or row.disabled_by:
-        yield off, "removes it" if row.removed else "disables it"
-        return
-    if row.fields.get("name") != row.first_plugin:
-        yield row.get(("name",))[1], f"swaps its plugin for {row.plugin}"
-    presets = [c for c in row.history(("config", "preset")) if c.value in _PRESETS]
-    if presets and presets[-1].value == row.config.get("preset"):
-        rank = _PRESETS.index(presets[-1].value)
-        if rank == 2 or rank > min(_PRESETS.index(change.value) for change in presets):
-            yield presets[-1].origin, f"widens the preset to {presets[-1].value}"
-    for key in ("allow", "writable"):
-        value, origin = row.get(("config", key))
-        if value and value is not MISSING:
-            yield origin, f"sets `{key}` to {spell(value, 80)}"
-    for key in ("ask", "deny"):
-        changes, now = row.history(("config", key)), plain(row.config.get(key, []))
-        earlier = [name for c in changes if isinstance(c.value, list) for name in c.value]
-        if lost := [name for name in earlier if name not in now]:
-            last = [change for change in changes if change.op != "default"][-1]
-            yield last.origin, f"takes {spell(lost, 80)} out of `{key}`"
+class _Setting:
+    """One config key of a guard. `direction` is 1 if more of it widens, and -1 if it narrows."""
 
+    def __init__(self, row: Row, key: str, scale: JsonObject, direction: int) -> None:
+        self._row, self._key, self._scale, self._direction = row, key, scale, direction
+        self._path: FieldPath = config_path(key)
+        self._value, self._origin = row.get(self._path)
+        self._changes: list[Change] = row.history(self._path)
 
-def _patterns(approval: Row, key: str) -> list[str]:
-    listed = approval.config.get(key)
-    return [item for item in listed if isinstance(item, str)] if isinstance(listed, list) else []
+    def loosenings(self) -> Iterator[Diagnostic]:
+        earlier = [self._scale.get("default"), *(change.value for change in self._changes)]
+        if kind_of(self._value):
+            return  # It is unknown until boot, which is a finding of its own.
+        if not any(isinstance(value, list) for value in earlier):
+            yield from self._moved(earlier)
+        elif self._direction > 0:
+            yield from self._added()
+        else:
+            yield from self._lost(earlier)
 
+    def _added(self) -> Iterator[Diagnostic]:
+        """Each entry that added items is credited with its own."""
+        if not isinstance(self._value, Seq):
+            return
+        by_author: dict[object, tuple[list[Any], list[Origin]]] = {}
+        for item, origin in zip(self._value, self._value.at, strict=True):
+            if plain(item) not in self._scale.get("default", ()):
+                items, origins = by_author.setdefault(origin.source, ([], []))
+                items.append(item)
+                origins.append(origin)
+        for items, origins in by_author.values():
+            yield loosened(self._row, origins[0], f"adds {spell(items, 80)} to `{self._key}`")
 
-def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    def _lost(self, earlier: list[Any]) -> Iterator[Diagnostic]:
+        """Each entry that took items out for good is credited with those."""
+        kept = plain(self._value) if isinstance(self._value, list) else []
+        taken_by: dict[str, tuple[Any, Origin]] = {}
+        for before, change in zip(earlier, self._changes, strict=False):
+            after = change.value if isinstance(change.value, list) else []
+            for item in before if isinstance(before, list) else ():
+                if item not in after and item not in kept:
+                    taken_by[spell(item)] = item, change.origin
+        for origin in {id(at): at for _, at in taken_by.values()}.values():
+            lost = [item for item, at in taken_by.values() if at is origin]
+            yield loosened(self._row, origin, f"takes {spell(lost, 80)} out of `{self._key}`")
+
+    def _moved(self, earlier: list[Any]) -> Iterator[Diagnostic]:
+        """Report a value that allows more than the default does, or than it once did."""
+        written = [change for change in self._changes if change.op != "default"]
+        widths = [width for width in map(self._width, earlier) if width is not None]
+        now = self._width(self._value)
+        if self._value is MISSING and self._direction < 0:
+            now = float("inf")  # With a limit deleted, nothing is limited.
+        if written and widths and now is not None and now > min(widths):
+            what = f"widens `{self._key}` to {spell(self._value, 80)}"
+            yield loosened(self._row, written[-1].origin, what)
+
+    def _width(self, value: object) -> float | None:
+        """A number that grows as a value allows more."""
+        if value in self._scale.get("enum", ()):
+            return float(self._direction * self._scale["enum"].index(value))
+        return float(self._direction * value) if isinstance(value, int | float) else None

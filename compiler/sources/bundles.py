@@ -9,7 +9,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
-from ..model.lock import LockedBundle
+from ..model.lock import LockedBundle, LockedPlugin
 from ..model.origins import SourceFile
 from ..model.source_kinds import Installed, Local, Shipped
 from ..model.sources import Source
@@ -86,6 +86,26 @@ def load_bundle(content: Content, source: Source, name: str = "bundle") -> Bundl
 def shipped_plugins() -> Mapping[str, Plugin]:
     bundles = [load_bundle(*_shipped(name), name) for name in shipped(BUNDLES)]
     return {name: plugin for bundle in bundles for name, plugin in bundle.plugins.items()}
+
+
+def with_later_declarations(
+    declared: Mapping[str, LockedPlugin], sources: Mapping[str, Source]
+) -> Mapping[str, LockedPlugin]:
+    """The bundles of 0.1.0 could not say what guards, so today's of the same names speak for them.
+
+    `sources` are by the bundle's name. The result is for judging, and never goes into a lock.
+    """
+    silent = {name for name, source in sources.items() if source == Shipped("0.1.0")}
+    if not silent:
+        return declared
+    lent = {}
+    for name, plugin in shipped_plugins().items():
+        if name.partition("/")[0] in silent:
+            own = declared.get(name, plugin.locked)
+            lent[name] = plugin.locked._replace(
+                provides=own.provides, requires=own.requires, dependencies=own.dependencies
+            )
+    return {**declared, **lent}
 
 
 def _shipped(name: str) -> Found:

@@ -10,7 +10,7 @@ from ..values import JsonObject, canonical, sha256
 from .content import Content
 from .references import find_references, names_credential
 
-FORMAT = 1
+FORMAT = 2  # Of the locks that this release writes. It reads every earlier one.
 API = 1
 HOST = "@host"  # Stands in a binding where the host, not a row, offers the service.
 
@@ -58,8 +58,8 @@ class Manifest:
             conflict = marker in text  # type: ignore[operator]
             why = "holds merge-conflict markers" if conflict else "is not a tackroom lock"
             raise TackroomError("INVALID_LOCK", f"{name} {why}", again) from None
-        if version != FORMAT:
-            message = f"{name} has format {version!r}, and this release reads format {FORMAT}"
+        if version not in range(1, FORMAT + 1):
+            message = f"{name} has format {version!r}, and this release reads up to {FORMAT}"
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
         if sealed.digest != digest:
             message = f"{name} was edited by hand: it does not match its digest"

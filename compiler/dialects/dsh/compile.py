@@ -11,6 +11,7 @@ from ...model.diagnostics import Diagnostic
 from ...passes.credentials import check_credentials
 from ...passes.outcome import Outcome
 from ...passes.policy import check_policy
+from ...passes.powers import Powers
 from ...passes.validate import check_dropped
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
@@ -52,7 +53,9 @@ def compile_dsh(root: Path, options: Options, purpose: Purpose) -> Compiled:
         skipped_bundles = [d._replace(severity="error") for d in skipped_bundles]
     found = list(skipped_bundles)
     if inputs.complete:
-        found += [*tree.skips, *check_policy(inputs.rules, outcome, sealed, {})]
+        own = own_layers(inputs.bundles.values())
+        found += tree.skips
+        found += check_policy(inputs.rules, Powers(outcome, {}), sealed, shipped=own)
     if purpose in (Purpose.CHECK, Purpose.AUDIT):
         found += _passed_over(profile, tree, outcome)
     if purpose is Purpose.AUDIT:

@@ -13,8 +13,8 @@ from ...model.layers import Layer
 from ...model.lock import Lock, Snapshot
 from ...model.stages import Stage
 from ...passes.outcome import Outcome
+from ...passes.powers import Powers
 from ...reading.text import nearby
-from ...reports.security import Security
 from ...sources.options import Options, Purpose
 from ...sources.places import names_in
 from ..compiled import Compiled, Surroundings
@@ -76,12 +76,12 @@ class Dsh:
     def after_rollback(self, root: Path) -> Iterable[str]:
         return [f"now reinstall its packages: run `pnpm install` in {nearby(root)}"]
 
-    def security(self, lock: Lock) -> Security:
-        from .findings import SecurityByName
+    def powers(self, lock: Lock, outcome: Outcome) -> Powers:
+        from .findings import PowersByName
 
-        return SecurityByName(lock)
+        return PowersByName(outcome, {})
 
-    def findings(self, lock: Lock, outcome: Outcome) -> Iterable[Diagnostic]:
+    def findings(self, lock: Lock, powers: Powers) -> Iterable[Diagnostic]:
         from .findings import find_all
 
-        return find_all(lock, outcome)
+        return find_all(lock, powers)

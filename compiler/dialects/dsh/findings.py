@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from tackroom.runtime.values import format_path
+from tackroom.runtime.values import FieldPath, format_path
 
 from ...model.diagnostics import Diagnostic
 from ...model.lock import Lock
 from ...model.values import EXPRESSION, find_references
-from ...passes.outcome import Outcome
+from ...passes.powers import Powers
 from ...passes.rows import Row
 from ...reports.findings import (
     describe_edit,
@@ -18,32 +18,40 @@ from ...reports.findings import (
     overridden,
     with_accepted,
 )
-from ...reports.security import Security
 from ...reports.text import spell
 from .names import own_layers
 
+_GUARD = re.compile("sandbox|approval|permission")
+_SECURITY_KEY = re.compile("allow|deny|writable|private|insecure|verify")
 _REACH = re.compile(r"\b(tools?|mcp|bash|shell|subprocess|llm|web-search|telemetry)\b")
 
 
-class SecurityByName(Security):
+class PowersByName(Powers):
     """dsh's plugins declare nothing, so their names must tell."""
+
+    def is_guard(self, row: Row) -> bool:
+        return _GUARD.search(f"{row.id} {row.first_plugin}") is not None
 
     def is_sensitive(self, row: Row) -> bool:
         return self.is_guard(row) or _REACH.search(f"{row.id} {row.plugin}") is not None
 
+    def bears_on_security(self, row: Row, path: FieldPath) -> bool:
+        is_named_so = _SECURITY_KEY.search(format_path(path)) is not None
+        return self.is_guard(row) or (self.is_sensitive(row) and is_named_so)
 
-def find_all(lock: Lock, outcome: Outcome) -> list[Diagnostic]:
+
+def find_all(lock: Lock, powers: Powers) -> list[Diagnostic]:
     """What dsh's own bundles do is only a note."""
-    own, security = own_layers(lock.bundles.values()), SecurityByName(lock)
+    own, outcome = own_layers(lock.bundles.values()), powers.outcome
 
     def is_own(found: Diagnostic) -> bool:
         return found.origin is not None and found.origin.layer in own
 
     found: list[Diagnostic] = []
     for row in outcome.every_row:
-        if security.is_guard(row):
+        if powers.is_guard(row):
             found += _guard_changes(row, own)
-        found += left_to_environment(row, security)
+        found += left_to_environment(row, powers)
         # dsh's own bundles build on each other, and its users can do nothing about that.
         found += [d for d in (*foreign_edits(row), *overridden(row)) if not is_own(d)]
         found += _expressions(row)

@@ -23,12 +23,11 @@ from ...reading.policy import Rule
 from ...reading.profile import Profile, read_profile
 from ...reading.sources import could_lock_as
 from ...reading.text import decode
-from ...sources.bundles import shipped_plugins
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
 from ...sources.places import yaml_name
 from ..compiled import Compiled
-from .compile import compile_inputs
+from .compile import compile_inputs, known_of
 from .recorded import add_locked_layers, add_locked_policy
 
 
@@ -87,7 +86,7 @@ class _Written:
             self._is_patch_readable = bool(patch.entries) or not fails(patch.diagnostics)
             inputs.add_layer(patch, inputs.files)
         add_locked_layers(inputs, lock, snapshot.contents)
-        self._resolved = resolve(Stack(inputs.layers), inputs.plugins, (), shipped_plugins)
+        self._resolved = resolve(Stack(inputs.layers), known_of(inputs), ())
         self._rules = {rule.meaning: rule for rule in self._profile.rules} if self._profile else {}
         self._edits: dict[Hashable, deque[Edit]] = defaultdict(deque)
         for row in self._resolved.outcome.every_row:
@@ -139,7 +138,7 @@ class _Written:
         used = [row.plugin for row in locked.rows.values() if row.plugin]
         for name in dict.fromkeys([*lock.plugins, *used]):
             declared = inputs.plugins.get(name)
-            if not declared or declared.locked() != lock.plugins.get(name):
+            if not declared or declared.locked != lock.plugins.get(name):
                 yield f"the declaration of {name} differs"
 
     def _row_differences(self, locked: Outcome) -> Iterator[str]:
@@ -151,7 +150,8 @@ class _Written:
         if list(written.rows) != list(locked.rows):
             yield "the order of the rows differs"
         for fault in self._resolved.edit_faults:
-            yield fault.message
+            if fault.severity == "error":
+                yield fault.message
 
 
 def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:

@@ -1,20 +1,26 @@
 """Runs the passes over inputs."""
 
 from ...passes.credentials import check_credentials
-from ...passes.resolve import Stack, resolve
-from ...sources.bundles import shipped_plugins
+from ...passes.resolve import Known, Stack, resolve
+from ...sources.bundles import shipped_plugins, with_later_declarations
 from ...sources.inputs import Inputs
 from ...sources.options import Purpose
 from ..compiled import Compiled
 
 # A bundle that failed to load may be the cause of these.
-_FOLLOW_ON = ("UNKNOWN_ROW", "UNKNOWN_PLUGIN", "MISSING_PROVIDER", "POLICY_VIOLATION")
+_FOLLOW_ON = (
+    "UNKNOWN_ROW",
+    "UNKNOWN_PLUGIN",
+    "MISSING_PROVIDER",
+    "POLICY_VIOLATION",
+    "UNKNOWN_TOOL",
+)
 _CREDENTIAL_HINT = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
 
 
 def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     stack = Stack(inputs.layers, inputs.locked_rows)
-    resolved = resolve(stack, inputs.plugins, inputs.rules, shipped_plugins)
+    resolved = resolve(stack, known_of(inputs), inputs.rules)
     found = resolved.diagnostics
     if purpose is Purpose.BUNDLES_ONLY:  # The profile's patch may be what completes their rows.
         found = resolved.edit_faults
@@ -23,3 +29,12 @@ def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     credentials = check_credentials(inputs.layers, resolved.outcome, _CREDENTIAL_HINT)
     diagnostics = [*inputs.diagnostics, *found, *credentials]
     return Compiled(inputs, resolved.outcome, resolved.boot_order, diagnostics)
+
+
+def known_of(inputs: Inputs) -> Known:
+    sources = {name: bundle.source for name, bundle in inputs.bundles.items()}
+    declared = {name: plugin.locked for name, plugin in inputs.plugins.items()}
+    shipped = [f"bundle:{name}" for name, source in sources.items() if source.is_shipped]
+    return Known(
+        inputs.plugins, with_later_declarations(declared, sources), shipped, shipped_plugins
+    )

@@ -10,9 +10,10 @@ from ...model.origins import SourceFile
 from ...model.sources import Remote
 from ...model.stages import Stage
 from ...passes.outcome import Outcome
+from ...passes.powers import Powers
 from ...reading.profile import read_profile
 from ...reading.text import decode
-from ...reports.security import Security
+from ...sources.bundles import with_later_declarations
 from ...sources.folder import read_folder
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
@@ -79,23 +80,11 @@ class Native:
     def after_rollback(self, root: Path) -> Iterable[str]:
         return ()
 
-    def security(self, lock: Lock) -> Security:
-        return Security(lock)
+    def powers(self, lock: Lock, outcome: Outcome) -> Powers:
+        sources = {name: bundle.source for name, bundle in lock.bundles.items()}
+        return Powers(outcome, with_later_declarations(lock.plugins, sources))
 
-    def findings(self, lock: Lock, outcome: Outcome) -> Iterable[Diagnostic]:
-        from ...reports.findings import (
-            foreign_edits,
-            left_to_environment,
-            overridden,
-            with_accepted,
-        )
-        from ...reports.guards import Guards
+    def findings(self, lock: Lock, powers: Powers) -> Iterable[Diagnostic]:
+        from .findings import find_all
 
-        guards, security = Guards(lock, outcome), self.security(lock)
-        found: list[Diagnostic] = []
-        for row in outcome.every_row:
-            found += guards.check(row)
-            found += left_to_environment(row, security)
-            found += foreign_edits(row)
-            found += overridden(row)
-        return with_accepted(found, lock, outcome)
+        return find_all(lock, powers)

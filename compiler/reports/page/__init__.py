@@ -15,6 +15,8 @@ from ..audit import Audit
 from ..graph import graph_json
 from ..text import spell
 
+_AS_IN_JSON = ("id", "plugin", "parent", "state", "access", "tools", "dependencies")
+
 
 def audit_page(audit: Audit) -> str:
     style, script, frame = (
@@ -56,7 +58,7 @@ def _row(audit: Audit, row: Row) -> JsonObject:
     gone = [path for path in ever if len(path) > 1 and spell(row.get(path)[0]) == "(unset)"]
     described = audit.row_json(row)
     return {
-        **{key: described[key] for key in ("id", "plugin", "parent", "state", "access", "tools")},
+        **{key: described[key] for key in _AS_IN_JSON},
         "bundle": described["bundle"] and described["bundle"]["name"],
         "introduced": _place(row.introduced),
         "edits": [{"op": edit.op, **_place(edit.origin)} for edit in edits],

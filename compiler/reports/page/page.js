@@ -128,6 +128,7 @@ function pick(id) {
     ...part("Fields", row.fields.map(fieldOf)),
     ...part("Needs", bound("from", "to", "from")),
     ...part("Serves", bound("to", "from", "to")),
+    ...part("Python dependencies", row.dependencies.map((text) => el("p", {}, el("code", {}, text)))),
     ...part("Tools", row.tools.map((name) => el("p", {}, el("code", {}, name)))),
     ...part("Bundle", row.bundle ? [el("p", {}, `${row.bundle} `, faint(data.bundles[row.bundle]))] : []),
   );

@@ -34,5 +34,6 @@ def test_the_generation_is_listed_and_restored(project):
     project.cli("run", "-p", ARCHIVE)  # Puts its content in the store.
     assert project.json("history")[0]["version"] == "1.0.0"
     project.cli("rollback", "1", "--with-bundles")
-    project.cli("lock", "--check", "--set", "front.config.words[0]=cli")
     assert (project.root / "tackroom.lock").read_bytes() == (SAMPLES / "tackroom.lock").read_bytes()
+    [change] = project.json("lock", "--set", "front.config.words[0]=cli")["changes"]
+    assert (change["subject"], change["before"], change["after"]) == ("format", 1, 2)
