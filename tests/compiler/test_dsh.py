@@ -150,6 +150,49 @@ def test_an_executable_with_its_bundles_inside_gives_the_bottom_layer(profile, t
     assert not (tmp_path / "dsh/touched").exists()
 
 
+@pytest.mark.parametrize(
+    ("place", "entry"),
+    [
+        ("node_modules/@deepseek-ai/dsh/dsh", None),
+        ("node_modules/@deepseek-ai/dsh/bin/dsh", None),
+        ("../node_modules/@deepseek-ai/dsh/dsh", None),
+        ("dsh", "."),
+        ("dsh", ""),
+        ("../tools/dsh", "../tools"),
+        ("node_modules/.bin/dsh", "{root}/node_modules/.bin"),
+    ],
+)
+def test_a_dsh_that_a_checkout_brings_is_never_run(profile, tmp_path, place, entry):
+    script = profile.write(place, f"#!/bin/sh\necho > {tmp_path}/ran\necho 0.2.1")
+    script.chmod(0o755)
+    if "@" in place:
+        profile.write(place.partition("/dsh/")[0] + "/dsh/package.json", "{}")
+    entries = [] if entry is None else [entry.format(root=profile.root)]
+    profile.env["PATH"] = os.pathsep.join([*entries, str(tmp_path / "empty")])
+
+    assert profile.json("dump")[0]["id"] == "tool"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_dsh_inside_the_profile_is_refused_by_name_too(profile):
+    profile.write("tools/dsh", "#!/bin/sh\necho 0.2.1").chmod(0o755)
+    assert "inside the profile" in profile.cli("dump", "--dsh-install", "tools", status=1).stderr
+
+
+def test_dsh_runs_without_credentials_and_away_from_the_profile(profile, tmp_path):
+    script = f"#!/bin/sh\nenv > {tmp_path}/seen\necho 0.2.1"
+    write(tmp_path / "one-file/dsh", script).chmod(0o755)
+    profile.env |= {"DEEPSEEK_API_KEY": "hunter2", "ODDLY_NAMED": "hunter2"}
+    profile.env["PATH"] += f":{profile.root}/node_modules/.bin"
+
+    profile.cli("dump", "--dsh-install", tmp_path / "one-file")
+
+    seen = (tmp_path / "seen").read_text()
+    assert "DSH_TELEMETRY_DISABLED=1" in seen
+    assert "hunter2" not in seen
+    assert str(profile.root) not in seen
+
+
 def test_why_audit_and_policy_work_and_write_nothing(profile, tmp_path):
     add_bundle(profile.root, "bundle-0", BASE, scripts={"postinstall": "node setup.js"})
     write(

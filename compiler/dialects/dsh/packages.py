@@ -1,25 +1,17 @@
-"""Finds dsh and its packages as Node would, without Node."""
+"""Finds packages as Node would, without Node."""
 
 import json
 import os
-import re
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content, normalise
 from tackroom.runtime.values import JsonObject
 
 from ...model.diagnostics import Diagnostic, DiagnosticError
 from ...model.origins import Origin, SourceFile
 from ...reading.text import decode, nearby, read_bytes
-from .names import HOST
-from .release import Release
 
 _CODE = (".js", ".mjs", ".cjs", ".ts")
 
@@ -81,14 +73,6 @@ class PackageContent(Content):
         return dict(sorted(found.items()))
 
 
-class Installation(NamedTuple):
-    """dsh as an npm `package`, or as one `executable` with its bundles inside."""
-
-    release: Release
-    package: Path | None = None
-    executable: Path | None = None
-
-
 def find_package(name: str, start: Path | None) -> Path | None:
     """Node's search: `node_modules` in a folder, and then in each folder above it."""
     for folder in (start, *start.parents) if start else ():
@@ -98,90 +82,3 @@ def find_package(name: str, start: Path | None) -> Path | None:
         ):
             return folder / "node_modules" / name
     return None
-
-
-def find_installation(given: Path | None, profile: Path) -> Installation:
-    """From `--dsh-install`, else from `dsh` on PATH, else from the links in the dsh home."""
-    on_path = shutil.which("dsh")
-    if not (start := given or (Path(on_path) if on_path else find_package(HOST, profile))):
-        return Installation(Release("unknown"))
-    for folder in _candidates(start.resolve()):
-        if (folder / "package.json").is_file() and (package := Package(HOST, folder)).get(
-            "name"
-        ) == HOST:
-            return Installation(Release(package.version), package=folder.resolve())
-    for path in (start, start / "dsh", start / "bin" / "dsh"):
-        if path.is_file() and os.access(path, os.X_OK):
-            with tempfile.TemporaryDirectory() as home:
-                version = _run(path, Path(home), "--version").strip()
-            return Installation(Release(version), executable=path.absolute())
-    if given and (given / "node_modules").is_dir():
-        return Installation(Release("unknown"), package=given.resolve())
-    hint = "give the folder that holds node_modules/@deepseek-ai/dsh, or the dsh executable"
-    raise TackroomError("NO_DSH", f"{start} is not an installation of dsh", hint)
-
-
-def _candidates(start: Path) -> Iterator[Path]:
-    yield from (start, *start.parents[:2])
-    for prefix in (start, start / "lib"):
-        yield prefix / "node_modules" / HOST
-    yield start / HOST
-    if start.is_file():  # pnpm and Windows install a script that names the real file.
-        with start.open("rb") as script:
-            named = re.search(
-                rb'(?:\$basedir|%~?dp0%?)[/\\]([^"\n]*dsh)[/\\]lib', script.read(65536)
-            )
-        if named:
-            yield start.parent / os.fsdecode(named[1]).replace("\\", "/")
-
-
-def dump_built_in(executable: Path, profile: Path, bundles: Sequence[str]) -> str:
-    """What some bundles compose to. dsh rewrites files as it dumps, so it gets a scratch home."""
-    with tempfile.TemporaryDirectory() as home:
-        (scratch := Path(home, "profiles", "tackroom")).mkdir(parents=True)
-        manifest = {"name": "scratch", "dsh": {"profile": {"bundles": list(bundles)}}}
-        (scratch / "package.json").write_text(json.dumps(manifest))
-        for name in bundles:
-            if not name.startswith(HOST) and (folder := find_package(name, profile)):
-                shutil.copytree(
-                    folder, scratch / "node_modules" / name, symlinks=True, dirs_exist_ok=True
-                )
-        return _run(
-            executable,
-            Path(home),
-            "--profile",
-            "tackroom",
-            "--dump-default-config",
-            complaints=True,
-        )
-
-
-def _run(executable: Path, home: Path, *arguments: str, complaints: bool = False) -> str:
-    environment = {**os.environ, "DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1"}
-    try:
-        done = subprocess.run(
-            [executable, *arguments],
-            env=environment,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=120,
-        )
-    except subprocess.TimeoutExpired:
-        raise TackroomError("NO_DSH", f"{executable} did not answer in 120 s") from None
-    if done.returncode:
-        said = next(
-            (line for line in done.stderr.splitlines() if line.startswith("Error")),
-            done.stderr[-300:],
-        )
-        raise TackroomError(
-            "DSH_FAILED",
-            said.replace(str(home), "$DSH_HOME").strip(),
-            "mend that, or use --dsh-install",
-        )
-    skipped = (
-        re.findall(r'^dsh: skipping profile bundle (".*?")', done.stderr, re.M)
-        if complaints
-        else []
-    )
-    return "".join(f"# skipped {name}\n" for name in skipped) + done.stdout

@@ -22,8 +22,9 @@ from ...reading.credentials import public_url
 from ...reading.text import decode, nearby, read_bytes
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
+from .installation import dump_built_in, find_installation
 from .names import HOST, OWN, PATCH, SOURCE_NAMES, dsh_home
-from .packages import Package, PackageContent, dump_built_in, find_installation, find_package
+from .packages import Package, PackageContent, find_package
 from .reader import read_dsh_patch
 
 # dsh drops the web app from a headless profile that an early release wrote with it.
