@@ -10,7 +10,7 @@ from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
 from ..reading.text import nearby
-from ..sources.places import DISTROS, is_shipped_bundle, shipped
+from ..sources.places import DISTROS, SHIPPED, is_shipped_bundle, shipped
 
 SCHEMA_FOLDER = ".tackroom"
 BUNDLE_KINDS = ("tool", "guard", "prompt", "store")
@@ -18,6 +18,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 
 
 def profile_files(folder: Path, distro: str) -> dict[str, str]:
+    distro = distro.removeprefix(SHIPPED)
     if distro not in shipped(DISTROS):
         raise TackroomError(
             "NO_PROFILE", f"no distribution is named {distro!r}", suggest(distro, shipped(DISTROS))

@@ -13,7 +13,7 @@ import click
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import CompileError
-from ..project import DriftError, Project, UsageError, known_names
+from ..project import DriftError, Project, UsageError, completions
 from ..sources.options import Options
 from ..sources.places import default_home
 from .output import Printer, report, report_as, show_changes
@@ -41,8 +41,7 @@ class Chosen:
 def _complete_profile(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    names = [name for name in known_names(default_home()) if name.startswith(typed)]
-    return names or [CompletionItem(typed, "file")]
+    return completions(typed, default_home()) or [CompletionItem(typed, "file")]
 
 
 def complete_row(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -59,7 +58,7 @@ _PROFILE = click.option(
     "--profile",
     metavar="PROFILE",
     shell_complete=_complete_profile,
-    help="A folder, archive or lock; a name in the home or shipped; or dsh:NAME.  [default: .]",
+    help="A folder, archive or lock; a NAME; or shipped:NAME, home:NAME or dsh:NAME.  [default: .]",
 )
 _LAYERS = [
     click.option("--patch", "patches", type=_FILE, multiple=True, help="Apply a patch file last."),

@@ -2,7 +2,7 @@
 
 from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
-from .finding import known_names
+from .finding import completions
 
 __all__ = [
     "Bootable",
@@ -12,5 +12,5 @@ __all__ = [
     "UsageError",
     "collect_garbage",
     "compare_locks",
-    "known_names",
+    "completions",
 ]

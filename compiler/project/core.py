@@ -32,7 +32,7 @@ from ..sources.options import Options, Purpose
 from ..sources.places import DISTROS, LOCK, is_archive
 from ..sources.store import ContentStore
 from .drift import Drift, DriftError, find_drift
-from .finding import find_place, holds_project, names_profile, no_profile_here
+from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
 from .inspector import Inspector
 from .kept import Kept, open_archive
 
@@ -90,7 +90,11 @@ class Project:
     @classmethod
     def open(cls, name: str | os.PathLike[str], options: Options) -> "Project":
         """Take what `-p` takes: a path, a name in the home or among the shipped, or `dsh:NAME`."""
-        return cls(find_place(os.fspath(name), options.home), options)
+        place = find_place(name, options.home)
+        if len(spellings := spellings_of(os.fspath(name), options.home)) > 1:
+            own, hidden = spellings
+            options.listener.note(f"{name} is your own {own}, and not {hidden}")
+        return cls(place, options)
 
     @classmethod
     def open_if_any(cls, name: str, options: Options) -> "Project | None":
@@ -350,7 +354,7 @@ class Project:
         from .sides import compiled_side, side_of
         from .targets import find_target
 
-        if not self._kept.pin_path(name).is_file() and names_profile(name):
+        if not self._kept.pin_path(name).is_file() and names_profile(name, self.options.home):
             other = Project.open(name, self.options.without_layers()._replace(strict=False))
             return compiled_side(other.compile(Purpose.LOCK))
         snapshot = find_target(name, self._kept, History(self.root, self.options.home))

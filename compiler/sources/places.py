@@ -8,6 +8,7 @@ from ..model.diagnostics import Diagnostic, DiagnosticError
 
 LOCK = "tackroom.lock"
 ARCHIVE_SUFFIX = ".tar.zst"
+HOME, SHIPPED = "home:", "shipped:"  # Before a profile's name, they say where it is.
 ZSTD_MAGIC, ZIP_MAGIC = b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 PACKAGE = Path(__file__).parent.parent.parent
 BUNDLES, DISTROS = PACKAGE / "bundles", PACKAGE / "distros"
