@@ -9,7 +9,7 @@ import acp
 from acp import schema
 from acp.core import ClientSideConnection
 
-from tackroom.runtime import TackroomError, finish
+from tackroom.runtime import Scope, TackroomError, finish
 from tackroom.runtime.kit.output import BoundedBytes
 from tackroom.runtime.kit.process import read_into, stop_and_drain
 from tackroom.runtime.seams.sandbox import Process
@@ -30,8 +30,8 @@ STOP_REASONS: dict[str, StopReason] = {
 class Child:
     """The SDK calls `session_update` and `request_permission` by their names."""
 
-    def __init__(self, config: Config, process: Process) -> None:
-        self._config, self._process = config, process
+    def __init__(self, config: Config, process: Process, scope: Scope) -> None:
+        self._config, self._process, self._scope = config, process, scope
         self._session_id: str | None = None
         self._message: list[str] = []
         self._message_id: str | None = None
@@ -109,8 +109,7 @@ class Child:
             what = "ended early" if isinstance(error, OSError) else f"cannot be understood: {error}"
         said = self._stderr.excerpt().join().strip()
         # Redact before cutting, so that no half of a secret is left. A short value is no secret.
-        for value in sorted(self._config.env.values(), key=len, reverse=True):
-            if len(value) >= 8:
-                what, said = (text.replace(value, "[redacted]") for text in (what, said))
+        given = [value for value in self._config.env.values() if len(value) >= 8]
+        what, said = (self._scope.redact(text, also=given) for text in (what, said))
         tail = f"; its stderr ends: {said[-SHOWN_CHARACTERS:]}" if said else ""
         return f"{self._config.command[0]} {what}{tail}"

@@ -21,6 +21,6 @@ async def apply(config: Config, scope: Scope) -> None:
 
         cwd, env = task.parent.session.cwd, sandbox.environment() | config.env
         async with sandbox.spawn(None, config.command, cwd=cwd, env=env) as process:
-            return await Child(config, process).run(task, started)
+            return await Child(config, process, scope).run(task, started)
 
     scope.provide("subagent", Subagents(scope, work))

@@ -29,6 +29,8 @@ class Job:
         async def run() -> JobEnd:
             return await work(self._unread.add)
 
+        self._redact = owners[0].redact
+
         with contextlib.ExitStack() as undo:
             for owner in owners:
                 self._releases.append(undo.callback(owner.defer(self.stop)))
@@ -63,7 +65,7 @@ class Job:
             self.status = self.status._replace(state="killed")
         else:
             end = JobEnd("failed", str(error) or type(error).__name__) if error else task.result()
-            self.status = self.status._replace(state=end.state, detail=end.detail)
+            self.status = self.status._replace(state=end.state, detail=self._redact(end.detail))
         for release in self._releases:
             release()
         self.ended.set()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from mcp import types
@@ -11,8 +11,6 @@ from mcp import types
 from tackroom.runtime.seams.tools import Result
 
 MAX_NAME, HASH_DIGITS = 64, 12
-SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|PASSPHRASE|AUTH|COOKIE", re.IGNORECASE)
-SHORTEST_SECRET = 8
 OUTPUT = {
     "type": "object",
     "required": ["text"],
@@ -30,24 +28,11 @@ def tool_name(server: str, tool: str) -> str:
     return f"{safe[: MAX_NAME - HASH_DIGITS - 1]}_{digest}"
 
 
-def secrets_in(pairs: Mapping[str, str]) -> list[str]:
-    """The values that stand under secret-looking names, with and without a `Bearer`."""
-    values = [value.strip() for name, value in pairs.items() if SECRET_NAME.search(name)]
-    return [*values, *(value.rpartition(" ")[2] for value in values)]
-
-
-def scrub(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        if len(secret) >= SHORTEST_SECRET:
-            text = text.replace(secret, "[redacted]")
-    return text
-
-
-def result_of(answer: types.CallToolResult, secrets: Iterable[str]) -> Result:
+def result_of(answer: types.CallToolResult, redact: Callable[[str], str]) -> Result:
     parts, structured = [_text(block) for block in answer.content], answer.structured_content
     if structured is not None and not any(block.type == "text" for block in answer.content):
         parts.append(json.dumps(structured, ensure_ascii=False))
-    text = scrub("\n".join(parts), secrets)
+    text = redact("\n".join(parts))
     if answer.is_error:
         return Result.failure("MCP_TOOL_ERROR", text or "the server gave no reason")
     value: dict[str, Any] = {} if structured is None else {"structured": structured}

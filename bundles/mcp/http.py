@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 import attrs
 import httpx2
@@ -12,7 +11,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tackroom.runtime import Scope, TackroomError, plugin
 
-from .convert import secrets_in
 from .server import Server, ServerConfig
 
 DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))  # Never by proxy.
@@ -49,6 +47,4 @@ async def apply(config: Config, scope: Scope) -> None:
         if re.search(r"[^\t -~]", value):  # The client's own error would quote the value.
             message = f"the header {name} holds a line break or a character outside ASCII"
             raise TackroomError("INVALID_CONFIG", message, "correct its value")
-    url = urlsplit(config.url)
-    secrets = [*secrets_in(headers | dict(parse_qsl(url.query))), url.password or ""]
-    await Server(config, scope, lambda: connect(config.url, headers), secrets).mount()
+    await Server(config, scope, lambda: connect(config.url, headers)).mount()

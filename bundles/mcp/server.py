@@ -5,7 +5,7 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 import anyio
@@ -18,7 +18,7 @@ from tackroom.runtime import Effect, Scope, TackroomError, freeze
 from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
-from .convert import OUTPUT, cause_of, result_of, scrub, tool_name
+from .convert import OUTPUT, cause_of, result_of, tool_name
 
 log = logging.getLogger("tackroom")
 
@@ -46,9 +46,8 @@ class Server:
         config: ServerConfig,
         scope: Scope,
         connect: Callable[[], Transport],
-        secrets: Sequence[str],
     ) -> None:
-        self._config, self._scope, self._connect, self._secrets = config, scope, connect, secrets
+        self._config, self._scope, self._connect = config, scope, connect
         self._name = config.server or scope.row.id
         self._registry = scope.get("tools", Tools)
         self._tools: list[Tool] = []
@@ -214,7 +213,7 @@ class Server:
         if not (client := self._client):
             raise TackroomError("MCP_UNAVAILABLE", self._about("is not connected"))
         try:
-            return result_of(await client.call_tool(name, dict(call.arguments)), self._secrets)
+            return result_of(await client.call_tool(name, dict(call.arguments)), self._scope.redact)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             self._drop(client)
             if again and isinstance(error, SessionNotFoundError):  # So the call never ran.
@@ -226,5 +225,5 @@ class Server:
             raise TackroomError("MCP_ERROR", self._about("failed the call", error)) from None
 
     def _about(self, what: str, error: Exception | None = None) -> str:
-        cause = scrub(cause_of(error) if error else self._cause, self._secrets)
+        cause = self._scope.redact(cause_of(error) if error else self._cause)
         return f"the MCP server {self._name!r} {what}: {cause[:2000]}"

@@ -15,7 +15,6 @@ from tackroom.runtime.kit.output import BoundedBytes
 from tackroom.runtime.kit.process import describe_exit, read_into
 from tackroom.runtime.seams.sandbox import Process, Sandbox
 
-from .convert import secrets_in
 from .server import Server, ServerConfig
 
 MAX_MESSAGE_BYTES = 2**25
@@ -71,7 +70,7 @@ class Pipes:
         excerpt = self._stderr.excerpt()
         if not excerpt.omitted:
             return excerpt.head.strip()
-        # The first word may be the end of a secret, which scrubbing would not recognise.
+        # The first word may be the end of a secret, which redaction would not recognise.
         return "".join(excerpt.tail.split(maxsplit=1)[1:]).strip()
 
 
@@ -109,4 +108,4 @@ async def connect(config: Config, sandbox: Sandbox) -> AsyncIterator[Streams]:
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
-    await Server(config, scope, lambda: connect(config, sandbox), secrets_in(config.env)).mount()
+    await Server(config, scope, lambda: connect(config, sandbox)).mount()

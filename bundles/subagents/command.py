@@ -45,7 +45,7 @@ async def apply(config: Config, scope: Scope) -> None:
                 seconds=config.timeout_seconds,
             )
         credentials = given_credentials()
-        output = _text(stdout, credentials)
+        output = scope.redact(_text(stdout, credentials))
         if ending.timed_out:
             fault = f"timed out after {config.timeout_seconds:g} s"
         elif ending.exit.code != 0:
@@ -54,7 +54,7 @@ async def apply(config: Config, scope: Scope) -> None:
             return ChildOutcome("completed", output)
         program = _masked(config.command[0], credentials)
         diagnostic = f"{program} {fault}\n{_text(stderr, credentials)}".strip()
-        return ChildOutcome("error", output, diagnostic=diagnostic)
+        return ChildOutcome("error", output, diagnostic=scope.redact(diagnostic))
 
     scope.provide("subagent", Subagents(scope, work))
 

@@ -1,6 +1,5 @@
 """The shipped `redactor`."""
 
-import os
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -13,7 +12,6 @@ from tackroom.runtime import Scope, TackroomError, plugin
 from .config import Record
 
 MASK = "[redacted]"
-SHORTEST_SECRET = 8
 # Without content, these keys keep their text, and these others are left out whole: the model,
 # a server or a tool chose the keys inside them.
 LABELS = frozenset(
@@ -30,14 +28,12 @@ class Config:
     content: bool
 
 
-def masked(value: Any, patterns: list[re.Pattern[str]]) -> Any:
+def masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {masked(key, patterns): masked(item, patterns) for key, item in value.items()}
+        return {mask(key): masked(item, mask) for key, item in value.items()}
     if isinstance(value, list):
-        return [masked(item, patterns) for item in value]
-    for pattern in patterns if isinstance(value, str) else ():
-        value = pattern.sub(MASK, value)
-    return value
+        return [masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 def outline(body: Record) -> Record:
@@ -51,9 +47,7 @@ def outline(body: Record) -> Record:
 
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
-    values = (os.environ.get(name, "").split() for name in scope.manifest.credential_variables)
-    secrets = {word for words in values for word in words if len(word) >= SHORTEST_SECRET}
-    patterns = [re.compile(re.escape(secret)) for secret in sorted(secrets, key=len, reverse=True)]
+    patterns = []
     for index, text in enumerate(config.patterns):
         try:
             patterns.append(re.compile(text))
@@ -61,10 +55,16 @@ async def apply(config: Config, scope: Scope) -> None:
             message = f"patterns[{index}] is not a regular expression: {error}"
             raise TackroomError("INVALID_CONFIG", message, "correct or remove it") from None
 
+    def mask(text: str) -> str:
+        text = scope.redact(text, mask=MASK)
+        for pattern in patterns:
+            text = pattern.sub(MASK, text)
+        return text
+
     def redact(record: Record, proceed: Callable[[Record], Record | None]) -> Record | None:
         if any(fnmatchcase(record["type"], pattern) for pattern in config.withhold):
             return None
         body = record["body"] if config.content else outline(record["body"])
-        return proceed({**record, "body": masked(body, patterns)})
+        return proceed({**record, "body": masked(body, mask)})
 
     scope.provide("redactor", redact)

@@ -34,8 +34,9 @@ def host(work: Callable[[], Awaitable[T]]) -> T:
             loop.add_signal_handler(number, interrupt, number)
         return await work()
 
-    logger = logging.getLogger("tackroom")
-    logger.handlers, logger.propagate = [_Warnings()], False
+    logging.captureWarnings(True)  # As log records, Python's own warnings are redacted too.
+    for logger in map(logging.getLogger, ("tackroom", "py.warnings")):
+        logger.handlers, logger.propagate = [_Warnings()], False
     try:
         result = asyncio.run(main())
     except asyncio.CancelledError:

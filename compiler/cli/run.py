@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from tackroom.runtime import TackroomError, boot
+from tackroom.runtime.kernel.redaction import Redactor
 from tackroom.runtime.seams.frontend import Frontend
 
 from ..sessions.opening import find_session
@@ -78,9 +79,11 @@ def _boot(
     except Exception as error:
         if os.environ.get("TACKROOM_DEBUG"):
             raise RuntimeError("the run failed") from error
-        if isinstance(error, TackroomError | OSError):
+        redactor, said = Redactor(), f"{type(error).__name__}: {error}"
+        redactor.learn(distribution)
+        message, hint = redactor.redact(said), "TACKROOM_DEBUG=1 shows the traceback"
+        if isinstance(error, TackroomError) or (isinstance(error, OSError) and message == said):
             raise
-        message, hint = f"{type(error).__name__}: {error}", "TACKROOM_DEBUG=1 shows the traceback"
         raise TackroomError("PLUGIN_FAILED", message, hint) from error
     sys.exit(status)
 

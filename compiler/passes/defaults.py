@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tackroom.runtime.values import FieldPath
+from tackroom.runtime.credentials import could_be_secret, is_credential
+from tackroom.runtime.values import FieldPath, format_path
 
 from ..model.values import MISSING, Map, Secret, Seq
 from ..reading.bundle import Plugin
 from ..reading.config_schema import facets, flatten, parts, schema_at
-from ..reading.credentials import is_credential
 from ..reading.yaml12 import MAX_DEPTH
 from .rows import Edit, EditError, Row
 
@@ -36,7 +36,7 @@ def fill_defaults(row: Row, plugin: Plugin) -> None:
             # `filling` stops a recursive schema whose default holds itself.
             for key in absent:
                 if id(inner := facet["properties"][key]) not in filling:
-                    _put(row, inner, root, (*path, key))
+                    _put(row, inner, plugin, (*path, key))
             value = row.get(path)[0]
             steps: Any = value.items() if isinstance(value, Map) else enumerate(value)
             for step, item in list(steps):
@@ -62,15 +62,21 @@ def seed_defaults(row: Row, plugin: Plugin, path: FieldPath) -> None:
         if isinstance(holder, Map) and path[depth - 1] not in holder:
             schema = schema_at(plugin.schema, path[:depth])
             if flatten(schema, plugin.schema).get("default"):
-                _put(row, schema, plugin.schema, ("config", *path[:depth]))
+                _put(row, schema, plugin, ("config", *path[:depth]))
 
 
-def _put(row: Row, schema: Any, root: Any, path: FieldPath) -> bool:
-    for facet in facets(schema, root):
+def _put(row: Row, schema: Any, plugin: Plugin, path: FieldPath) -> bool:
+    for facet in facets(schema, plugin.schema):
         if "default" in facet and row.get(path)[0] is MISSING:
             value = facet["default"]
-            if isinstance(value, str) and is_credential(str(path[-1]), value):
+            if isinstance(value, str) and _is_secret(value, plugin, path):
                 value = Secret(value)
             row.apply(Edit("default", facet.at["default"], path, value))
             return True
     return False
+
+
+def _is_secret(text: str, plugin: Plugin, path: FieldPath) -> bool:
+    if format_path(path[1:]) in plugin.locked.credentials and could_be_secret(text):
+        return text not in plugin.origin.source.vouched
+    return is_credential(str(path[-1]), text)

@@ -1,62 +1,87 @@
-"""Recognises literal credentials, and keeps them out of what is shown."""
+"""Applies the rule for credentials to source text: its lines, its comments and its URLs."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator
 
-from tackroom.runtime.manifest.references import names_credential
-
-_SHAPES = re.compile(
-    r"\b(?:sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abprs]-[\w-]{10,}"
-    r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}|hf_[A-Za-z]{30,}|Bearer (?=\S*\d)[\w.~+/=-]{12,})"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----"
-    r"|(?<=://)[^/\s:@]*:(?!\$)[^/\s@]+(?=@)"
-    r"|(?<=[?&-])(?:api[_-]?key|(?:access_|private_)?token|secret|password)=(?!\$)[^\s&\"']{6,}"
-)
-# A variable's name or a placeholder says where a secret is, without being one.
-_POINTER = re.compile(
-    r"--[a-z-]+|[A-Z]+(_[A-Z]+)+|(Bearer )?(\$\{.*\}|\$\w+|<.*>|\{\{.*\}\})|.{0,3}|none"
-)
-_ASSIGNMENT = re.compile(r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))""")
-_URL_SECRETS = re.compile(
-    r"(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
-    r"|^x-(amz|goog)-",
-    re.I,
+from tackroom.runtime.credentials import (
+    could_be_secret,
+    find_credentials,
+    hints_at_credential,
+    is_credential,
+    is_named_credential,
+    is_slip_of,
+    looks_random,
+    may_be_credential,
+    without_scheme,
 )
 
-_names_credential = lru_cache(maxsize=4096)(names_credential)
+_ASSIGNMENT = r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))"""
+_WORD = r"[\w+/=-]{16,}"
+# A source's address loses these whatever their values are. Locks hold what is left.
+_SIGNING_PARAMETER = (
+    r"(?i)(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
+    r"|^x-(amz|goog)-"
+)
 
 
-def is_credential(key: str | None, text: str) -> bool:
-    """Say whether a string is a secret, by the key that it stands under or by its shape."""
-    if key and _names_credential(key) and not _POINTER.fullmatch(text):
-        return True
-    return len(text) > 10 and _SHAPES.search(text) is not None
+def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> str:
+    """Hide what may be secret in a line of source, even one that does not parse.
 
-
-def in_comment(text: str) -> int | None:
-    """The number of the first line whose comment holds something shaped like a credential."""
-    comments = (re.search(r"(^|\s)#.*", line) for line in text.split("\n"))
-    return next(
-        (n for n, found in enumerate(comments, 1) if found and _SHAPES.search(found[0])), None
-    )
-
-
-def is_password(key: str | None) -> bool:
-    """Under such a key, even a number is a secret."""
-    return key is not None and key.lower().endswith(("password", "passwd", "passphrase"))
-
-
-def mask(text: str, known: Iterable[str] = ()) -> str:
-    """Hide what may be secret in a line of source, even one that does not parse."""
+    `known` are credentials that reading has found, and `keys` those that plugins declare.
+    """
+    spans = [*find_credentials(text), *(found.span() for found in _drawn_words(text))]
     for secret in known:
         for part in filter(None, map(str.strip, secret.splitlines())):
-            text = text.replace(part, "*" * len(part))
-    for found in _ASSIGNMENT.finditer(text):
-        value = found[3].strip()
-        if not value.startswith(("!", "{", "[", "&", "*")) and is_credential(found[1], value):
-            text = text[: found.start(3)] + "*" * len(found[3]) + text[found.end(3) :]
-    return _SHAPES.sub(lambda found: "*" * len(found[0]), text)
+            spans += [found.span() for found in re.finditer(re.escape(part), text)]
+    for found in re.finditer(_ASSIGNMENT, text):
+        name, value = found[1], found[3].strip()
+        if value.startswith(("!", "{", "[", "&", "*")):
+            continue
+        is_named = hints_at_credential(name) and may_be_credential(name, value.strip("\"'"))
+        if is_named or _is_among(name, keys):
+            spans.append(found.span(3))
+    for start, end in spans:
+        text = text[:start] + "*" * (end - start) + text[end:]
+    return text
+
+
+def in_comment(text: str, keys: Collection[str] = ()) -> int | None:
+    """The number of the first line whose comment holds a credential."""
+    for number, line in enumerate(text.split("\n"), 1):
+        comment = re.search(r"(^|\s)#.*", line)
+        if comment and _comment_holds_one(comment[0], keys):
+            return number
+    return None
+
+
+def _comment_holds_one(comment: str, keys: Collection[str]) -> bool:
+    if any(find_credentials(comment)):
+        return True
+    if any(_drawn_words(comment)) and any(map(hints_at_credential, re.findall(r"\w+", comment))):
+        return True
+    for found in re.finditer(_ASSIGNMENT, comment):
+        name, written = found[1], found[3].partition(" #")[0].strip()
+        value = without_scheme(written.rstrip(".").strip("\"'"))
+        # `token: ask the team` and `password: optional` are remarks.
+        is_remark = re.fullmatch(r"[A-Za-z][a-z]{0,11}|.*\s.*|[!{\[&*].*|\w+://.*", value)
+        is_declared = _is_among(name, keys) and could_be_secret(value)
+        if not is_remark and (is_declared or is_named_credential(name, value)):
+            return True
+    return False
+
+
+def _drawn_words(text: str) -> Iterator[re.Match[str]]:
+    """Random words in both cases, as keys are and as commits and digests are not."""
+    for found in re.finditer(_WORD, text):
+        word = found[0].rpartition("=")[2] or found[0]
+        if word not in (word.lower(), word.upper()) and "/" not in word and looks_random(word):
+            yield found
+
+
+def _is_among(name: str, keys: Collection[str]) -> bool:
+    """A `--set` writes a key as the end of a path, and anyone may misspell it."""
+    last = name.rpartition(".")[2]
+    return any(last == key or (len(key) > 4 and is_slip_of(last, key)) for key in keys)
 
 
 def public_url(url: str) -> str:
@@ -64,7 +89,10 @@ def public_url(url: str) -> str:
     url = re.sub(r"^(https?://)[^/]*@", r"\1", url, flags=re.I)
     url = re.sub(r"^(\w[\w+]*://[^/:@]*):[^/]*@", r"\1@", url)
     address, _, query = url.partition("?")
-    kept = [
-        pair for pair in query.split("&") if pair and not _URL_SECRETS.search(pair.split("=")[0])
-    ]
+    kept = [pair for pair in query.split("&") if pair and not _is_private(pair)]
     return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def _is_private(parameter: str) -> bool:
+    name, _, value = parameter.partition("=")
+    return bool(re.search(_SIGNING_PARAMETER, name)) or is_credential(name, value)

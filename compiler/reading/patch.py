@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tackroom.runtime.credentials import is_credential, is_password
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, format_path, freeze, parse_path
 
@@ -11,7 +12,6 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.layers import Layer
 from ..model.origins import Origin, SourceFile
 from ..model.values import KINDS, Map, Secret, Seq, follow
-from .credentials import is_credential, is_password
 from .shapes import as_diagnostic, describe, file_schema, find_faults
 from .yaml12 import MAX_DEPTH, Reader, core_scalar
 
@@ -20,8 +20,9 @@ _BESIDE_REMOVE = {"id", "name", "remove", "optional"}
 _SET_EXAMPLE = "write ROW.config.key=VALUE, such as --set model.config.model=deepseek-v4-pro"
 
 
-def read_patch(source: SourceFile) -> Layer:
-    reader, entries = Reader(source, references=True), Seq()
+def read_patch(source: SourceFile, *, is_locked: bool = False) -> Layer:
+    """A patch that `is_locked` keeps its keys as they are written, since its lock has them so."""
+    reader, entries = Reader(source, references=True, check_keys=not is_locked), Seq()
     faults: list[Diagnostic] = []
     try:
         document = reader.read()
@@ -37,7 +38,7 @@ def read_set(name: str, text: str) -> Layer:
     """Read `ROW.field=VALUE`. A VALUE that starts with a bracket, quote or `!` is YAML."""
     source = SourceFile(name, "--set", text)
     origin = Origin(source, 1, 1)
-    reader = Reader(source, references=True)
+    reader = Reader(source, references=True, check_keys=True)
 
     def layer(entries: Seq, *faults: Diagnostic) -> Layer:
         return Layer(source, entries, [*reader.diagnostics, *faults], reader.secrets, reader.paths)
@@ -67,6 +68,8 @@ def _set_target(text: str) -> tuple[str, FieldPath, int]:
     row, path = str(steps[0]), steps[1:]
     if len(path) > MAX_DEPTH or text != freeze(text):
         raise ValueError(f"--set needs valid UTF-8, and a path of at most {MAX_DEPTH} steps")
+    if any(is_credential(None, str(step)) for step in steps):
+        raise ValueError("--set has a credential where a key belongs")
     if reserved := [step for step in path if step in KINDS]:
         raise ValueError(f"the key {reserved[0]!r} is reserved; write a tag, as in `!env NAME`")
     return row, path, target.end()
@@ -80,6 +83,7 @@ def _set_value(reader: Reader, offset: int, key: str) -> Any:
     elif text and not (text.isdecimal() and is_password(key)):
         value = core_scalar(text)
     if type(value) is str and not text.startswith("!plain") and is_credential(key, value):
+        reader.source.secrets.append(value)
         reader.secrets.append(Origin(reader.source, 1, offset + 1))
         return Secret(value)
     return value

@@ -14,6 +14,7 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.origins import Origin, SourceFile
 from ..model.values import Map, Secret, Seq, follow, plain
 from .config_schema import declared
+from .credentials import mask
 from .yaml12 import Reader
 
 SCHEMAS = Path(__file__).parent.parent.parent / "schemas"
@@ -107,7 +108,7 @@ def _explain(
             k for k in value if k not in known and not any(re.search(p, k) for p in patterns)
         ]
         for key in unknown:
-            message = f"{name} has no key {key!r}"
+            message = f"{name} has no key {mask(key)!r}"
             yield Fault("unknown", (*path, key), message, value.at[key], _key_hint(key, known))
         if unknown or rule is False:
             return

@@ -4,6 +4,7 @@ libyaml parses. The tree is built here from its events, because PyYAML's own con
 scalars by YAML 1.1, accepts duplicate keys and forgets positions.
 """
 
+import contextlib
 import math
 import re
 from collections.abc import Callable
@@ -11,12 +12,13 @@ from typing import Any, NoReturn
 
 import yaml
 
+from tackroom.runtime.credentials import is_credential, is_password, looks_random, names_credential
 from tackroom.runtime.validation import Deferred
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..model.origins import Origin, SourceFile
 from ..model.values import KINDS, Map, Secret, Seq
-from .credentials import is_credential, is_password
+from .credentials import mask
 from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
 
@@ -35,6 +37,7 @@ _NUMBER = re.compile(
 )
 _TAG_TYPES = {"null": type(None), "bool": bool, "int": int, "float": int | float}
 _REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path")
+_KEY_TAGS = ("!", "!plain", CORE + "str")
 _RESERVED = frozenset(KINDS)
 _MAX_RESPELLINGS = 500
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -56,11 +59,16 @@ def core_scalar(text: str) -> Any:
 
 
 class Reader:
-    """Reads one document. Faults that leave the rest readable gather in `diagnostics`."""
+    """Reads one document. Faults that leave the rest readable gather in `diagnostics`.
 
-    def __init__(self, source: SourceFile, *, references: bool = False) -> None:
+    With `check_keys`, a key that lacks the space before its value, or is a credential, is a fault.
+    """
+
+    def __init__(
+        self, source: SourceFile, *, references: bool = False, check_keys: bool = False
+    ) -> None:
         self.source = source
-        self._references = references
+        self._references, self._check_keys = references, check_keys
         self._reset()
 
     def _reset(self) -> None:
@@ -69,6 +77,7 @@ class Reader:
         self.paths: list[tuple[Deferred, Origin]] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._values = self._text = self._deepest = 0
+        self._is_among_secrets = False  # Inside a list or mapping under a key such as `token`.
 
     def read(self, text: str | None = None) -> Any:
         """The document, or None if there is none. Raises `DiagnosticError` if it is unreadable.
@@ -142,7 +151,11 @@ class Reader:
             self._deepest = max(depth, self._deepest)
             self._check_limits(event)
             build = self._mapping if kind is yaml.MappingStartEvent else self._sequence
+            outer = self._is_among_secrets
+            if key and not event.tag and names_credential(key.removesuffix("s")):
+                self._is_among_secrets = True
             value = build(event, depth, prefix)
+            self._is_among_secrets = outer
             if event.tag:
                 value = self._tagged_collection(value, event, key)
         if anchor:
@@ -193,6 +206,13 @@ class Reader:
             at = event.start_mark
             spot = (at.line + 1, at.column + 1) if type(event) is yaml.ScalarEvent else None
             origin = Origin(source, mark.line + 1, mark.column + 1, spot)
+            if self._check_keys:
+                is_bare = start.flow_style and value is None and not getattr(event, "value", "*")
+                if is_bare and not head.style and ":" in key:
+                    origin = origin._replace(value=None)
+                    key, value = self._split_key(key, origin)
+                if head.tag != "!plain" and is_credential(None, key):
+                    key = self._secret_key(key, origin)
             if key in mapping:
                 first = [Related("first set here", mapping.at[key])]
                 self._report(f"the key {key!r} appears twice", origin, "keep one of them", first)
@@ -203,6 +223,30 @@ class Reader:
                 break
         self._check_limits(start)
         return self._finish_mapping(mapping, merges, start)
+
+    def _split_key(self, written: str, origin: Origin) -> tuple[str, Any]:
+        """Report `{key:value}`, and read on as if it had its space, so that it is one fault."""
+        key, _, text = written.partition(":")
+        message = f"a space is missing after `{mask(key)}:`, so this is one key with no value"
+        hint = "write `key: value`; if the colon is part of the key, put the key in quotes"
+        self._report(message, origin, hint)
+        if text.startswith(("!", "*")):
+            return key, Deferred({"$secret": "invalid"})
+        text = text.strip("\"'")
+        if is_credential(key, text):
+            self.source.secrets.append(text)
+            return key, Secret(text)
+        with contextlib.suppress(ValueError):
+            return key, core_scalar(text)
+        return key, text
+
+    def _secret_key(self, key: str, origin: Origin) -> str:
+        """Report a key that is a credential, and give a mask to stand in its place."""
+        self.source.secrets.append(key)
+        message = "this key is a credential, and every report would show it"
+        hint = "make it a value, and write that as `!env NAME`; if it is no secret, tag it `!plain`"
+        self.diagnostics.append(Diagnostic("LITERAL_CREDENTIAL", message, origin, hint))
+        return f"***{origin.line}:{origin.column}"
 
     def _finish_mapping(self, mapping: Map, merges: Origin | None, start: Any) -> Any:
         if merges:
@@ -225,7 +269,7 @@ class Reader:
         return Deferred({"$secret": "invalid"})
 
     def _key(self, event: Any, depth: int) -> str:
-        if type(event) is not yaml.ScalarEvent or (event.tag or "!") not in ("!", CORE + "str"):
+        if type(event) is not yaml.ScalarEvent or (event.tag or "!") not in _KEY_TAGS:
             hint = "quote it; a template's {{ braces }} need quotes too"
             self._fail("a key must be plain text", event, hint)
         if event.anchor:
@@ -250,6 +294,7 @@ class Reader:
         if tag in _REFERENCE_TAGS:
             return self._reference(f"${tag[1:]}", text, event)
         if tag == "!plain":  # Its author vouches that this is no credential.
+            self.source.vouched.add(text)
             return text
         if kind := _TAG_TYPES.get(tag.removeprefix(CORE)):
             if not isinstance(value := core_scalar(text), kind):
@@ -306,7 +351,7 @@ class Reader:
         return reference
 
     def _screen(self, text: str, event: Any, key: str | None) -> str:
-        if not is_credential(key, text):
+        if not (is_credential(key, text) or (self._is_among_secrets and looks_random(text))):
             return text
         self.source.secrets.append(text)
         self.secrets.append(self._origin(event))

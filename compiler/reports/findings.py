@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tackroom.runtime.manifest.references import names_credential
+from tackroom.runtime.credentials import names_credential
 from tackroom.runtime.values import FieldPath, format_path, parse_path
 
 from ..model.diagnostics import Diagnostic, Related

@@ -51,7 +51,8 @@ def _excerpt(origin: Origin, severity: str) -> Iterator[str]:
     start = max(0, column - _SPAN + 30)
     # Masked with a margin, so that a secret which the cut would halve is still recognised.
     margin = max(0, start - 500)
-    wide = mask(lines[origin.line - 1][margin : start + _SPAN + 500], origin.source.secrets)
+    wide = lines[origin.line - 1][margin : start + _SPAN + 500]
+    wide = mask(wide, origin.source.secrets, origin.source.credential_keys)
     text, column = wide[start - margin :][:_SPAN].replace("\t", " "), column - start
     token = _TOKEN.match(text, column)
     number = str(origin.line).rjust(4)

@@ -55,6 +55,7 @@ class Inputs:
         self.watched: list[Path] = []
         self.diagnostics: list[Diagnostic] = []
         self.complete = True
+        self.is_locked = False  # Whether the bundles are an archive's, which a lock has judged.
         self.extras: JsonObject = {}
 
     @property
@@ -89,7 +90,8 @@ class Inputs:
             message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
             raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, bundle.origin, hint))
         text = bundle_file(content, source, bundle.name, "patch")
-        layer = read_patch(text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label))
+        text = text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label)
+        layer = read_patch(text, is_locked=self.is_locked)
         self.bundles[bundle.name] = bundle
         self.plugins |= bundle.plugins
         self.diagnostics += check_entries(bundle)

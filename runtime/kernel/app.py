@@ -10,6 +10,7 @@ from ..errors import TackroomError
 from ..manifest.model import API, HOST, Distribution, Manifest, Row
 from .hooks import Broadcast
 from .mounting import GroupInstance, MountedRows, Plan, PlannedRow
+from .redaction import Redactor
 from .resolve import Resolver
 from .scope import Key, Placed, Scope, finish
 
@@ -26,6 +27,7 @@ class _Kernel:
     ) -> None:
         self.home, self.cwd, self.manifest = home, cwd, manifest
         self.listeners: dict[str, tuple[Placed[Any], ...]] = {}
+        self.redactor = Redactor()
         self.mounted = MountedRows(self)
         self.scope = Scope(self, Row(HOST))
         self._offered = offered
@@ -133,6 +135,7 @@ class App:
                 except TackroomError as error:
                     self._host.manifest = previous
                     mounted.reinstate()
+                    self._host.redactor.clean(error)
                     RELOAD_FAILED.run(self.scope, error)
                     raise
                 return sorted(key.row for key in changed if not key.retired)
@@ -211,6 +214,7 @@ async def boot(
         if api > API:
             message = f"the lock needs plugin API {api}, and this release has {API}"
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
+        host.redactor.learn(distribution)
         resolver = Resolver(distribution, host.home, host.cwd)
         rows = _rows_needed_for(manifest, only) if only else _rows_without(manifest, without)
         return {Key(row.id): PlannedRow.of(row, resolver) for row in rows}
@@ -220,8 +224,12 @@ async def boot(
         await host.settled()
         await host.mounted.unmount(set(host.mounted.scopes))
 
-    try:
-        await host.mounted.mount(select(distribution))
-        yield App(host, select)
-    finally:
-        await finish(close())
+    with host.redactor.over_logging():
+        try:
+            await host.mounted.mount(select(distribution))
+            yield App(host, select)
+        except TackroomError as error:
+            host.redactor.clean(error)
+            raise
+        finally:
+            await finish(close())

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..errors import TackroomError
 from ..manifest.model import Manifest, Row
+from .redaction import MASK, Redactor
 
 T = TypeVar("T")
 Listener = TypeVar("Listener")
@@ -40,6 +41,7 @@ class Host(Protocol):
     home: Path
     cwd: Path
     manifest: Manifest
+    redactor: Redactor
     listeners: dict[str, tuple["Placed[Any]", ...]]
 
     def services(self, consumer: "Scope", key: str) -> list[Any]: ...
@@ -120,6 +122,13 @@ class Scope:
         """The environment variable that a key of this row's config reads, if it reads one."""
         value = self.row.config.get(key)
         return value.get("$env") if isinstance(value, dict) else None
+
+    def redact(self, text: str, *, also: Iterable[str] = (), mask: str = MASK) -> str:
+        """Mask every credential of the distribution, as written and as a URL or JSON spells it.
+
+        `also` are secrets that no config holds, such as a token that the plugin has fetched.
+        """
+        return self._host.redactor.redact(text, also, mask)
 
     def get(self, key: str, seam: Callable[..., T]) -> T:
         """The service bound to a need of this row. `seam` only gives it a type."""

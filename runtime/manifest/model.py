@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ..credentials import names_credential
 from ..errors import TackroomError
-from ..values import JsonObject, canonical, sha256
+from ..values import FieldPath, JsonObject, canonical, parse_path, sha256
 from .content import Content
-from .references import find_references, names_credential
+from .references import find_references
 
 FORMAT = 2  # Of the locks that this release writes. It reads every earlier one.
 API = 1
@@ -31,6 +32,12 @@ class Row(NamedTuple):
     layer: str = "host"
     declaration: JsonObject = {}
     access: Sequence[str] = ()
+
+    def declares_credential(self, path: FieldPath) -> bool:
+        """Say whether a field of the config is, or lies in, one of its plugin's `credentials`."""
+        keys = map(parse_path, self.declaration.get("credentials", ()))
+        # One reference may stand for a whole mapping, of which a declared key is a part.
+        return any(path[: len(key)] == key[: len(path)] for key in keys)
 
 
 class Manifest:
@@ -83,7 +90,8 @@ class Manifest:
             reference["$env"]
             for row in self.rows.values()
             for path, reference in find_references(row.config)
-            if "$env" in reference and any(map(names_credential, path))
+            if "$env" in reference
+            and (row.declares_credential(path) or any(map(names_credential, path)))
         )
 
     def _row(self, row: JsonObject, rows: Mapping[str, JsonObject]) -> Row:

@@ -1,7 +1,6 @@
 """Values that are known only at boot, such as `{"$env": "NAME"}`."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,11 +9,6 @@ from ..validation import Validator
 from ..values import FieldPath, JsonObject
 
 KINDS = ("$env", "$home", "$cwd", "$path", "$secret")
-
-_CREDENTIAL_KEY = re.compile(
-    r"(^|[_.-])((api|access|secret|private|auth)[_-]?key|token|secret|password|passwd|passphrase"
-    r"|authorization|credentials?)$"
-)
 
 
 def kind_of(value: object, kinds: Sequence[str] = KINDS) -> str | None:
@@ -37,13 +31,6 @@ def find_references(
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from find_references(item, (*path, index), kinds)
-
-
-def names_credential(key: object) -> bool:
-    """Say whether a config key, such as `api_key` or `authToken`, is where a secret goes."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(key)).lower()
-    is_variable = str(key).isupper() and words.endswith(("_key", "_pass", "_pwd"))
-    return is_variable or _CREDENTIAL_KEY.search(words) is not None
 
 
 def read_variable(name: str, text: str, schema: JsonObject) -> Any:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, Callable
-from typing import Literal, NamedTuple, NotRequired, Protocol, TypedDict
+from typing import Literal, NamedTuple, NotRequired, Protocol, TypedDict, cast
 
 from ..errors import TackroomError
 from ..kernel.hooks import Waterfall
@@ -131,12 +131,12 @@ class Model:
         """
         if session.scope is None:
             raise TackroomError("LOG_DESYNC", "the request belongs to no live session")
-        first = ModelCall(session, request, purpose)
+        first, redact = ModelCall(session, request, purpose), session.scope.redact
         _check(first)
 
         def send(call: ModelCall) -> Stream:
             _check(first._replace(request=call.request))
-            return self._adapter.stream(call.request)
+            return _redacted(self._adapter.stream(call.request), redact)
 
         return LLM_STREAM.run(session.scope, first, send)
 
@@ -151,6 +151,18 @@ def stand_in(answer: Callable[[ModelCall], Stream]) -> Callable[[ModelCall, obje
                 yield chunk
 
     return listener
+
+
+async def _redacted(stream: Stream, redact: Callable[[str], str]) -> Stream:
+    """Keep credentials out of an adapter's failure, before any listener or log has it."""
+    async with contextlib.aclosing(stream):
+        async for chunk in stream:
+            if chunk["type"] == "finish" and (failure := chunk["reason"].get("failure")):
+                texts = {k: redact(v) for k, v in failure.items() if isinstance(v, str)}
+                clean = cast(Failure, {**failure, **texts, "code": failure["code"]})
+                yield {**chunk, "reason": {**chunk["reason"], "failure": clean}}
+            else:
+                yield chunk
 
 
 def _check(call: ModelCall) -> None:

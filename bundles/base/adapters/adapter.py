@@ -1,5 +1,6 @@
 """What every HTTP adapter does around its protocol: check, send, read, and report failures."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +11,7 @@ from tackroom.runtime.seams.models import Route, Stream
 from tackroom.runtime.session import Failure, Request, RequestConfig
 
 from .blocks import ReplyReader
-from .failures import CallFailed, redact
+from .failures import CallFailed, shortened
 from .transport import Endpoint
 
 # Some models must think, and some refuse every word about it. Only the server knows which, so
@@ -42,6 +43,7 @@ class HttpAdapter:
         self._row, self._variable = scope.row.id, scope.variable("api_key")
         self._key = (config.api_key or "").strip()
         self._endpoint = Endpoint(self._row, config.base_url, self.path, config.idle_seconds)
+        self._redact = scope.redact
         self._weakest: dict[str, int] = {}
         scope.defer(self._endpoint.close)
 
@@ -125,11 +127,13 @@ class HttpAdapter:
     def _report(self, failure: Failure) -> Failure:
         values = [value.strip() for value in self.extra_headers.values()]
         tokens = [value.rpartition(" ")[2] for value in values]  # What follows "Bearer".
-        secrets = [self._key, *values, *tokens, *self._endpoint.secrets()]
+        # More than the rule for credentials finds: all of ours that a server could echo.
+        sent = [self._key, *values, *tokens, *self._endpoint.secrets()]
+        redact = functools.partial(self._redact, also=sent, mask="***")
         if failure["code"] not in ("MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "INVALID_CONFIG"):
-            failure["message"] = redact(failure["message"], secrets)
+            failure["message"] = shortened(redact(failure["message"]))
         if "requestId" in failure:
-            failure["requestId"] = redact(failure["requestId"], secrets)
+            failure["requestId"] = shortened(redact(failure["requestId"]))
         if failure.get("status") == 401:
             failure["message"] += f"; {self._how_to_set()}"
         return failure

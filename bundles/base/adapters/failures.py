@@ -1,9 +1,8 @@
-"""Gives every provider's errors one set of codes, and keeps secrets out of their text."""
+"""Gives every provider's errors one set of codes."""
 
 import json
 import re
 import time
-from collections.abc import Iterable
 from typing import Any
 
 from tackroom.runtime.session import Failure
@@ -112,18 +111,7 @@ def retry_after_ms(header: str) -> int:
         return 0
 
 
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """Mask secrets as written, and as JSON or a URL would spell them. Then make one short line."""
-    from urllib.parse import quote
-
-    spellings: set[str] = set()
-    for secret in filter(None, secrets):
-        escaped, quoted = json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")
-        spellings |= {secret, escaped, escaped.replace("/", "\\/"), quoted}
-    for spelling in sorted(spellings, key=len, reverse=True):
-        pattern = re.escape(spelling)
-        if len(spelling) < 8:  # A placeholder such as "x" must not eat the letters of other words.
-            pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
-        text = re.sub(pattern, "***", text)
+def shortened(text: str) -> str:
+    """One short line. Redact first, since half of a secret is not recognised."""
     text = " ".join(text.split())
     return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE] + "…"

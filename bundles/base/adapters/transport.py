@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 from tackroom.runtime import finish
 from tackroom.runtime.kit.text import decode
 
+from .events import bounded_events
 from .failures import CallFailed, refusal, retry_after_ms
 from .read_ahead import read_ahead
 
@@ -69,7 +70,6 @@ class Endpoint:
         url = url._replace(netloc=url.netloc.rpartition("@")[2], fragment="")
         url = url._replace(path=url.path.rstrip("/").removesuffix(self._path) + self._path)
         import httpx
-        from httpx_sse import EventSource
 
         response = None
         try:
@@ -80,9 +80,9 @@ class Endpoint:
                 kind = response.headers.get("content-type", "")
                 if not response.is_success or "text/event-stream" not in kind.partition(";")[0]:
                     raise refusal(response.status_code, await _read_some(response))
-                response.encoding = "utf-8-sig"  # All that the standard allows an event stream.
+                source = bounded_events(response, self._idle)
                 # Drained past the terminal event, since only a whole response frees its connection.
-                async with read_ahead(EventSource(response).aiter_sse(), DRAIN_SECONDS) as events:
+                async with read_ahead(source, DRAIN_SECONDS) as events:
                     yield events
         # httpx lets through the error about a broken TLS record.
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError, CallFailed) as error:

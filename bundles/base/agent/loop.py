@@ -120,6 +120,7 @@ class LoopAgent:
             return {"kind": "aborted", "reason": {"kind": self._cancelled or "hook"}}
         except Exception as error:
             failure = _describe(error)
+            failure = {**failure, "message": self.scope.redact(failure["message"])}
             AGENT_ERROR.run(self.scope, self, failure)
             return {"kind": "error", "failure": failure}
         finally:

@@ -69,6 +69,8 @@ async def summarise(session: Session, model: Model, span: Sequence[int], cap: in
     except Exception as failed:  # A plugin's fault in a side call does not end the turn.
         code, why = "UNKNOWN", f"{type(failed).__name__}: {failed}"
     finally:
+        if why and session.scope:
+            why = session.scope.redact(why)
         session.append("compaction/end", {**named, "error": f"{code}: {why}"} if code else named)
     return code
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from tackroom.runtime import finish
 from tackroom.runtime.seams.tools import Call, Result
 
-from .stages import ABORTED, NOT_DISPATCHED, execute, failure_of, review
+from .stages import ABORTED, NOT_DISPATCHED, execute, failure_of, redacted, review
 
 T = TypeVar("T")
 
@@ -121,7 +121,9 @@ class Scheduler:
 
     async def _commit(self, pending: PendingCall, result: Result) -> None:
         if pending.call:
-            result = await self._attempt(review(pending.call, result), ABORTED)
+            # Before the review, since a listener may store the text; and after, as one may fail.
+            reviewing = review(pending.call, redacted(pending.call, result))
+            result = redacted(pending.call, await self._attempt(reviewing, ABORTED))
         pending.result = result
         self._source.record_result(pending, result)
         pending.committed.set()

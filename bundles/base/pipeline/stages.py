@@ -33,6 +33,13 @@ def failure_of(error: BaseException) -> Result:
     return Result.failure("TOOL_FAILED", f"{type(error).__name__}: {error}")
 
 
+def redacted(call: Call, result: Result) -> Result:
+    """A failure without credentials. A good result is data, which the model may write back."""
+    if not result.error or not isinstance(result.text, str):
+        return result
+    return result._replace(text=call.agent.scope.redact(result.text))
+
+
 def parse_arguments(tool: Tool, text: str) -> JsonObject:
     try:
         arguments = freeze(json.loads(text.strip() or "{}"))

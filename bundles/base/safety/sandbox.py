@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit.environment import inheritable_environment
 from tackroom.runtime.seams.approval import Approval, Mode, Permissions
 from tackroom.runtime.seams.sandbox import Enforcement, Process
 from tackroom.runtime.seams.tools import Call
@@ -20,8 +20,6 @@ from .permissions import wider
 if TYPE_CHECKING:
     from .runners import Runner
 
-# git refuses to run with GIT_CONFIG_COUNT but no GIT_CONFIG_KEY_0, so that set goes as a whole.
-SECRET = re.compile("KEY|SECRET|TOKEN|PASSWORD|PASSPHRASE|^GIT_CONFIG_(COUNT|VALUE_)", re.I)
 REFUSALS = {
     "rejected": "was rejected",
     "cancelled": "was cancelled",
@@ -85,12 +83,7 @@ class LocalSandbox:
         return (await self._runner()).enforcement
 
     def environment(self) -> dict[str, str]:
-        credentials = self._scope.manifest.credential_variables
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if name not in credentials and not SECRET.search(name)
-        }
+        return inheritable_environment(self._scope.manifest)
 
     @contextlib.asynccontextmanager
     async def spawn(

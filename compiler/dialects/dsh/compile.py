@@ -8,7 +8,7 @@ from typing import Any
 from tackroom.runtime.manifest.model import Distribution
 
 from ...model.diagnostics import Diagnostic
-from ...passes.credentials import check_credentials
+from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.outcome import Outcome
 from ...passes.policy import check_policy
 from ...passes.powers import Powers
@@ -44,6 +44,7 @@ def compile_dsh(root: Path, options: Options, purpose: Purpose) -> Compiled:
     profile = DshProfile(root, options, purpose)
     inputs, tree = profile.inputs, RowTree(profile.release)
     inputs.complete = all(d.code == "POLICY_VIOLATION" for d in inputs.diagnostics)
+    inputs.layers = mark_credentials(inputs.layers, {})
     outcome = sealed = Outcome({}, {}, {})
     with inputs.collecting():
         outcome, sealed = _compose(tree, inputs)

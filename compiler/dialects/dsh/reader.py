@@ -9,13 +9,14 @@ from typing import Any
 
 import yaml
 
+from tackroom.runtime.credentials import is_credential, is_password
 from tackroom.runtime.validation import Deferred
 
 from ...model.diagnostics import Diagnostic, DiagnosticError, Related
 from ...model.layers import Layer
 from ...model.origins import Origin, SourceFile
 from ...model.values import Map, Seq
-from ...reading.credentials import is_password
+from ...reading.credentials import mask
 from ...reading.respelling import undisguise
 from ...reading.yaml12 import CORE, WORDS, Reader
 from .release import Release
@@ -79,7 +80,7 @@ class _DshReader(Reader):
     def __init__(self, source: SourceFile, release: Release) -> None:
         self._release = release
         self._splits: list[int] = []  # The lines that `_respell` has added, from 0.
-        super().__init__(source)
+        super().__init__(source, check_keys=True)
 
     def _reset(self) -> None:
         super()._reset()
@@ -131,6 +132,19 @@ class _DshReader(Reader):
             hint = "put the whole expression in double quotes"
             self.traps.append(Diagnostic("UNQUOTED_EXPRESSION", message, self._origin(event), hint))
         return js_string(self._node(event, depth + 1, 0, None))
+
+    def _split_key(self, written: str, origin: Origin) -> tuple[str, Any]:
+        """dsh keeps `{key:value}` as one key, and so does its dump."""
+        key, _, text = written.partition(":")
+        message = f"a space is missing after `{mask(key)}:`, so dsh reads one key with no value"
+        self.traps.append(Diagnostic("SYNTAX", message, origin, "write `key: value`"))
+        return self._secret_key(written, origin) if is_credential(key, text) else written, None
+
+    def _secret_key(self, key: str, origin: Origin) -> str:
+        """Nothing boots from this reading, so the key is masked and reported as a value is."""
+        self.source.secrets.append(key)
+        self.secrets.append(origin)
+        return f"***{origin.line}:{origin.column}"
 
     def _finish_mapping(self, mapping: Map, merges: Origin | None, start: Any) -> Any:
         if merges:

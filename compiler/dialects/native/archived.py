@@ -82,7 +82,7 @@ class _Written:
             self._profile = read_profile(_own_file(snapshot, "profile"))
         self._is_patch_readable = False
         with inputs.collecting():
-            patch = read_patch(_own_file(snapshot, "patch"))
+            patch = read_patch(_own_file(snapshot, "patch"), is_locked=True)
             self._is_patch_readable = bool(patch.entries) or not fails(patch.diagnostics)
             inputs.add_layer(patch, inputs.files)
         add_locked_layers(inputs, lock, snapshot.contents)
@@ -157,6 +157,7 @@ class _Written:
 def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
     lock, inputs = snapshot.lock, Inputs(None, options)
     inputs.name, inputs.version, inputs.extras = lock.name, lock.version, lock.extras
+    inputs.is_locked = True
     for bundle in lock.bundles.values():
         inputs.add_bundle(snapshot.contents[bundle.digest], bundle.source, bundle.name, None)
     if files := snapshot.contents.get(lock.files.digest):

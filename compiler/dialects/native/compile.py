@@ -1,6 +1,6 @@
 """Runs the passes over inputs."""
 
-from ...passes.credentials import check_credentials
+from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.resolve import Known, Stack, resolve
 from ...sources.bundles import shipped_plugins, with_later_declarations
 from ...sources.inputs import Inputs
@@ -19,8 +19,10 @@ _CREDENTIAL_HINT = "write `!env NAME` and set that variable; if this is no secre
 
 
 def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
+    known = known_of(inputs)
+    inputs.layers = mark_credentials(inputs.layers, known.declarations, inputs.locked_rows)
     stack = Stack(inputs.layers, inputs.locked_rows)
-    resolved = resolve(stack, known_of(inputs), inputs.rules)
+    resolved = resolve(stack, known, inputs.rules)
     found = resolved.diagnostics
     if purpose is Purpose.BUNDLES_ONLY:  # The profile's patch may be what completes their rows.
         found = resolved.edit_faults

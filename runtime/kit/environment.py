@@ -1,0 +1,30 @@
+"""The environment that a child process may inherit."""
+
+import os
+
+from ..credentials import is_credential, is_stand_in, may_be_credential
+from ..manifest.model import Manifest
+from ..manifest.references import find_references
+
+__all__ = ["inheritable_environment"]
+
+# git refuses to run with a part of this set, and any of its values may be a header with a token.
+_GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+
+
+def inheritable_environment(manifest: Manifest) -> dict[str, str]:
+    """This process's variables, without those that may hold a credential."""
+    withheld = {
+        name for name in manifest.credential_variables if not is_stand_in(os.environ.get(name, ""))
+    }
+    for row in manifest.rows.values():
+        for path, reference in find_references(row.config):
+            name = reference.get("$env", "")
+            if name in os.environ and is_credential(str(path[-1]), os.environ[name]):
+                withheld.add(name)
+    withheld.update(name for name in os.environ if name.startswith(_GIT_SETTINGS))
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in withheld and not may_be_credential(name, value)
+    }
