@@ -23,6 +23,8 @@ _PLURALS = ("keys", "tokens", "secrets", "passwords", "creds")
 _HINTS = (*_SHORT_FORMS, *_PLURALS, "auth", "cookie", "sig", "signature")
 # A name with such an ending says something about a credential, as `TOKEN_FILE` does.
 _ABOUT = r"file|path|dir|url|uri|name|id|type|env|var|header|prefix|mode|method|sock|limit"
+_MENTION = r"(?i)key(?![a-z])|secret|token(?!iz)|passw"  # Also inside a word, as in `OPENAIKEY`.
+_PASS = r"(db|pg|smtp|mail|user|admin|root|proxy|auth)pass"
 _OFTEN_MISSPELT = ("apikey", "password", "token", "secret", "authorization")
 
 _STAND_IN = (
@@ -32,20 +34,28 @@ _STAND_IN = (
     r"|\$\{.*\}|\$\(.*\)|\$[A-Za-z_]+|\$[A-Z_][A-Z\d_]*|<.*>|\{\{.*\}\}|\{\w*\}|%\w+%|%s|\[[A-Z]+\]"
 )
 _POINTER = r"--[a-z-]+|[A-Z]+(_[A-Z]+)+|.{0,3}"
+_FIELD = r"[a-z]+(_[a-z]+)+|[a-z]+([A-Z][a-z]+){1,2}|([\w-]+/)+[\w-]+\.[a-z]{2,8}"
 _FILE_ENDINGS = (".json", ".pem", ".key", ".p12", ".crt", ".txt", ".yml", ".yaml", ".ini", ".toml")
 _SCHEME = r"^(?i:bearer|basic|token) +"
 _SHAPES = (
     r"\b(?:sk-(?=[\w-]{0,200}[A-Z\d])[\w-]{16,}|sk-[a-z]{16,}|[sr]k_(?:live|test)_\w{16,}"
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abprs]-[\w-]{10,}"
-    r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}|hf_[A-Za-z]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})"
+    r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30,}|hf_[A-Za-z]{30,})"
+    r"|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"
     r"|(?<=Bearer )(?=\S*\d)[\w.~+/=-]{12,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
-_LOGIN = r"://([^/\s:@]*)(?::([^/\s]+))?@"
+_USER = r"://([^/\s:@]+)(?::[^/\s]*)?@"
+_LOGINS = (
+    r"://[^/\s:]*:([^/\s]+)@",
+    r"://[\w.-]*:(?!\d*/)([\w+=-]+(?:/[\w+=-]+)+)@",  # Base64, whose `/` nobody escaped.
+    r"(?<![\w.-])[\w.-]+:([^\s@]{1,200})@(?:tcp|unix)\(",  # As Go's MySQL driver takes it.
+)
 _PAIR = r"""(?<![\w.-])([\w.-]{1,80})(=|["']?(?:: ?| = ))(?:Bearer |Basic )?"""
 _VALUE = r""""([^"]{1,4096})"|'([^']{1,4096})'|([^\s&;,"'`)]{1,4096})"""
 _FLAG = r"""(?<![\w-])(--[\w-]{1,80})["',]* +["']?([^\s,"'\]]+)"""
+_JUDGED = 200  # So many characters of a pair's value are enough to tell what it is.
 _DSN = r"(?i)(^|[\s;])(host|dbname|user|server|database|uid|data source|accountname)="
 
 
@@ -56,17 +66,20 @@ def is_credential(name: str | None, text: str) -> bool:
 
 def may_be_credential(name: str, text: str) -> bool:
     """Like `is_credential`, but a doubt counts as yes. Use it where hiding too much is cheap."""
-    if not is_stand_in(text):
-        if _is_named_surely(name, text):
-            return True
-        if hints_at_credential(name) and not text.isdecimal() and "://" not in text:
-            return not _is_field_name(text)
+    if is_stand_in(text):
+        return is_password(name) and text.startswith(("$", "<", "%"))  # A password may look so.
+    if _is_named_surely(name, text):
+        return True
+    if hints_at_credential(name) and not text.isdecimal() and "://" not in text:
+        return not _names_a_field(name, text)
+    if _mentions_credential(name) and any(map(looks_random, text.split("/"))):
+        return True
     return any(find_credentials(text))
 
 
 def is_named_credential(name: str | None, text: str) -> bool:
     """Say whether the whole of a text is a credential, as the name that it stands under tells."""
-    if not name or not hints_at_credential(name) or not could_be_secret(text):
+    if not name or not _could_name_credential(name) or not could_be_secret(text):
         return False
     return _is_named_surely(name, text) or looks_random(without_scheme(text))
 
@@ -78,11 +91,8 @@ def find_credentials(text: str) -> Iterator[tuple[int, int]]:
     for found in re.finditer(_SHAPES, text):
         if not is_stand_in(found[0]):
             yield found.span()
-    for found in re.finditer(_LOGIN, text) if "@" in text else ():
-        if found[2] and not is_stand_in(found[2]):
-            yield found.span(2)
-        if looks_random(found[1]):
-            yield found.span(1)
+    if "@" in text:
+        yield from _in_logins(text)
     if "=" in text or ":" in text:
         yield from _in_pairs(text)
     for found in re.finditer(_FLAG, text) if "--" in text else ():
@@ -90,22 +100,33 @@ def find_credentials(text: str) -> Iterator[tuple[int, int]]:
             yield found.span(2)
 
 
+def _in_logins(text: str) -> Iterator[tuple[int, int]]:
+    for pattern in _LOGINS:
+        for found in re.finditer(pattern, text):
+            if not is_stand_in(found[1]):
+                yield found.span(1)
+    for found in re.finditer(_USER, text):
+        if looks_random(found[1]):
+            yield found.span(1)
+
+
 def _in_pairs(text: str) -> Iterator[tuple[int, int]]:
     """Prose and code hold pairs too. Outside a URL, DSN or flag, a value must look random."""
     is_dsn = "=" in text and re.search(_DSN, text)
     for found in re.finditer(_PAIR, text):
         name = found[1]
-        if not (hints_at_credential(name) or is_password(name)):
+        is_parameter = text[found.start() - 1 : found.start()] in ("?", "&")
+        is_code = is_parameter and name == "code"  # The key of an Azure function.
+        if not (hints_at_credential(name) or is_password(name) or is_code):
             continue
         if not (written := re.compile(_VALUE).match(text, found.end())):
             continue
         start, end = written.span(written.lastindex or 0)
-        value = text[start:end]
-        is_parameter = text[found.start() - 1 : found.start()] in ("?", "&")
+        value = text[start:end][:_JUDGED]
         is_setting = is_dsn or is_parameter or name.startswith("-") or name.isupper()
-        if found[2] == "=" and is_dsn and is_password(name):
+        if found[2] == "=" and (is_dsn or is_parameter) and is_password(name):
             is_found = could_be_secret(value)
-        elif found[2] == "=" and is_setting:
+        elif found[2] == "=" and is_setting and not is_code:
             is_found = len(value) >= 6 and is_named_credential(name, value.rstrip("."))
         else:
             is_found = looks_random(value.rstrip("}]."))
@@ -117,7 +138,7 @@ def _in_pairs(text: str) -> Iterator[tuple[int, int]]:
 def names_credential(name: object) -> bool:
     """Say whether a name, such as `api_key`, `authToken` or `DB_PASS`, is where a secret goes."""
     *before, last = _words(str(name))
-    if last.endswith(_ENDINGS) or (before and is_password(str(name))):
+    if last.endswith(_ENDINGS) or (is_password(str(name)) and (before or last != "pwd")):
         return True
     if _is_key(str(name), _SECRET_KEY):
         return True
@@ -133,7 +154,7 @@ def hints_at_credential(name: str) -> bool:
         return False
     if re.fullmatch(_ABOUT, words[-1]) or _is_key(name, _ORDINARY_KEY):
         return False
-    if any(word in _HINTS or word.endswith(_ENDINGS) for word in words):
+    if is_password(name) or any(word in _HINTS or word.endswith(_ENDINGS) for word in words):
         return True
     endings = {words[-1], "".join(words[-2:])}
     return any(is_slip_of(ending, meant) for ending in endings for meant in _OFTEN_MISSPELT)
@@ -144,9 +165,8 @@ def is_password(name: str | None) -> bool:
     """Under such a name, even a number is a secret."""
     *before, last = _words(name or "")
     if last == "pass":  # Unlike `first_pass`.
-        is_login = "".join(before[-1:]) in ("db", "smtp", "user", "admin", "proxy", "auth")
-        return is_login or (bool(before) and str(name).isupper())
-    return last.endswith(_PASSWORDS) or last == "pwd"
+        return bool(before and (str(name).isupper() or re.fullmatch(_PASS, before[-1] + last)))
+    return last.endswith(_PASSWORDS) or last == "pwd" or bool(re.fullmatch(_PASS, last))
 
 
 def is_slip_of(written: str, meant: str) -> bool:
@@ -172,7 +192,9 @@ def is_stand_in(text: str) -> bool:
     if not re.fullmatch(r"([A-Za-z]:)?[\w.~@/\\ -]+", text):
         return False
     is_rooted = re.match(r"/[^/]+/|~/|\.\.?/|[A-Za-z]:\\", text)
-    return text.endswith(_FILE_ENDINGS) or bool(is_rooted and not looks_random(text))
+    is_base64 = len(re.findall(r"[A-Z]", text)) >= 10 and re.fullmatch(r"[A-Za-z\d/]+", text)
+    is_drawn = is_base64 or looks_random(text)
+    return text.endswith(_FILE_ENDINGS) or bool(is_rooted and not is_drawn)
 
 
 def looks_random(text: str) -> bool:
@@ -185,6 +207,8 @@ def looks_random(text: str) -> bool:
         changes = len(re.findall(r"\d+|\D+", run)) - 1
         if changes + len(re.findall(r"[a-z][A-Z]{2}|[A-Z][a-z][A-Z]", run)) >= 3:
             return True
+        if len(run) >= 20 and not re.fullmatch(r"[a-z]*([A-Z][a-z]{2,}){2,}\d*", run):
+            return True
     return False
 
 
@@ -196,8 +220,17 @@ def without_scheme(text: str) -> str:
 def _is_named_surely(name: str, text: str) -> bool:
     if not names_credential(name):
         return False
-    could_name_field = _words(name)[-1] == "key" and not _is_key(name, _SECRET_KEY)
-    return not (could_name_field and _is_field_name(text))
+    return _is_key(name, _SECRET_KEY) or not _names_a_field(name, text)
+
+
+@lru_cache(maxsize=4096)
+def _could_name_credential(name: str) -> bool:
+    is_about_one = re.fullmatch(_ABOUT, _words(name)[-1])
+    return hints_at_credential(name) or (_mentions_credential(name) and not is_about_one)
+
+
+def _mentions_credential(name: str) -> bool:
+    return bool(re.search(_MENTION, name)) and not _is_key(name, _ORDINARY_KEY)
 
 
 def _is_key(name: str, kinds: str) -> bool:
@@ -205,8 +238,12 @@ def _is_key(name: str, kinds: str) -> bool:
     return last == "key" and bool(before and re.fullmatch(kinds, before[-1]))
 
 
-def _is_field_name(text: str) -> bool:
-    return re.fullmatch(r"[a-z]+(_[a-z]+)+|[a-z]+([A-Z][a-z]+){1,2}", text) is not None
+def _names_a_field(name: str, text: str) -> bool:
+    """Say whether a pair is like `DEDUPE_KEY=user_id`, where a key is what a lookup takes."""
+    *before, last = _words(name)
+    if last not in ("key", "keys") or hints_at_credential("_".join(before)):
+        return False
+    return re.fullmatch(_FIELD, text) is not None
 
 
 def _words(name: str) -> list[str]:
