@@ -207,7 +207,8 @@ def looks_random(text: str) -> bool:
         changes = len(re.findall(r"\d+|\D+", run)) - 1
         if changes + len(re.findall(r"[a-z][A-Z]{2}|[A-Z][a-z][A-Z]", run)) >= 3:
             return True
-        if len(run) >= 20 and not re.fullmatch(r"[a-z]*([A-Z][a-z]{2,}){2,}\d*", run):
+        is_camel_case = re.fullmatch(r"[a-z]*([A-Z][a-z]{2,}){2,}\d*", run)
+        if len(run) >= 20 and len(set(run)) >= 8 and not is_camel_case:
             return True
     return False
 

@@ -77,6 +77,7 @@ def _put(row: Row, schema: Any, plugin: Plugin, path: FieldPath) -> bool:
 
 
 def _is_secret(text: str, plugin: Plugin, path: FieldPath) -> bool:
-    if format_path(path[1:]) in plugin.locked.credentials and could_be_secret(text):
-        return text not in plugin.origin.source.vouched
-    return is_credential(str(path[-1]), text)
+    if text in plugin.origin.source.vouched:
+        return False
+    is_declared = format_path(path[1:]) in plugin.locked.credentials
+    return (is_declared and could_be_secret(text)) or is_credential(str(path[-1]), text)

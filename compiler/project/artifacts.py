@@ -14,7 +14,7 @@ from ..model.lock import Lock, Snapshot
 from ..model.stages import Stage
 from ..reading.text import nearby
 from ..shipping.archive import pack
-from ..shipping.scrub import check_comments, without_credentials
+from ..shipping.scrub import check_unused_text, without_credentials
 from ..sources.files import write_atomically
 from ..sources.places import ARCHIVE_SUFFIX, is_archive
 
@@ -67,7 +67,7 @@ def write_build(snapshot: Snapshot, kind: Kind, output: str, *, with_home: bool)
 
 
 def _packed(snapshot: Snapshot) -> bytes:
-    check_comments(snapshot)
+    check_unused_text(snapshot)
     addresses_in = dialect_of_lock(snapshot.lock).addresses_in
     sources = {
         name: without_credentials(name, data, addresses_in)

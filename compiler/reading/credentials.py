@@ -1,5 +1,6 @@
 """Applies the rule for credentials to source text: its lines, its comments and its URLs."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
 
@@ -16,7 +17,7 @@ from tackroom.runtime.credentials import (
 )
 
 _ASSIGNMENT = r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))"""
-_WORD = r"[\w+/=-]{16,}"
+_WORD = r"[\w+/-]{16,}"
 # A source's address loses these whatever their values are. Locks hold what is left.
 _SIGNING_PARAMETER = (
     r"(?i)(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
@@ -47,18 +48,21 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
 
 def in_comment(text: str, keys: Collection[str] = ()) -> int | None:
     """The number of the first line whose comment holds a credential."""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, (above, line) in enumerate(itertools.pairwise(["", *text.split("\n")]), 1):
         comment = re.search(r"(^|\s)#.*", line)
-        if comment and _comment_holds_one(comment[0], keys):
+        if comment and _comment_holds_one(comment[0], f"{above} {line}", keys):
             return number
     return None
 
 
-def _comment_holds_one(comment: str, keys: Collection[str]) -> bool:
+def _comment_holds_one(comment: str, context: str, keys: Collection[str]) -> bool:
+    """A random word counts if the `context` around it names a credential."""
     if any(find_credentials(comment)):
         return True
-    if any(_drawn_words(comment)) and any(map(hints_at_credential, re.findall(r"\w+", comment))):
-        return True
+    if any(_drawn_words(comment)):
+        words = re.findall(r"\w+", context)
+        if any(hints_at_credential(word) or word in keys for word in words):
+            return True
     for found in re.finditer(_ASSIGNMENT, comment):
         name, written = found[1], found[3].partition(" #")[0].strip()
         value = without_scheme(written.rstrip(".").strip("\"'"))
@@ -73,7 +77,7 @@ def _comment_holds_one(comment: str, keys: Collection[str]) -> bool:
 def _drawn_words(text: str) -> Iterator[re.Match[str]]:
     """Random words in both cases, as keys are and as commits and digests are not."""
     for found in re.finditer(_WORD, text):
-        word = found[0].rpartition("=")[2] or found[0]
+        word = found[0]
         if word not in (word.lower(), word.upper()) and "/" not in word and looks_random(word):
             yield found
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from tackroom.runtime.validation import Deferred, Validator
 from tackroom.runtime.values import FieldPath, JsonObject, format_path
@@ -90,8 +90,13 @@ def describe(value: object) -> str:
         return "a masked credential"
     if isinstance(value, dict | list) and not isinstance(value, Deferred):
         return _NAMES["object" if isinstance(value, dict) else "array"]
-    text = json.dumps(plain(value), ensure_ascii=False)
+    text = json.dumps(mask(value) if _lacks_space(value) else plain(value), ensure_ascii=False)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _lacks_space(value: object) -> TypeGuard[str]:
+    """On a line of its own, `key:value` is one text."""
+    return isinstance(value, str) and re.match(r"[A-Za-z_][\w.-]*:[^\s/]", value) is not None
 
 
 def _explain(
@@ -167,4 +172,6 @@ def _type_hint(types: list[str], value: object) -> str | None:
         return "write plain digits, without quotes, separators or units"
     if "array" in types:
         return "start each item with `- `, or put the items in [brackets]"
+    if "object" in types and _lacks_space(value):
+        return "a space is missing: write `key: value`"
     return "write `key: value` pairs" if "object" in types else None

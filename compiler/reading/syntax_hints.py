@@ -9,6 +9,7 @@ from ..model.origins import Origin, SourceFile
 _HINTS = {
     "mapping values are not allowed": "quote a value that holds `: `, or check the indentation",
     "could not find expected ':'": "write `key: value`, with a space after the colon",
+    "found unexpected ':'": "a space is missing: write `key: value`",
     "unknown escape": "put text with backslashes in single quotes",
     "hexdecimal": "put text with backslashes in single quotes",
     "end of stream": "close the quote",

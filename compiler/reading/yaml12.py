@@ -292,7 +292,7 @@ class Reader:
     def _tagged_scalar(self, text: str, event: Any, key: str | None) -> Any:
         tag = event.tag
         if tag in _REFERENCE_TAGS:
-            return self._reference(f"${tag[1:]}", text, event)
+            return self._reference(f"${tag[1:]}", text, event, key)
         if tag == "!plain":  # Its author vouches that this is no credential.
             self.source.vouched.add(text)
             return text
@@ -339,7 +339,10 @@ class Reader:
             )
         elif kind == "$env":
             named = isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-            is_secret = named and type(self._screen(name, event, None)) is Secret
+            # A key that is pasted after `!env` may pass for a name, but not for one in capitals.
+            is_drawn = named and self._check_keys and not name.isupper() and looks_random(name)
+            under = key if is_drawn else None
+            is_secret = named and type(self._screen(name, event, under)) is Secret
             if not named or is_secret or isinstance(reference.get("default"), Deferred):
                 hint = "write `!env NAME` or `!env [NAME, literal default]`"
                 self._report("!env needs the name of a variable", origin, hint)

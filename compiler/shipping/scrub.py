@@ -1,19 +1,23 @@
 """Keeps credentials out of the profile's own files, which an archive carries as they are."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
+from tackroom.runtime.credentials import could_be_secret, is_credential
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.kit.text import decode, encoding_of
 
 from ..model.lock import Snapshot
+from ..model.origins import Origin, SourceFile
+from ..model.values import Map, Seq, find_secrets
 from ..passes.credentials import declared_keys
 from ..reading.credentials import in_comment, public_url
+from ..reading.yaml12 import Reader
 
 _BUNDLE_FILES = ("bundle.yml", "bundle.yaml", "patch.yml", "patch.yaml")
 
 
-def check_comments(snapshot: Snapshot) -> None:
-    """Refuse a credential in a comment of the profile's files, or of its local bundles' YAML."""
+def check_unused_text(snapshot: Snapshot) -> None:
+    """Refuse a credential that no row holds: in a comment, or in a local bundle's schemas."""
     files = dict(snapshot.sources)
     for bundle in snapshot.lock.bundles.values():
         if bundle.source.folder and (content := snapshot.contents.get(bundle.digest)):
@@ -21,9 +25,33 @@ def check_comments(snapshot: Snapshot) -> None:
                 files[f"{bundle.name}/{name}"] = content.files[name]
     keys = declared_keys(snapshot.lock.plugins.values())
     for name, data in sorted(files.items()):
-        if line := in_comment(decode(data, "replace"), keys):
+        text = decode(data, "replace")
+        if line := in_comment(text, keys):
             message = f"a comment at {name}:{line} holds a credential, and the archive would too"
             raise TackroomError("LITERAL_CREDENTIAL", message, "delete it")
+        if name.endswith(("/bundle.yml", "/bundle.yaml")):
+            source = SourceFile("bundle", name, text)
+            if at := next(_secret_defaults(Reader(source).read(), "", keys), None):
+                message = f"the default at {name}:{at.line} is a credential, and would be shipped"
+                hint = "delete it; if it is no secret, tag it `!plain`"
+                raise TackroomError("LITERAL_CREDENTIAL", message, hint)
+
+
+def _secret_defaults(schema: object, key: str, declared: Collection[str]) -> Iterator[Origin]:
+    """The place of each `default` that is a credential. `key` is what `schema` stands under."""
+    if isinstance(schema, Seq):
+        for item in schema:
+            yield from _secret_defaults(item, key, declared)
+    elif isinstance(schema, Map):
+        for name, value in schema.items():
+            at = schema.at[name]
+            if name != "default":
+                yield from _secret_defaults(value, name, declared)
+            elif isinstance(value, str) and value not in at.source.vouched:
+                if is_credential(key, value) or (key in declared and could_be_secret(value)):
+                    yield at
+            elif any(find_secrets(value)):
+                yield at
 
 
 def without_credentials(

@@ -17,6 +17,7 @@ from ..credentials import (
     is_named_credential,
     is_stand_in,
     looks_random,
+    may_be_credential,
     names_credential,
     without_scheme,
 )
@@ -118,6 +119,8 @@ def _secrets_at(row: Row, path: FieldPath, value: Any, held: Distribution) -> It
             # A header's name may be anything, and so may that of a key inside `credentials`.
             is_near = "headers" in path or any(map(names_credential, path))
             is_whole = is_whole or (is_near and looks_random(without_scheme(text)))
+            if len(text) >= _SHORTEST_INSIDE_WORDS and not any(find_credentials(text)):
+                is_whole = is_whole or any(may_be_credential(name, text) for name in names)
         elif literal and not any(find_credentials(literal)):
             is_whole = True
     if not isinstance(text, str):

@@ -209,6 +209,37 @@ def test_a_missing_space_is_one_error(project, layer):
     assert "sesame" not in shown([found])
 
 
+@pytest.mark.parametrize("merge", ["\n    password:sesame", "{any:[1]}"])
+def test_a_missing_space_is_named_where_yaml_reads_no_key(project, merge):
+    project.patch(f"- id: desk\n  merge: {merge}")
+    said = shown(project.compile().diagnostics)
+    assert "a space is missing" in said and "sesame" not in said
+
+
+@pytest.mark.parametrize(
+    ("key", "default", "is_refused"),
+    [
+        ("api_key", KEY, True),
+        ("licence", "open-sesame", True),
+        ("headers", f"{{X-Api-Key: {KEY}}}", True),
+        ("api_key", "EMPTY", False),
+        ("api_key", "!plain community", False),
+    ],
+)
+def test_a_default_that_no_row_uses_ships_unless_it_is_a_credential(
+    project, key, default, is_refused
+):
+    project.profile("base", "headless", {"path": "spare"})
+    plugin = (
+        f"{{entry: 'a:apply', credentials: [{key}], config: {{properties: {{{key}: DEFAULT}}}}}}"
+    )
+    plugin = plugin.replace("DEFAULT", f"{{default: {default}}}")
+    project.write("spare/bundle.yml", f"name: spare\nversion: 1.0.0\nplugins:\n  a: {plugin}\n")
+    project.write("spare/a.py", "")
+    assert ("spare/bundle.yml:4 is a credential" in built(project)) == is_refused
+    assert (project.home / "a.tar.zst").exists() != is_refused
+
+
 def test_a_key_may_hold_a_colon_if_it_is_quoted_or_has_a_value(project):
     project.patch('- {id: desk, config: {any: {"a:b": null, llama3:8b: 1, c:d: null}}}')
     assert not project.compile().diagnostics
@@ -255,8 +286,10 @@ SPELLINGS = [
     'any: "postgres://me:{0}@db/x"',
     "any: [--token, {0}]",
     "any: 1 # api_key: {0}",
+    "any: 1\n    # api_key:\n    #   {0}",
 ]
 NATIVE_SPELLINGS = ["licence: {0}", "licence: !env [L, {0}]", "seat: {{code: {0}}}"]
+NATIVE_SPELLINGS += ["any: {{api_key: !env {0}}}", "licence: !env L # {0}"]
 REPORTS = [
     ["check"],
     ["dump"],
@@ -288,7 +321,7 @@ def everything_made(folder, written, *arguments):
     return "\n".join(made)
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(54))
 def test_a_planted_secret_is_in_no_lock_artifact_report_or_message(project, tmp_path, seed):
     chance, secret, line = planted(seed, SPELLINGS + NATIVE_SPELLINGS)
     patch = f"- id: desk\n  merge:\n    {line}\n"
@@ -306,12 +339,12 @@ def test_a_planted_secret_is_in_no_lock_artifact_report_or_message(project, tmp_
         case "file":
             arguments += ["--patch", project.write(tmp_path / "more.yml", patch)]
         case "set":
-            arguments += ["--set", "desk.config={" + line.partition(" #")[0] + "}"]
+            arguments += ["--set", "desk.config={" + line.partition(" #")[0].strip() + "}"]
 
     assert secret not in everything_made(tmp_path, set(tmp_path.rglob("*")), *arguments)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(26))
 def test_a_secret_planted_in_a_dsh_profile_stays_there_too(tmp_path, monkeypatch, seed):
     chance, secret, line = planted(seed, SPELLINGS)
     rows, patch = "- insert: [{id: desk, name: plug}]\n", f"- id: desk\n  config:\n    {line}\n"

@@ -37,10 +37,11 @@ def careless(project, monkeypatch):
 
 async def test_every_credential_is_masked_in_every_spelling(project, careless, monkeypatch):
     monkeypatch.setenv("DATABASE", "postgres://me:p%40ss-word@db/x")
-    values = "[!env DATABASE, host=db password=hunter2, {token: written-out, api_key: EMPTY}]"
-    careless(patch=f"- {{id: desk, merge: {{any: {values}}}}}")
+    monkeypatch.setenv("VISIT", "plain words")
+    values = "!env DATABASE, host=db password=hunter2, {token: written-out, api_key: EMPTY}"
+    careless(patch=f"- {{id: desk, merge: {{any: [{values}, {{Cookie: !env VISIT}}]}}}}")
     secrets = [LICENCE, quote(LICENCE), quote(LICENCE, safe=""), json.dumps(LICENCE)[1:-1]]
-    secrets += ["p%40ss-word", "p@ss-word", "hunter2", "written-out"]
+    secrets += ["p%40ss-word", "p@ss-word", "hunter2", "written-out", "plain words"]
     async with project.boot() as app:
         assert {app.scope.redact(f"<{secret}>") for secret in secrets} == {"<[redacted]>"}
         assert app.scope.redact("EMPTY at postgres://me@db/x") == "EMPTY at postgres://me@db/x"
