@@ -16,7 +16,7 @@ from tackroom.runtime.values import JsonObject
 
 from .model.diagnostics import CompileError, Diagnostic, Related, fails
 from .model.origins import Origin
-from .project import Drift, Project, compare_locks
+from .project import Drift, Project, compare_locks, names_profile
 from .reports.diff import Difference
 from .sources.options import Options
 from .sources.places import default_home
@@ -195,7 +195,10 @@ def build_profile(
 
 def read_lock(path: StrPath, *, home: StrPath | None = None) -> Manifest:
     """Read a lock, or the one in a folder or an archive. An edited one raises `TackroomError`."""
-    return Project(Path(path), _options(home)).read_lock().manifest
+    options = _options(home)
+    is_named = names_profile(os.fspath(path), options.home)
+    project = Project.open(path, options) if is_named else Project(Path(path), options)
+    return project.read_lock().manifest
 
 
 def diff(before: Manifest, after: Manifest) -> Sequence[Difference]:

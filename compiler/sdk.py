@@ -89,6 +89,8 @@ async def open_agent(
     Without `approve`, calls that need approval are refused. `replies` stand in for the model,
     as `mock-llm` takes them. Raises `TackroomError` if the profile does not compile or boot.
     """
+    if isinstance(sets, str):
+        raise TypeError("give `sets` a list of strings, not one string")
     if locked and sets:
         raise ValueError("a locked profile boots as it is, and takes no `sets`")
     options = Options(Path(home or default_home()), sets=sets)

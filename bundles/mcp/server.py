@@ -23,6 +23,7 @@ from .convert import OUTPUT, cause_of, result_of, tool_name
 log = logging.getLogger("tackroom")
 
 SDK_LOGGERS = ("mcp", "client")
+_GONE = {"code": "MCP_UNAVAILABLE"}  # A warning with a code fails `tackroom test`.
 
 
 @attrs.frozen(kw_only=True)
@@ -83,7 +84,7 @@ class Server:
             await self._attempt()
             if not self._started.is_set():
                 if not config.fail_on_startup_error:
-                    log.warning("%s", self._about("did not start, so it has no tools"))
+                    log.warning("%s", self._about("did not start, so it has no tools"), extra=_GONE)
                 return
             log.warning("%s", self._about("was lost"))
             failures, delay = 0, config.reconnect_seconds
@@ -92,7 +93,7 @@ class Server:
                 failures, delay = failures + 1, delay * 2
                 if await self._attempt() >= config.max_reconnect_seconds:
                     failures, delay = 0, config.reconnect_seconds
-            log.warning("%s", self._about("keeps failing, so its tools are removed"))
+            log.warning("%s", self._about("keeps failing, so its tools are removed"), extra=_GONE)
         finally:
             self._register([])
             self._settled.set()

@@ -219,6 +219,8 @@ def _parse_header(line: str, key: str) -> Header:
         raise store_faults.corrupt(key, "it has no whole header")
     if (version := header.get("version")) != _VERSION:
         raise store_faults.unsupported_version(key, version)
-    if _key(str(header.get("id"))) != key or not isinstance(header.get("createdAt"), int):
-        raise store_faults.corrupt(key, "its header has another id, or no createdAt")
+    if _key(str(header.get("id"))) != key:
+        raise store_faults.corrupt(key, "its header has another id")
+    if damage := store_faults.header_damage(header):
+        raise store_faults.corrupt(key, damage)
     return cast(Header, header)

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,19 +40,29 @@ class Library:
         self._read: dict[Path, tuple[tuple[int, ...], Skill | None]] = {}
         self._warned: set[str] = set()
 
-    def scan(self, roots: Iterable[Path]) -> Scan:
-        """The first root that has a name wins. This blocks."""
+    def scan(self, roots: Iterable[Path], locked: Container[Path]) -> Scan:
+        """The first root that has a name wins. `locked` are the roots in the lock. This blocks."""
         skills: dict[str, Skill] = {}
+        unlocked: set[str] = set()
         faults: list[OSError] = []
         for root in roots:
             for path in _candidates(root, faults):
                 try:
-                    if skill := self._load(path):
-                        skills.setdefault(skill.name, skill)
+                    skill = self._load(path)
                 except (FileNotFoundError, NotADirectoryError):
                     continue
                 except OSError as error:
                     faults.append(error)
+                    continue
+                if skill and skill.name not in skills:
+                    skills[skill.name] = skill
+                    if root not in locked:
+                        unlocked.add(skill.name)
+                elif skill and root in locked and skill.name in unlocked:
+                    self._warn(
+                        f"the skill {skill.name!r} in {skills[skill.name].path} takes the place of"
+                        f" the locked one in {path}; rename it, or set project_roots to []"
+                    )
         for fault in faults:
             self._warn(f"cannot read skills from {fault.filename}: {fault.strerror}")
         return Scan(dict(sorted(skills.items())), not faults)

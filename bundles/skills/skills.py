@@ -73,6 +73,12 @@ class Skills:
         self._config, self._scope = config, scope
         self._tools = scope.get("tools", Tools)
         self._library = Library()
+        written = scope.row.config["roots"]
+        self._locked = {
+            root
+            for root, value in zip(config.roots, written, strict=False)
+            if isinstance(value, dict) and "$path" in value
+        }
         self._seen = weakref.WeakKeyDictionary[Session, Seen]()
 
     async def load(self, call: Call) -> JsonObject:
@@ -113,7 +119,8 @@ class Skills:
             yield user_message(text, plugin=PLUGIN, catalog=digest)
 
     async def _scan(self, session: Session) -> Scan:
-        return await finish(asyncio.to_thread(self._library.scan, self._roots(session.cwd)))
+        roots = self._roots(session.cwd)
+        return await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
 
     def _roots(self, cwd: Path) -> Iterator[Path]:
         project = next((up for up in (cwd, *cwd.parents) if os.path.exists(up / ".git")), cwd)

@@ -1,5 +1,6 @@
 """Starts a profile, and changes which bundles it lists. What is done goes to the listener."""
 
+import contextlib
 import os
 import shlex
 from collections.abc import Mapping
@@ -41,13 +42,26 @@ def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: 
         root = Project.open(profile, options).folder()
     if root:
         _listed(root)  # A profile that cannot be read stops this before anything is written.
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     write_new(folder, files)
-    options.listener.progress("Created", f"{nearby(folder)}: {', '.join(files)}")
-    if root:
-        _add(Project(root, options), typed_source(str(folder.absolute()), root))
-    else:
+    created = f"{nearby(folder)}: {', '.join(files)}"
+    if not root:
+        options.listener.progress("Created", created)
         command = f"tackroom bundle add {shlex.quote(str(folder))} -p PROFILE"
         options.listener.note(f"list it in a profile with `{command}`")
+        return
+    try:
+        project, wanted = Project(root, options), typed_source(str(folder.absolute()), root)
+        is_added = _list(project, wanted)
+    except (TackroomError, OSError):
+        for name in files:
+            (folder / name).unlink()
+        for path in new_folders:
+            with contextlib.suppress(OSError):
+                path.rmdir()
+        raise
+    options.listener.progress("Created", created)
+    _tell_of_listing(project, wanted, is_added=is_added)
 
 
 def add_bundle(project: Project, text: str, rev: str | None, subdir: str | None) -> None:
@@ -55,7 +69,7 @@ def add_bundle(project: Project, text: str, rev: str | None, subdir: str | None)
     if public_url(text) != text:
         risk = "it stays out of the lock, but is now in profile.yml"
         project.options.listener.note(f"the URL holds a credential: {risk}")
-    _add(project, wanted)
+    _tell_of_listing(project, wanted, is_added=_list(project, wanted))
 
 
 def remove_bundle(project: Project, text: str) -> None:
@@ -74,16 +88,24 @@ def remove_bundle(project: Project, text: str) -> None:
     raise TackroomError("UNKNOWN_BUNDLE", message, suggest(text, inputs.bundles))
 
 
-def _add(project: Project, wanted: Wanted) -> None:
-    root, listener = project.folder(), project.options.listener
+def _list(project: Project, wanted: Wanted) -> bool:
+    """Add a bundle to the profile's list. Gives False if it was there already."""
+    root = project.folder()
     path, listed = _listed(root)
-    shown = public_url(_words(wanted)[0])
     if _identity(wanted, root) in [_identity(other, root) for other in listed]:
-        listener.note(f"{nearby(path)} lists {shown} already")
-    else:
-        project.try_bundle(wanted)  # First, so that a bad source leaves the profile as it was.
-        write_atomically(path, with_bundle(path.read_bytes(), wanted))
+        return False
+    project.try_bundle(wanted)  # First, so that a bad source leaves the profile as it was.
+    write_atomically(path, with_bundle(path.read_bytes(), wanted))
+    return True
+
+
+def _tell_of_listing(project: Project, wanted: Wanted, *, is_added: bool) -> None:
+    path, _ = _listed(project.root)
+    shown, listener = public_url(_words(wanted)[0]), project.options.listener
+    if is_added:
         listener.progress("Added", f"{shown} to {nearby(path)}")
+    else:
+        listener.note(f"{nearby(path)} lists {shown} already")
     _follow_up(project)
 
 

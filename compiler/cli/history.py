@@ -9,7 +9,7 @@ from ..reading.text import nearby
 from ..reports.text import count
 from ..sources.places import default_home
 from .options import Chosen, chooses, example
-from .output import note, show, show_changes, show_json, tell
+from .output import Printer, note, show, show_changes, show_json, tell
 
 
 @click.command(epilog=example("tackroom history"))
@@ -78,8 +78,8 @@ def rollback(chosen: Chosen, target: str | None, dry_run: bool, with_bundles: bo
 @click.option("--dry-run", is_flag=True, help="Say what would be freed, and free nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def gc(keep: int | None, dry_run: bool, as_json: bool) -> None:
-    """Free stored content that no kept generation needs. Pins and sessions stay."""
-    freed = collect_garbage(default_home(), keep, dry_run=dry_run)
+    """Free stored content that nothing needs. Pins and sessions stay."""
+    freed = collect_garbage(default_home(), keep, Printer(), dry_run=dry_run)
     if as_json:
         show_json(freed._asdict())
         return

@@ -24,8 +24,9 @@ Decorator = Callable[[Callable[..., Any]], Any]
 class Chosen:
     """What `-p` and the layer flags choose. `form` is the format of the output."""
 
-    def __init__(self, name: str, options: Options, form: str = "text") -> None:
-        self.name, self.options, self.form = name, options, form
+    def __init__(self, name: str | None, options: Options, form: str = "text") -> None:
+        self.name, self.options, self.form = name or ".", options, form
+        self.given = name or None  # None without `-p`, unlike `name`.
 
     @cached_property
     def project(self) -> Project:
@@ -100,7 +101,7 @@ def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = 
             form = given.pop("form", None) or (formats[0] if formats else "text")
             if given.pop("as_json", False):
                 form = "json"
-            chosen = Chosen(fixed or given.pop("profile") or ".", _take_options(given), form)
+            chosen = Chosen(fixed or given.pop("profile"), _take_options(given), form)
             _report_failure(functools.partial(command, chosen, **given), chosen)
 
         decorated = gather

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tackroom.runtime import TackroomError, boot
-from tackroom.runtime.kernel.redaction import Redactor
+from tackroom.runtime import boot
 from tackroom.runtime.seams.frontend import Frontend
 
+from ..sessions.failures import explaining_failures
 from ..sessions.opening import find_session
 from .host import host
 from .options import Chosen, chooses, example
@@ -74,18 +74,8 @@ def _boot(
                 return await Watcher(app, project, bootable).serve(arguments)
             return await app.get("frontend", Frontend).run(arguments)
 
-    try:
-        status = host(serve)
-    except Exception as error:
-        if os.environ.get("TACKROOM_DEBUG"):
-            raise RuntimeError("the run failed") from error
-        redactor, said = Redactor(), f"{type(error).__name__}: {error}"
-        redactor.learn(distribution)
-        message, hint = redactor.redact(said), "TACKROOM_DEBUG=1 shows the traceback"
-        if isinstance(error, TackroomError) or (isinstance(error, OSError) and message == said):
-            raise
-        raise TackroomError("PLUGIN_FAILED", message, hint) from error
-    sys.exit(status)
+    with explaining_failures(distribution):
+        sys.exit(host(serve))
 
 
 @contextlib.contextmanager

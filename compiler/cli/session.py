@@ -14,6 +14,7 @@ from tackroom.runtime.seams.sessions import Sessions, Store
 from tackroom.runtime.session import Session
 
 from ..model.diagnostics import diagnostics_of
+from ..project import UsageError
 from ..reports.text import count, paint, table
 from ..sessions import records, views
 from ..sessions.opening import find_session, open_sessions
@@ -30,7 +31,8 @@ def session() -> None:
     """Read, check, fork and replay stored sessions.
 
     They are read from the store of the profile that -p names: by default the one in this folder,
-    else `headless`. An ID may be shortened to any unique start or end, or be `last`.
+    else `headless`. Without -p, only shipped code boots. An ID may be shortened to any unique
+    start or end, or be `last`.
     """
 
 
@@ -43,7 +45,7 @@ def _command(
         @functools.wraps(work)
         def run(chosen: Chosen, **given: Any) -> None:
             async def inside() -> int | None:
-                async with open_sessions(chosen.name, chosen.options, whole=whole) as app:
+                async with open_sessions(chosen.given, chosen.options, whole=whole) as app:
                     if given.get("name"):
                         given["name"] = await find_session(app, given["name"])
                     return await work(app, chosen, **given)
@@ -106,7 +108,7 @@ async def request(app: App, chosen: Chosen, name: str, step: int | None, turn: i
 async def verify(app: App, chosen: Chosen, name: str | None, every: bool) -> int:
     """Rebuild every request from the stored log, and check its digest."""
     if bool(name) == every:
-        raise click.UsageError("give an ID, or --all")
+        raise UsageError("give an ID, or --all")
     store, checked = app.get("store", Store), []
     with records.complaints() as unreadable:
         names = [name] if name else [header["id"] for header in await store.list()]
@@ -185,9 +187,9 @@ async def copy(
 ) -> None:
     """Copy sessions, with their IDs and manifests, to another store."""
     if bool(name) == every or not any(to.values()):
-        raise click.UsageError("give an ID or --all, and --to, --to-patch or --to-set")
+        raise UsageError("give an ID or --all, and --to, --to-patch or --to-set")
     options = chosen.options._replace(patches=to["to_patch"], sets=to["to_set"])
-    async with open_sessions(to["to"] or chosen.name, options) as other:
+    async with open_sessions(to["to"] or chosen.given, options) as other:
         source, target = app.get("store", Store), other.get("store", Store)
         present = {header["id"] for header in await target.list()} if every else set()
         for each in [name] if name else [header["id"] for header in await source.list()]:

@@ -15,9 +15,9 @@ from ..model.diagnostics import CompileError, Diagnostic, fails
 from ..model.lock import Lock
 from ..model.values import find_secrets
 from ..passes.outcome import Outcome
+from ..sources.copies import boot_copies
 from ..sources.inputs import Inputs
 from ..sources.previous import PreviousLock
-from ..sources.store import ContentStore
 
 
 class Surroundings(NamedTuple):
@@ -80,7 +80,7 @@ class Compiled:
             for row in self.outcome.rows.values()
             for path, text in find_secrets(row.config, ("config",))
         }
-        contents = ContentStore(self.inputs.options.home).place(self.contents)
+        contents = boot_copies(self.contents, self.inputs.options.home)
         return Distribution(manifest, contents, secrets)
 
     def rows_json(self) -> list[Any]:

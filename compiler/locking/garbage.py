@@ -1,5 +1,7 @@
-"""Frees what no kept generation needs."""
+"""Frees what no kept generation, no known lock and no running process needs."""
 
+import contextlib
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -8,7 +10,11 @@ from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
 
-from .history import Generation, locked_home
+from ..sources.files import remove_drafts, unused
+from ..sources.options import Listener
+from ..sources.store import DIGEST
+from .history import Generation, locked_home, numbers_in, tell_of_strays
+from .lockfile import as_text
 
 _DRAFT_AGE = 24 * 3600
 
@@ -19,12 +25,20 @@ class Freed(NamedTuple):
     bytes: int
 
 
-def collect(home: Path, keep: int | None, *, dry_run: bool) -> Freed:
+def collect(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) -> Freed:
+    sizes = {}
     with locked_home(home):
-        sizes = {path: _size_of(path) for path in _garbage(home, keep)}
+        for path in list(_garbage(home, keep, listener)):
+            with unused(path) as is_unused:
+                if not is_unused:
+                    listener.note(f"{path} stays, as a running process uses it")
+                    continue
+                sizes[path] = _size_of(path)
+                if not dry_run:
+                    _discard(path)
         if not dry_run:
-            for path in sizes:
-                _discard(path)
+            for folder in (*home.glob("history/*/"), home / "journals"):
+                remove_drafts(folder)
     return Freed(
         generations=sum(path.is_relative_to(home / "history") for path in sizes),
         contents=sum(path.is_relative_to(home / "store") for path in sizes),
@@ -32,14 +46,15 @@ def collect(home: Path, keep: int | None, *, dry_run: bool) -> Freed:
     )
 
 
-def _garbage(home: Path, keep: int | None) -> Iterator[Path]:
+def _garbage(home: Path, keep: int | None, listener: Listener) -> Iterator[Path]:
     """Old generations, if only the last `keep` of each profile stay; then unneeded content."""
     if pending := next(home.glob("journals/*.json"), None):
         hint = f"run any tackroom command in that profile, or delete {pending}"
         raise TackroomError("PENDING_ROLLBACK", f"a rollback of {pending.stem} is unfinished", hint)
-    needed = set()
+    needed = set(_named_by_seen_locks(home))
     for folder in home.glob("history/*/"):
-        paths = sorted(folder.glob("[0-9]*.json"), key=lambda path: int(path.stem))
+        tell_of_strays(folder, listener)
+        paths = [folder / f"{number}.json" for number in numbers_in(folder)]
         cut = max(0, len(paths) - keep) if keep else 0
         needed |= {digest for path in paths[cut:] for digest in Generation.read(path).digests}
         yield from paths[:cut]
@@ -50,6 +65,15 @@ def _garbage(home: Path, keep: int | None) -> Iterator[Path]:
         elif path.name != "sources" and f"sha256:{path.name}" not in needed:
             yield path
     yield from home.glob("cache/bytecode")
+
+
+def _named_by_seen_locks(home: Path) -> Iterator[str]:
+    """Their text is searched, so that one with a merge conflict keeps both sides."""
+    for note in home.glob("seen/[!.]*"):
+        lock = Path(os.fsdecode(note.read_bytes()))
+        with contextlib.suppress(OSError):
+            if lock.is_file():
+                yield from (found[0] for found in DIGEST.finditer(as_text(lock.read_bytes())))
 
 
 def _size_of(path: Path) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,11 +15,14 @@ from tackroom.runtime.manifest.content import Content
 
 from ..model.lock import Lock
 from ..sources.files import write_atomically
+from ..sources.options import Listener
+from ..sources.places import names_in
 from ..sources.store import ContentStore
 from .lockfile import as_text, parse_lock
 from .stored import dump_record, load_record
 
 FORMAT = 1
+_GENERATION = re.compile(r"([1-9][0-9]*)\.json")
 Files = Mapping[str, bytes | None]  # By path from the profile. None is a file that is absent.
 
 
@@ -72,6 +76,25 @@ def key_of(root: Path) -> str:
     return f"{os.path.basename(real)[:40]}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:16]}"
 
 
+def note_seen(lock: Path, home: Path) -> None:
+    """Tell `gc` where a lock is, so that what it names stays in the store."""
+    note = home / "seen" / key_of(lock)
+    with contextlib.suppress(OSError):  # Nothing is collected from a read-only home.
+        if (home / "store").is_dir() and lock.is_file() and not note.exists():
+            write_atomically(note, os.fsencode(os.path.realpath(lock)))
+
+
+def numbers_in(folder: Path) -> list[int]:
+    matches = map(_GENERATION.fullmatch, names_in(folder))
+    return sorted(int(found[1]) for found in matches if found)
+
+
+def tell_of_strays(folder: Path, listener: Listener) -> None:
+    for name in sorted(names_in(folder)):
+        if not name.startswith(".") and not _GENERATION.fullmatch(name):
+            listener.note(f"{folder / name} is no generation, and is ignored; move or delete it")
+
+
 class History:
     def __init__(self, root: Path, home: Path) -> None:
         self.root, self.home = root, home
@@ -79,8 +102,7 @@ class History:
         self._store = ContentStore(home)
 
     def numbers(self) -> list[int]:
-        stems = (path.stem for path in self.folder.glob("*.json"))
-        return sorted(int(stem) for stem in stems if stem.isdecimal())
+        return numbers_in(self.folder)
 
     def path(self, number: int) -> Path:
         return self.folder / f"{number}.json"
@@ -110,7 +132,7 @@ class History:
         """Record a generation, unless it is the latest. The caller holds the home."""
         latest = self.latest()
         draft = self.draft(state, "lock")  # It also mends what the store has lost.
-        if not latest or not latest.has_lock(state.lock_bytes):
+        if not latest or not latest.has_lock(state.lock_bytes) or latest.sources != state.sources:
             # Only its owner may read it: a state is kept as it was, credentials and all.
             write_atomically(self.path(draft.number), draft.to_bytes(), mode=0o600)
 

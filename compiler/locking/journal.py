@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import sha256
 
 from ..sources.files import write_atomically
@@ -42,8 +43,17 @@ def finish_pending(history: History) -> bool:
     with locked_home(history.home):
         if not path.exists():  # Another command has finished it meanwhile.
             return False
-        _carry_out(load_record(json.loads(path.read_bytes()), _Journal), history)
+        _carry_out(_read(path), history)
     return True
+
+
+def _read(path: Path) -> _Journal:
+    try:
+        return load_record(json.loads(path.read_bytes()), _Journal)
+    except (ValueError, TypeError):
+        message = f"{path} is damaged, so the rollback that it records cannot be finished"
+        hint = "delete that file, and see with `tackroom lock --check` whether the profile is whole"
+        raise TackroomError("HISTORY_CORRUPT", message, hint) from None
 
 
 def _carry_out(journal: _Journal, history: History) -> None:

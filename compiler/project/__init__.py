@@ -2,7 +2,7 @@
 
 from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
-from .finding import completions
+from .finding import completions, names_profile
 
 __all__ = [
     "Bootable",
@@ -13,4 +13,5 @@ __all__ = [
     "collect_garbage",
     "compare_locks",
     "completions",
+    "names_profile",
 ]

@@ -16,6 +16,7 @@ from ..dialects.choice import DIALECTS, NATIVE, dialect_of_folder, dialect_of_lo
 from ..dialects.compiled import Compiled
 from ..dialects.dialect import Dialect
 from ..locking.document import lock_of
+from ..locking.history import History, State, note_seen
 from ..locking.lockfile import lock_text, read_lock
 from ..locking.replay import outcome_of, sealed_outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
@@ -25,12 +26,12 @@ from ..passes import credentials
 from ..passes.outcome import Outcome
 from ..passes.policy import check_policy
 from ..reading.text import nearby
-from ..sources.files import write_atomically
+from ..sources.copies import boot_copies
 from ..sources.folder import add_listed, read_folder
 from ..sources.inputs import Inputs
-from ..sources.options import Options, Purpose
+from ..sources.keeping import check_fit_to_keep
+from ..sources.options import Listener, Options, Purpose
 from ..sources.places import DISTROS, LOCK, is_archive
-from ..sources.store import ContentStore
 from .drift import Drift, DriftError, find_drift
 from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
 from .inspector import Inspector
@@ -76,12 +77,13 @@ class Project:
     """
 
     def __init__(self, place: Path, options: Options) -> None:
-        """Take a folder, a lock or an archive by its path, and finish any interrupted rollback."""
+        """Take a folder, a lock or an archive by its path, and clear up after a killed command."""
         self.place, self.options = Path(os.path.abspath(place)), options
         self.root = self.place if self.place.is_dir() else self.place.parent
         self._kept = Kept(self.root, options.home)
-        if (options.home / "journals").is_dir():
-            from ..locking.history import History
+        if self.place.is_dir():
+            self._kept.remove_drafts(options.home)
+        if os.path.isdir(options.home / "journals"):
             from ..locking.journal import finish_pending
 
             if finish_pending(History(self.root, options.home)):
@@ -135,6 +137,10 @@ class Project:
 
     def read_lock(self) -> Lock:
         """The lock that it has, current or not."""
+        if self.place.parent == DISTROS:
+            name = self.place.name
+            hint = f"make a profile with `tackroom init DIR --from {name}`, and lock that"
+            raise TackroomError("NO_LOCK", f"{name} ships with tackroom, and has no lock", hint)
         return self._archive.lock if self._archive else read_lock(self._lock_path)
 
     # Compiling and inspecting.
@@ -145,7 +151,9 @@ class Project:
             return self._nothing_to_compile()
         if self._archive:
             return self.dialect.compile_archive(self._archive, self.options, purpose)
-        return self.dialect.compile(self._kept.surroundings, self.options, purpose)
+        compiled = self.dialect.compile(self._kept.surroundings, self.options, purpose)
+        note_seen(self._lock_path, self.options.home)
+        return compiled
 
     def compile(self, purpose: Purpose = Purpose.RUN) -> Compiled:
         """Compile, or raise `CompileError`."""
@@ -218,14 +226,12 @@ class Project:
 
     def lock(self) -> Drift:
         """Write the lock and record a generation. Gives what changed."""
-        from ..locking.history import History, State, locked_home
+        from .recording import record
 
         drift = self.drift()
         state = State(drift.text.encode(), drift.compiled.inputs.sources, drift.compiled.contents)
-        with locked_home(self.options.home):
-            History(self.root, self.options.home).record_lock(state)
-            if drift.changed:
-                write_atomically(drift.path, state.lock_bytes)
+        record(self.root, state, self.options, write=drift.changed)
+        note_seen(drift.path, self.options.home)
         return drift
 
     def snapshot(self) -> Snapshot:
@@ -242,10 +248,11 @@ class Project:
         return Snapshot(lock, lock_text(lock).encode(), compiled.inputs.sources, compiled.contents)
 
     def timeline(self) -> "Timeline":
-        from ..locking.history import History
         from .past import timeline
 
-        return timeline(self._kept, History(self.folder(), self.options.home))
+        return timeline(
+            self._kept, History(self.folder(), self.options.home), self.options.listener
+        )
 
     def pin(self, name: str, *, force: bool = False) -> "Written":
         from .artifacts import check_pin_name, write_pin
@@ -295,7 +302,9 @@ class Project:
         dialect_of_lock(lock).require_runnable("run")
         archive = self._archive
         found = archive.contents if archive else self._kept.finder.require(lock, self.options)
-        contents = ContentStore(self.options.home).place(found)
+        contents = boot_copies(found, self.options.home)
+        if not archive:
+            note_seen(self._lock_path, self.options.home)
         return Bootable(Distribution(lock.manifest, contents), Inspector(lock))
 
     # The rest serves the methods above.
@@ -335,6 +344,8 @@ class Project:
                 for found in compiled.diagnostics
             ]
         )
+        kept = [part for part in compiled.lock.parts if part.digest in compiled.contents]
+        check_fit_to_keep({part.name: compiled.contents[part.digest] for part in kept})
         return compiled
 
     def _violations(self, lock: Lock, outcome: Outcome) -> list[Diagnostic]:
@@ -350,7 +361,6 @@ class Project:
         return [*inputs.diagnostics, *breaches]
 
     def _side(self, name: str) -> "Side":
-        from ..locking.history import History
         from .sides import compiled_side, side_of
         from .targets import find_target
 
@@ -368,8 +378,8 @@ def compare_locks(before: Manifest, after: Manifest) -> "list[Difference]":
     return compare(side_of(lock_of(before)), side_of(lock_of(after)))
 
 
-def collect_garbage(home: Path, keep: int | None, *, dry_run: bool) -> "Freed":
-    """Free what no kept generation of any profile in the home needs."""
+def collect_garbage(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) -> "Freed":
+    """Free what no kept generation, no known lock and no running process needs."""
     from ..locking.garbage import collect
 
-    return collect(home, keep, dry_run=dry_run)
+    return collect(home, keep, listener, dry_run=dry_run)

@@ -11,8 +11,10 @@ from tackroom.runtime.manifest.content import Content
 from ..dialects.choice import SOURCE_NAMES
 from ..dialects.compiled import Surroundings
 from ..locking.finder import Copy, Finder
+from ..locking.history import History
 from ..locking.lockfile import salvage_bundles
 from ..model.lock import LockedBundle, Snapshot
+from ..sources.files import remove_drafts
 from ..sources.places import ARCHIVE_SUFFIX, LOCK
 
 
@@ -33,6 +35,18 @@ class Kept:
     def surroundings(self) -> Surroundings:
         return Surroundings(self.root, self, self.finder)
 
+    def remove_drafts(self, home: Path) -> None:
+        """Remove the `.tmp` files that a killed command left for this profile."""
+        history = History(self.root, home).folder
+        for folder in (
+            self.root,
+            self.root / "pins",
+            self.root / "dist",
+            history,
+            home / "journals",
+        ):
+            remove_drafts(folder)
+
     def pin_path(self, name: str) -> Path:
         return self.root / "pins" / f"{name}{ARCHIVE_SUFFIX}"
 
@@ -45,7 +59,7 @@ class Kept:
         """The pins that are sound, by name."""
         sound = {}
         for name in self.pin_names():
-            with contextlib.suppress(TackroomError):
+            with contextlib.suppress(TackroomError, OSError):
                 sound[name] = open_archive(self.pin_path(name))
         return sound
 

@@ -6,17 +6,19 @@ from typing import NamedTuple
 from tackroom.runtime.values import JsonObject
 
 from ..dialects.dialect import Dialect
-from ..locking.history import History, State, locked_home, readable_lock
+from ..locking.history import History, State, locked_home, tell_of_strays
 from ..locking.rollback import Rollback, Target, previous_generation
 from ..model.lock import Lock
 from ..model.stages import Stage
 from ..model.values import plain
-from ..reports.diff import Difference, Side, compare
+from ..reading.text import nearby
+from ..reports.diff import Difference, compare
 from ..reports.history import Entry, Timeline
-from ..sources.options import Options
+from ..sources.options import Listener, Options
 from ..sources.places import LOCK
 from .kept import Kept
 from .sides import side_of
+from .summaries import summarise
 from .targets import find_target
 
 
@@ -37,34 +39,35 @@ class Restored(NamedTuple):
         return fields | {"changes": [change.to_json() for change in self.changes]}
 
 
-def timeline(kept: Kept, history: History) -> Timeline:
+def timeline(kept: Kept, history: History, listener: Listener) -> Timeline:
+    tell_of_strays(history.folder, listener)
     pins = {name: snapshot.lock.digest for name, snapshot in kept.pins.items()}
+    damaged = [name for name in kept.pin_names() if name not in pins]
+    for name in damaged:
+        listener.note(
+            f"{nearby(kept.pin_path(name))} cannot be read;"
+            " `tackroom verify` on it says why, and version control may have a sound copy"
+        )
     path = kept.root / LOCK
     generations = history.generations()
     current = None
     if path.is_file():
         present = path.read_bytes()
-        current = max((g.number for g in generations if g.has_lock(present)), default=None)
-    entries = []
-    before: Side | None = None
-    for generation in generations:
-        lock = readable_lock(generation.lock)
-        side = side_of(lock) if lock else None
-        changes = compare(before, side) if before and side else []
-        entries.append(
-            Entry(
-                generation=generation.number,
-                digest=lock.digest if lock else None,
-                version=lock.version if lock else None,
-                time=generation.time,
-                note=generation.note,
-                changes=[change.subject for change in changes],
-                pins=[name for name, digest in pins.items() if lock and digest == lock.digest],
-                current=generation.number == current,
-            )
+        current = next((g.number for g in reversed(generations) if g.has_lock(present)), None)
+    entries = [
+        Entry(
+            generation=generation.number,
+            digest=summary.digest,
+            version=summary.version,
+            time=generation.time,
+            note=generation.note,
+            changes=summary.changes,
+            pins=[name for name, digest in pins.items() if digest == summary.digest],
+            current=generation.number == current,
         )
-        before = side or before
-    return Timeline(entries, pins)
+        for generation, summary in zip(generations, summarise(history, generations), strict=True)
+    ]
+    return Timeline(entries, pins, damaged)
 
 
 def roll_back(

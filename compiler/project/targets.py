@@ -6,7 +6,7 @@ from pathlib import Path
 from tackroom.runtime.errors import TackroomError
 
 from ..locking.history import History, readable_lock
-from ..locking.lockfile import parse_lock, read_lock
+from ..locking.lockfile import as_text, parse_lock, read_lock
 from ..model.diagnostics import suggest
 from ..model.lock import Snapshot
 from ..sources.places import LOCK, is_archive
@@ -58,7 +58,7 @@ def _with_digest(prefix: str, kept: Kept, history: History) -> Snapshot | None:
         pin.lock.digest: pin for pin in kept.pins.values() if pin.lock.digest.startswith(wanted)
     }
     for generation in history.generations():
-        lock = readable_lock(generation.lock)
+        lock = readable_lock(generation.lock) if wanted in as_text(generation.lock) else None
         if not lock or not lock.digest.startswith(wanted):
             continue
         # The sources of a saved state may have been edited since it was locked, so it is taken

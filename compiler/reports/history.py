@@ -26,10 +26,11 @@ class Entry(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    """`pins` has the digest of each pin, by name."""
+    """`pins` has the digest of each sound pin by name, and `damaged` the names of the others."""
 
     entries: Sequence[Entry]
     pins: Mapping[str, str]
+    damaged: Sequence[str]
 
     def text(self) -> list[str]:
         lines = [_line(entry) for entry in self.entries]
@@ -37,6 +38,8 @@ class Timeline(NamedTuple):
         for name, digest in self.pins.items():
             if name not in shown:
                 lines.append(["  -", short(digest), "", paint(name, "note"), "only in pins/"])
+        for name in self.damaged:
+            lines.append(["  -", "-", "", paint(name, "note"), paint("cannot be read", "error")])
         return table(lines, ("  GEN", "DIGEST", "TIME (UTC)", "PINS", "WHAT")) if lines else []
 
 

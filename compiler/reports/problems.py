@@ -12,8 +12,10 @@ from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
 from ..reading.credentials import mask
 from ..version import VERSION
+from .rules import sarif_rule
 from .text import count, paint, paint_layer
 
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _SPAN = 100
 _TOKEN = re.compile(r"""\"[^"]*"|'[^']*'|[^\s,\]}]+?(?=:\s|:$|[\s,\]}]|$)""")
 
@@ -104,9 +106,13 @@ def sarif(diagnostics: Sequence[Diagnostic], fallback: Origin) -> JsonObject:
         }
         for diagnostic in diagnostics
     ]
-    rules = [{"id": code} for code in sorted({diagnostic.code for diagnostic in diagnostics})]
+    rules = [sarif_rule(code) for code in sorted({diagnostic.code for diagnostic in diagnostics})]
     tool = {"driver": {"name": "tackroom", "version": VERSION, "rules": rules}}
-    return {"version": "2.1.0", "runs": [{"tool": tool, "results": results}]}
+    return {
+        "$schema": _SARIF_SCHEMA,
+        "version": "2.1.0",
+        "runs": [{"tool": tool, "results": results}],
+    }
 
 
 def _with_hint(diagnostic: Diagnostic) -> str:

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from tackroom.runtime import App, Distribution, TackroomError, boot
+from tackroom.runtime.kernel.app import rows_to_boot
 from tackroom.runtime.seams.sessions import Sessions
 
 from ..model.diagnostics import Diagnostic, suggest
@@ -12,24 +13,52 @@ from ..model.stages import Stage
 from ..project import Project
 from ..sources.options import Options
 from ..sources.places import DISTROS
+from .failures import explaining_failures
 
 
 @contextlib.asynccontextmanager
-async def open_sessions(name: str, options: Options, *, whole: bool = False) -> AsyncIterator[App]:
-    """Boot the rows behind the service `sessions`; or, if `whole`, all but the front end."""
-    project = Project.open_if_any(name, options)
-    if project and (name != "." or project.dialect.is_runnable):
+async def open_sessions(
+    name: str | None, options: Options, *, whole: bool = False
+) -> AsyncIterator[App]:
+    """Boot the rows behind the service `sessions`; or, if `whole`, all but the front end.
+
+    Without a `name`, nobody has asked to run this folder's profile, so only shipped code boots.
+    """
+    only, without = ([], ["frontend"]) if whole else (["sessions"], [])
+    project = Project.open_if_any(name or ".", options)
+    if not project or (name in (None, ".") and not project.dialect.is_runnable):
+        distribution = _shipped_default(options)
+    elif name:
         distribution = project.distribution().distribution
     else:
-        distribution = _shipped_default(options)
+        distribution = _if_only_shipped(project, only, without)
     if whole:
         # What a replay logs is history, and must not be exported as if it were new.
         os.environ["TACKROOM_TELEMETRY_DISABLED"] = "1"
-        booting = boot(distribution, home=options.home, without=["frontend"])
-    else:
-        booting = boot(distribution, home=options.home, only=["sessions"])
-    async with booting as app:
-        yield app
+    with explaining_failures(distribution):
+        async with boot(distribution, home=options.home, only=only, without=without) as app:
+            yield app
+
+
+def _if_only_shipped(project: Project, only: Sequence[str], without: Sequence[str]) -> Distribution:
+    if project.is_lock_alone:  # What it says of its bundles and their needs is its author's word.
+        raise _not_asked("this folder holds a lock without its sources, which could boot any code")
+    compiled = project.compile()
+    for row in rows_to_boot(compiled.manifest, only, without):
+        if not row.plugin:
+            continue
+        who = f"the row {row.id!r} ({row.plugin}) of this folder's profile"
+        if not compiled.lock.bundles[row.plugin.partition("/")[0]].source.is_shipped:
+            raise _not_asked(f"{who} is not shipped code")
+        declared = compiled.lock.plugin(row.plugin)
+        if "process" in declared.access or (declared.access and declared.tools):
+            raise _not_asked(f"{who} reaches a program or a server that the profile chooses")
+    return compiled.distribution
+
+
+def _not_asked(why: str) -> TackroomError:
+    hint = "add `-p .` if you trust it, or `-p shipped:headless` to use the default store"
+    return TackroomError("PROFILE_NOT_NAMED", why, hint)
 
 
 def _shipped_default(options: Options) -> Distribution:

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColu
 from tackroom.runtime.errors import TackroomError
 
 from ..reading.credentials import public_url
+from .keeping import MAX_BYTES
 from .options import Listener
-from .unpack import MAX_BYTES
 
 _ATTEMPTS = 4
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)

@@ -21,6 +21,7 @@ from ..reading.sources import identity_of
 from ..reading.text import read_source
 from .bundles import Found
 from .files import write_atomically
+from .keeping import lfs_pointer_in
 from .options import Options
 from .places import names_in, yaml_name
 from .previous import PreviousLock
@@ -38,7 +39,9 @@ def fetch_listed(wanted: Remote, root: Path, options: Options, previous: Previou
     if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
         return found
     if locked and options.offline and (content := previous.pinned_copy(locked)):
-        return ContentStore(options.home).keep(content), locked.source
+        with contextlib.suppress(OSError):  # The home may be read-only.
+            content = ContentStore(options.home).keep(content)
+        return content, locked.source
     return _from_network(wanted, root, options)
 
 
@@ -101,10 +104,17 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
     if not yaml_name("bundle", content.files, label):
         hint = "name the folder that holds it with `subdir`"
         raise TackroomError("UNKNOWN_BUNDLE", f"{label} has no bundle.yml", hint)
-    stored = ContentStore(options.home).keep(content)
-    for asked in {wanted, wanted.with_pin(pin)}:
-        write_atomically(_note_path(asked, options), json.dumps([pin, stored.digest]).encode())
-    return stored, identity_of(wanted).with_pin(pin)
+    if name := lfs_pointer_in(content):
+        message = f"{label} holds the Git LFS pointer {name!r}, and LFS files are not fetched"
+        hint = "ask its publisher to commit the file itself, or list a checkout with `path`"
+        raise TackroomError("UNSAFE_ARCHIVE", message, hint)
+    try:
+        content = ContentStore(options.home).keep(content)
+        for asked in {wanted, wanted.with_pin(pin)}:
+            write_atomically(_note_path(asked, options), json.dumps([pin, content.digest]).encode())
+    except OSError as error:
+        options.listener.note(f"{label} cannot be kept in {options.home}: {error.strerror}")
+    return content, identity_of(wanted).with_pin(pin)
 
 
 def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:

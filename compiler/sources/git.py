@@ -17,6 +17,13 @@ from .unpack import FileTree
 _PATIENCE = 600
 # A pre-commit hook runs with these set, and they would redirect every command to its repository.
 _LOCAL = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_FILLER = (
+    "Warning: Permanently added",
+    "Could not read from remote repository",
+    "Please make sure you have the correct access rights",
+    "and the repository exists",
+    "hint:",
+)
 
 
 def git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
@@ -34,13 +41,18 @@ def git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
     except subprocess.TimeoutExpired:
         raise TackroomError("GIT_FAILED", f"git took over {_PATIENCE} s", "try again") from None
     if done.returncode:
-        said = (
-            done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        )
+        said = _cause(done.stderr.decode(errors="replace"))
         raise TackroomError(
             "GIT_FAILED", re.sub(r"\w+://\S+", lambda url: public_url(url[0]), said)
         )
     return done.stdout
+
+
+def _cause(stderr: str) -> str:
+    """The last lines that say something. ssh's cause follows its warnings and any banner."""
+    lines = [line.strip().removeprefix("fatal: ") for line in stderr.splitlines() if line.strip()]
+    telling = [line for line in lines if not line.startswith(_FILLER)]
+    return " ".join(telling[-3:] or lines[:1])
 
 
 def resolve(folder: Path, rev: str) -> str:

@@ -15,7 +15,11 @@ BUNDLES, DISTROS = PACKAGE / "bundles", PACKAGE / "distros"
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("TACKROOM_HOME") or "~/.tackroom").expanduser().absolute()
+    """A user without a home directory gets the path that Debian gives such accounts."""
+    try:
+        return Path(os.environ.get("TACKROOM_HOME") or "~/.tackroom").expanduser().absolute()
+    except RuntimeError:
+        return Path("/nonexistent/.tackroom")
 
 
 def shipped(kind: Path) -> list[str]:

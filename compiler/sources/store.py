@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -23,13 +22,12 @@ class ContentStore:
                     return content
         return None
 
-    def place(self, contents: Mapping[str, Content]) -> dict[str, Content]:
-        """Give all content a folder, as boot needs one to resolve a `!path`."""
-        return {key: c if c.root or not c.files else self.keep(c) for key, c in contents.items()}
+    def folder_of(self, digest: str) -> Path:
+        return self.root / digest.removeprefix("sha256:")
 
     def keep(self, content: Content) -> Content:
         """Store content, and give the stored copy. Parallel jobs may do so at the same time."""
-        folder = self.root / content.digest.removeprefix("sha256:")
+        folder = self.folder_of(content.digest)
         if stored := self.get(content.digest):
             return stored
         import shutil

@@ -8,10 +8,8 @@ from typing import IO, Any
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise
 
+from .keeping import MAX_BYTES, MAX_FILES
 from .places import ZSTD_MAGIC
-
-MAX_BYTES = 256 * 2**20
-MAX_FILES = 20_000
 
 
 class FileTree:

@@ -2,10 +2,11 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from tackroom.runtime.session import Event, Session, text_of, user_message
 
 from ..reading.shapes import read_checked
 from ..reading.text import read_source
+from ..sessions.failures import explaining_failures
+from ..sessions.records import complaints
 from ..sources.places import names_in
 
 DEFAULT: JsonObject = {"task": "Say hello.", "replies": [{"text": "Hello."}]}
@@ -54,7 +57,7 @@ async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
         root = Path(scratch).resolve()
         _lay_out(root / "workspace", scenario.get("files", {}))
         variables = {**scenario.get("env", {}), "TACKROOM_TELEMETRY_DISABLED": "1"}
-        with _environment(variables):
+        with _environment(variables), explaining_failures(distribution), complaints() as logged:
             async with boot(distribution, home=root / "home", cwd=root / "workspace") as app:
                 app.scope.on(LLM_STREAM, scripted_model(scenario["replies"]))
                 if scenario.get("approve"):
@@ -68,7 +71,8 @@ async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
     )
     for content in distribution.contents.values():
         text = text.replace(str(content.root), "<files>") if content.root else text
-    faults = list(_faults(session, scenario.get("errors", ())))
+    intended = scenario.get("errors", ())
+    faults = [*_logged_faults(logged, intended), *_faults(session, intended)]
     return Recording(_VOLATILE.sub("<id>", text), faults)
 
 
@@ -95,6 +99,14 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
                 del os.environ[name]
             else:
                 os.environ[name] = value
+
+
+def _logged_faults(logged: Iterable[logging.LogRecord], intended: Any) -> Iterator[str]:
+    """A row that goes on without a part of its work logs a warning that has a `code`."""
+    for warning in logged:
+        code = getattr(warning, "code", None)
+        if code and code not in intended:
+            yield f"{code}: {warning.getMessage()}"
 
 
 def _faults(session: Session, intended: Any) -> Iterator[str]:

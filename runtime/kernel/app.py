@@ -12,7 +12,7 @@ from .hooks import Broadcast
 from .mounting import GroupInstance, MountedRows, Plan, PlannedRow
 from .redaction import Redactor
 from .resolve import Resolver
-from .scope import Key, Placed, Scope, finish
+from .scope import Key, Listening, Scope, finish
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class _Kernel:
         self, manifest: Manifest, home: Path, cwd: Path, offered: Mapping[str, object]
     ) -> None:
         self.home, self.cwd, self.manifest = home, cwd, manifest
-        self.listeners: dict[str, tuple[Placed[Any], ...]] = {}
+        self.listeners: dict[str, tuple[Listening, ...]] = {}
         self.redactor = Redactor()
         self.mounted = MountedRows(self)
         self.scope = Scope(self, Row(HOST))
@@ -162,6 +162,11 @@ def _provider(manifest: Manifest, key: str) -> str:
     return found[0]
 
 
+def rows_to_boot(manifest: Manifest, only: Collection[str], without: Collection[str]) -> list[Row]:
+    """The rows that `boot` mounts with these arguments."""
+    return _rows_needed_for(manifest, only) if only else _rows_without(manifest, without)
+
+
 def _rows_needed_for(manifest: Manifest, services: Collection[str]) -> list[Row]:
     """The providers of some services, and every row that those need."""
     needed = {_provider(manifest, key) for key in services}
@@ -216,7 +221,7 @@ async def boot(
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
         host.redactor.learn(distribution)
         resolver = Resolver(distribution, host.home, host.cwd)
-        rows = _rows_needed_for(manifest, only) if only else _rows_without(manifest, without)
+        rows = rows_to_boot(manifest, only, without)
         return {Key(row.id): PlannedRow.of(row, resolver) for row in rows}
 
     async def close() -> None:

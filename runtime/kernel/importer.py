@@ -8,6 +8,7 @@ import linecache
 import marshal
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -16,12 +17,17 @@ from typing import cast
 
 from ..manifest.content import Content
 
+_PREFIX = "tackroom_bundle_"
+
 
 class _BundleImporter:
     """Finds and loads the modules of one bundle. It never looks at the disk for them."""
 
     def __init__(self, package: str, content: Content, cache: Path) -> None:
-        self._package, self._content, self._cache = package, content, cache
+        # It lives as long as the process, so it keeps no `Content`, which holds its folder open.
+        self._package, self._files, self._cache = package, content.files, cache
+        self._root = content.root or Path(f"<{package}>")
+        self._source = content.source or self._root
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -29,7 +35,7 @@ class _BundleImporter:
         package, *parts = name.split(".")
         if package != self._package:
             return None
-        files, stem = self._content.files, "/".join(parts)
+        files, stem = self._files, "/".join(parts)
         folder = f"{stem}/" if stem else ""
         if f"{stem}.py" in files and f"{folder}__init__.py" not in files:
             source = f"{stem}.py"
@@ -37,7 +43,7 @@ class _BundleImporter:
             source = f"{folder}__init__.py"
         else:
             return None
-        origin = str((self._content.root or Path(f"<{package}>")) / source)
+        origin = str(self._root / source)
         spec = ModuleSpec(name, self, origin=origin, loader_state=source)  # type: ignore[arg-type]
         spec.has_location = True
         if source.endswith("__init__.py"):
@@ -49,11 +55,14 @@ class _BundleImporter:
 
     def exec_module(self, module: ModuleType) -> None:
         spec = cast(ModuleSpec, module.__spec__)
-        if source := self._content.files.get(spec.loader_state):
-            origin = str(spec.origin)
+        if source := self._files.get(spec.loader_state):
+            origin = self.source_of(spec)
             lines = source.decode(errors="replace").splitlines(keepends=True)  # For tracebacks.
             linecache.cache[origin] = (len(source), None, lines, origin)
             exec(self._compile(source, origin), module.__dict__)
+
+    def source_of(self, spec: ModuleSpec) -> str:
+        return str(self._source / spec.loader_state)
 
     def _compile(self, source: bytes, origin: str) -> CodeType:
         """Compile through a cache that is keyed by the source, and checked when read."""
@@ -74,8 +83,23 @@ class _BundleImporter:
 
 def import_entry(content: Content, entry: str, cache: Path) -> object:
     """Import `module:attribute` from a bundle."""
-    package = "tackroom_bundle_" + content.digest.removeprefix("sha256:")[:24]
+    package = _PREFIX + content.digest.removeprefix("sha256:")[:24]
     if package not in sys.modules:
         sys.meta_path.insert(0, _BundleImporter(package, content, cache))
     module, _, attribute = entry.partition(":")
     return getattr(importlib.import_module(f"{package}.{module}"), attribute)
+
+
+def describe_failure(error: BaseException) -> str:
+    """An unexpected exception, with the place in a bundle that most likely caused it."""
+    said = f"{type(error).__name__}: {error}"
+    if isinstance(error, AttributeError):  # The fault of a service is not that of its caller.
+        spec = getattr(sys.modules.get(type(error.obj).__module__), "__spec__", None)
+        if spec and isinstance(spec.loader, _BundleImporter):
+            said += f" (its class is in {spec.loader.source_of(spec)})"
+    places = [
+        f"{frame.f_code.co_filename}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(_PREFIX)
+    ]
+    return f"{said} at {places[-1]}" if places else said

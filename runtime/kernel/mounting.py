@@ -2,15 +2,15 @@
 
 import contextlib
 import itertools
-import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from ..errors import TackroomError
 from ..manifest.model import HOST, Row
 from ..manifest.references import find_references
+from .importer import describe_failure
 from .resolve import Resolver
-from .scope import Host, Key, Scope
+from .scope import Host, Key, Listening, Scope
 
 
 class PlannedRow(NamedTuple):
@@ -122,7 +122,21 @@ class MountedRows:
             await self.unmount(changed)
             await self.mount(before)
             raise
+        finally:
+            self._order_listeners()
         return changed
+
+    def _order_listeners(self) -> None:
+        """Order listeners as if the rows had just booted, and the others had been added since."""
+        rows = [key.row for key in self.plan if not key.retired]
+        positions: dict[str | None, int] = {row: index for index, row in enumerate(rows)}
+
+        def place(listening: Listening) -> tuple[int, int]:
+            position = positions.get(listening.mounted_by, len(rows))
+            return (0, -position) if listening.is_prepended else (1, position)
+
+        for name, listeners in self._host.listeners.items():
+            self._host.listeners[name] = tuple(sorted(listeners, key=place))
 
     def with_retired(self, target: Plan) -> Plan:
         """Add to a plan the old instances of groups that still have agents.
@@ -182,7 +196,9 @@ class MountedRows:
         scope = Scope(self._host, row, path, key)
         self.scopes[key] = scope
         with _blaming(row):
+            scope._is_mounting = True
             await resolver.plugin(row).mount(resolver.config(row), scope)
+            scope._is_mounting = False
             if missing := row.declaration.get("provides", {}).keys() - scope._provided.keys():
                 hint = f'call scope.provide("{min(missing)}", ...), or take it out of bundle.yml'
                 raise TackroomError("BOOT_FAILED", f"it did not provide {min(missing)!r}", hint)
@@ -215,12 +231,6 @@ def _blaming(row: Row) -> Iterator[None]:
     except TackroomError as error:
         raise TackroomError(error.code, f"{who}: {error.message}", error.hint) from error
     except (Exception, SystemExit) as error:
-        frames = [
-            f" at {frame.f_code.co_filename}:{line}"
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_globals.get("__name__", "").startswith("tackroom_bundle_")
-        ]
-        place = frames[-1] if frames else ""
-        message = f"{who}: {type(error).__name__}: {error}{place}"
+        message = f"{who}: {describe_failure(error)}"
         hint = f"mend the plugin, or leave it out with `--set {row.id}.disabled=true`"
         raise TackroomError("BOOT_FAILED", message, hint) from error

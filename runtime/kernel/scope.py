@@ -42,7 +42,7 @@ class Host(Protocol):
     cwd: Path
     manifest: Manifest
     redactor: Redactor
-    listeners: dict[str, tuple["Placed[Any]", ...]]
+    listeners: dict[str, tuple["Listening", ...]]
 
     def services(self, consumer: "Scope", key: str) -> list[Any]: ...
     def files(self, scope: "Scope") -> Mapping[str, bytes]: ...
@@ -57,6 +57,17 @@ class Placed(Generic[T]):
 
     def __init__(self, scope: "Scope", value: T) -> None:
         self.scope, self.value = scope, value
+
+
+class Listening(Placed[Any]):
+    """A listener. `mounted_by` is the row that added it while mounting, if one did."""
+
+    __slots__ = ("is_prepended", "mounted_by")
+
+    def __init__(self, scope: "Scope", listener: object, *, prepend: bool) -> None:
+        super().__init__(scope, listener)
+        self.is_prepended = prepend
+        self.mounted_by = scope.row.id if scope._row_scope._is_mounting else None
 
 
 class Effect:
@@ -96,6 +107,7 @@ class Scope:
         self.row, self.path = row, path
         self._key = key or Key(row.id)
         self._row_scope = self  # In a child, the scope that its row was mounted with.
+        self._is_mounting = False
         self._host = host
         self._provided: dict[str, Any] = {}
         self._effects: dict[object, Callable[[], object]] = {}
@@ -160,7 +172,7 @@ class Scope:
 
     def on(self, hook: Hook[T], listener: T, *, prepend: bool = False) -> Effect:
         """Listen to a hook, as raised in this scope or below it."""
-        listeners, placed = self._host.listeners, Placed(self, listener)
+        listeners, placed = self._host.listeners, Listening(self, listener, prepend=prepend)
 
         def remove() -> None:
             listeners[hook.name] = tuple(p for p in listeners[hook.name] if p is not placed)

@@ -1,9 +1,10 @@
 """The faults of the `Store` contract, so that every store reports them in the same words.
 
-Each function returns the error for the caller to raise, except `check_batch`, which raises it.
+Each function returns the error for the caller to raise, except `check_batch`, which raises it,
+and `header_damage`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import TackroomError
@@ -15,11 +16,15 @@ __all__ = [
     "check_batch",
     "corrupt",
     "failed",
+    "header_damage",
     "locked",
     "not_found",
     "unsupported_version",
     "writer_closed",
 ]
+
+_HEADER_NEEDS = {"createdAt": int, "manifestDigest": str, "delegationDepth": int}
+_HEADER_MAY_HAVE = {"cwd": str, "parentSession": str, "seedLength": int, "agentPreset": str}
 
 
 def not_found(session_id: str) -> TackroomError:
@@ -45,6 +50,17 @@ def corrupt(session_id: str, damage: str, *, place: Path | str | None = None) ->
     message = f"session {session_id!r}{where} is corrupt: {damage}"
     hint = "`tackroom session repair` copies what is sound into a new session"
     return TackroomError("SESSION_CORRUPT", message, hint)
+
+
+def header_damage(header: Mapping[str, object]) -> str | None:
+    """What is wrong with the fields of a stored header, as the `damage` of `corrupt`."""
+    for key, kind in _HEADER_NEEDS.items():
+        if not isinstance(header.get(key), kind):
+            return f"its header has no {key}"
+    for key, kind in _HEADER_MAY_HAVE.items():
+        if not isinstance(header.get(key), kind | None):
+            return f"its header has a malformed {key}"
+    return None
 
 
 def unsupported_version(session_id: str, version: object) -> TackroomError:

@@ -17,11 +17,16 @@ _OUTPUT_SUFFIXES = (".pyc", ".pyo", ".egg-info", ".whl", ".tar.zst", "tackroom.l
 
 
 class Content:
-    """Files by relative path. `root` is a folder that holds them, if one does."""
+    """Files by relative path. `root` is a folder that holds them, if one does.
 
-    def __init__(self, files: Mapping[str, bytes], root: Path | None = None) -> None:
+    If `root` is a copy, `source` is the folder that people edit, which tracebacks name.
+    """
+
+    def __init__(
+        self, files: Mapping[str, bytes], root: Path | None = None, *, source: Path | None = None
+    ) -> None:
         self.files = dict(sorted(files.items()))
-        self.root = root
+        self.root, self.source = root, source or root
 
     @classmethod
     def read(cls, root: Path) -> "Content":

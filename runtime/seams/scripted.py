@@ -2,9 +2,10 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..errors import TackroomError
 from ..session import Block, Failure, Request, RequestConfig
 from ..values import JsonObject
 from .models import Chunk, ModelCall, Route, Stream, stand_in
@@ -18,6 +19,16 @@ _FAULT_CODES = {
     "stall": "TIMEOUT",
     "bad_json": "MALFORMED_RESPONSE",
     "empty": "EMPTY_RESPONSE",
+}
+_KINDS: Mapping[str, tuple[tuple[type, ...], str]] = {
+    "text": ((str,), "a string"),
+    "reasoning": ((str,), "a string"),
+    "tool_calls": ((list, tuple), "a list of {name, arguments}"),
+    "chunks": ((int,), "a whole number"),
+    "repeat": ((int,), "a whole number"),
+    "status": ((int,), "an HTTP status"),
+    "retry_after": ((int, float), "a number of seconds"),
+    "fault": ((str,), "a string"),
 }
 
 
@@ -41,6 +52,28 @@ class Reply(NamedTuple):
             yield call["name"], text.replace("{n}", str(number))
 
 
+def _parse(fields: JsonObject, number: int) -> Reply:
+    def mistake(what: str, hint: str) -> TackroomError:
+        return TackroomError("INVALID_VALUE", f"scripted reply {number} {what}", hint)
+
+    if not isinstance(fields, Mapping):
+        raise mistake("is not a mapping", 'give a list such as [{"text": "Hello."}]')
+    for key, value in fields.items():
+        if key not in _KINDS:
+            raise mistake(f"has the unknown key {key!r}", f"use {', '.join(_KINDS)}")
+        kinds, words = _KINDS[key]
+        is_unset = value is None and key in ("text", "reasoning", "retry_after", "fault")
+        if not is_unset and not isinstance(value, kinds):
+            raise mistake(f"has {value!r} as its `{key}`", f"give {words}")
+    reply = Reply(**fields)
+    if reply.fault and reply.fault not in _FAULT_CODES:
+        raise mistake(f"has the unknown fault {reply.fault!r}", f"use {', '.join(_FAULT_CODES)}")
+    for call in reply.tool_calls:
+        if not isinstance(call, Mapping) or "name" not in call:
+            raise mistake("has a call without a name", "`tool_calls` lists {name, arguments}")
+    return reply
+
+
 def split(text: str, parts: int) -> list[str]:
     parts = min(parts, len(text))
     return [text[len(text) * i // parts : len(text) * (i + 1) // parts] for i in range(parts)]
@@ -50,7 +83,7 @@ class Script:
     """An adapter that plays replies in order, and fails once they run out."""
 
     def __init__(self, replies: Iterable[JsonObject]) -> None:
-        parsed = [Reply(**reply) for reply in replies]
+        parsed = [_parse(reply, number) for number, reply in enumerate(replies, 1)]
         self._replies = (reply for reply in parsed for _ in range(reply.repeat))
         self._numbers = itertools.count(1)
 

@@ -23,6 +23,10 @@ _BLOCK_FIELDS = {
 }
 
 
+class UnknownKind(ValueError):
+    """A block or an operation that a later release may have defined."""
+
+
 def _need(condition: object, rule: str) -> None:
     if not condition:
         raise ValueError(rule)
@@ -129,6 +133,8 @@ class Progress:
 
     def _replace(self, event: Event, earlier: Sequence[Event]) -> None:
         op: Any = event.surface_op
+        if isinstance(op, dict) and isinstance(op["op"], str) and op["op"] != "replace":
+            raise UnknownKind(f"it has the unknown surfaceOp {op['op']!r}")
         _need(isinstance(op, dict) and op["op"] == "replace", "it needs a surfaceOp")
         _need(op["start"] in self.surface and op["end"] in self.surface, "both ends must be nodes")
         start, end = self.surface.index(op["start"]), self.surface.index(op["end"]) + 1
@@ -156,6 +162,8 @@ def _check_message(message: JsonObject, kind: str) -> None:
     _need(isinstance(message["id"], str) and message["source"]["kind"], "it needs id and source")
     types = [block["type"] for block in message["content"]]
     for block in message["content"]:
+        if isinstance(block["type"], str) and block["type"] not in _BLOCK_FIELDS:
+            raise UnknownKind(f"it has a block of the unknown type {block['type']!r}")
         fields = _BLOCK_FIELDS[block["type"]]
         _need(all(isinstance(block[name], str) for name in fields), "a block is malformed")
     if kind == "tool/result":

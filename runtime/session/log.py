@@ -10,7 +10,7 @@ from ..kernel.hooks import Broadcast, Parallel
 from ..kernel.scope import Scope
 from ..values import JsonObject, freeze
 from .events import REQUIRED_FIELDS, VERSION, Event, Header
-from .invariants import Progress
+from .invariants import Progress, UnknownKind
 from .messages import Message
 from .projection import Projection, Request
 
@@ -142,7 +142,10 @@ class Session:
             self._progress.advance(event, self._events)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             rule = error if isinstance(error, ValueError) else f"it is malformed ({error!r})"
-            raise TackroomError(code, f"event {len(self._events)} ({kind}): {rule}") from None
+            message = f"event {len(self._events)} ({kind}): {rule}"
+            if isinstance(error, UnknownKind) and code == "SESSION_CORRUPT":
+                raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom") from None
+            raise TackroomError(code, message) from None
         self._events.append(event)
         self._latest[kind] = event
         if op is not None and op != "append":

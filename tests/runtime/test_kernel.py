@@ -85,7 +85,8 @@ async def test_references_resolve_at_boot_with_their_types_checked(project, monk
     monkeypatch.setenv("N", "12")
     monkeypatch.setenv("ON", "false")
     async with project.boot() as app:
-        paths = [str(project.home / "x"), str(project.workspace), str(project.root / "data")]
+        [copy] = project.home.glob("store/*/data")
+        paths = [str(project.home / "x"), str(project.workspace), str(copy)]
         assert app.get("db", dict) == {
             "n": 12,
             "on": False,

@@ -36,7 +36,7 @@ def test_each_kind_compiles_cleanly_runs_and_passes_its_own_tests(scaffolded):
     with MockServer([{"text": "Hello."}]) as server:
         scaffolded.env |= {"DEEPSEEK_BASE_URL": server.base_url, "DEEPSEEK_API_KEY": "test-key"}
         assert scaffolded.cli("run", "--locked", "Hi.").stdout == "Hello.\n"
-    scaffolded.cli("session", "verify", "last")
+    scaffolded.cli("session", "verify", "-p", ".", "last")
     assert (scaffolded.home / "my-store-sessions/sessions.db").is_file()
 
 
@@ -71,10 +71,11 @@ def test_an_odd_folder_name_makes_a_bundle_that_compiles(project, name):
 def test_the_scaffolded_store_reports_damage_and_salvages_what_precedes_it(project):
     project.cli("bundle", "new", "bundles/acme", "--kind", "store")
     project.ask("Hi.", replies=[{"text": "Hello."}])
-    damaged = project.json("session", "list")[0]["id"]
+    damaged = project.json("session", "list", "-p", ".")[0]["id"]
     with contextlib.closing(sqlite3.connect(project.home / "acme-sessions/sessions.db")) as file:
         file.executescript("UPDATE lines SET json = '{' WHERE position = 3")
 
-    assert "SESSION_CORRUPT" in project.cli("session", "export", damaged, status=1).stderr
-    repaired = project.json("session", "repair", damaged)["id"]
-    assert '"seq": 2' in project.cli("session", "export", repaired).stdout
+    export = ("session", "export", "-p", ".")
+    assert "SESSION_CORRUPT" in project.cli(*export, damaged, status=1).stderr
+    repaired = project.json("session", "repair", "-p", ".", damaged)["id"]
+    assert '"seq": 2' in project.cli(*export, repaired).stdout

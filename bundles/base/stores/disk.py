@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from tackroom.runtime import finish
+from tackroom.runtime import TackroomError, finish
 from tackroom.runtime.kit import store_faults
 
 T = TypeVar("T")
@@ -36,7 +36,13 @@ async def off_loop(
         return await finish(asyncio.get_running_loop().run_in_executor(None, work))
     except OSError as error:
         undo()
-        raise store_faults.failed(place, error.strerror or str(error)) from None
+        fault = store_faults.failed(place, error.strerror or str(error))
+        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
+            hint = (
+                "give sessions a place that can be written: set TACKROOM_HOME, or the store's path"
+            )
+            fault = TackroomError(fault.code, fault.message, hint)
+        raise fault from None
     except BaseException:
         undo()
         raise

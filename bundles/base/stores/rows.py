@@ -43,8 +43,8 @@ def parse_header(line: bytes, session_id: str) -> Header:
         raise store_faults.unsupported_version(session_id, version)
     if header.get("id") != session_id:
         raise Damage(f"its header has the id {header.get('id')!r}")
-    if not isinstance(header.get("createdAt"), int):
-        raise Damage("its header has no createdAt")
+    if damage := store_faults.header_damage(header):
+        raise Damage(damage)
     return cast(Header, header)
 
 

@@ -17,7 +17,7 @@ OWN = "dsh"  # The lock's key for dsh's version, and the source of the bundles t
 
 
 def dsh_home() -> Path:
-    return Path(os.environ.get("DSH_HOME") or "~/.dsh").expanduser()
+    return Path(os.path.expanduser(os.environ.get("DSH_HOME") or "~/.dsh"))
 
 
 def own_layers(bundles: Iterable[Bundle | LockedBundle]) -> set[str]:

@@ -36,14 +36,15 @@ def entries(catalog):
 
 
 async def test_the_model_is_told_of_a_profiles_skill_and_loads_it(project, skill):
-    path = skill("release", "Cuts a release.", "Run scripts/tag.sh.", root=project.root / "skills")
+    skill("release", "Cuts a release.", "Run scripts/tag.sh.", root=project.root / "skills")
     project.patch("- {id: skills, append: {roots: [!path skills]}}")
     async with project.agent([calls(call("skill", name="release")), DONE]) as agent:
         await ask(agent)
 
     [catalog], [(error, text)] = sent(agent.session), results(agent.session)
     assert entries(catalog) == ["release: Cuts a release."] and "tag.sh" not in catalog
-    assert error is None and text.endswith("Run scripts/tag.sh.") and str(path.parent) in text
+    [copy] = project.home.glob("store/*/skills/release")
+    assert error is None and text.endswith("Run scripts/tag.sh.") and str(copy) in text
     assert verify(Stored(agent.session.header, agent.session.events)) == 2
 
 

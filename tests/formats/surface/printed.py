@@ -72,8 +72,8 @@ REPORTS = [
     "session request last",
     "session verify last",
     "session verify --all",
-    "session replay last",
-    f"session replay last {CHANGE}",
+    "session replay last -p .",
+    f"session replay last -p . {CHANGE}",
     "session repair last",
     "session fork last",
 ]
@@ -99,6 +99,7 @@ def facts():
         if line == "history":
             tackroom(f"pin v2 {CHANGE}")
         subject = line.replace(CHANGE, "(changed)").replace(MISTAKE, "(mistaken)")
+        subject = subject.replace(" -p .", "")
         for key in keys(report(line)):
             yield subject, key
     for key in keys(mock_log()):

@@ -38,6 +38,8 @@ class Fake:
         if made.purpose:
             self.summarising.set()
             await self.go_on.wait()
+        if "raises" in reply:
+            raise reply["raises"]
         if failure := reply.get("failure"):
             yield {"type": "finish", "reason": {"kind": "error", "failure": failure}}
             return
@@ -216,7 +218,7 @@ BAD_SUMMARIES = [
     ({"text": "Cut", "finish": "max-tokens"}, "SUMMARY_TRUNCATED"),
     ({"text": LONG * 3}, "SUMMARY_TOO_LONG"),
     ({"status": 500}, "SERVER"),
-    ({"no_such_field": 1}, "UNKNOWN"),
+    ({"raises": RuntimeError("a bug")}, "UNKNOWN"),
 ]
 
 
