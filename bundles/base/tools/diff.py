@@ -1,32 +1,30 @@
-"""A unified diff for front ends, bounded in size and in the time that it takes."""
+"""A unified diff for front ends, bounded in size and in the time that it takes.
+
+difflib is quadratic at worst. So the hunks are found in one pass, and it sees each by itself.
+"""
 
 import re
+from collections.abc import Iterator
 
 CONTEXT = 3
-MAX_LINES = 1000
+GAP = 2 * CONTEXT + 1  # So many equal lines end a hunk.
+MAX_HUNK_LINES = 1000
+MAX_SEARCH_LINES = 100_000
 MAX_CHARACTERS = 20_000
 
 
 def unified_diff(name: str, before: str | None, after: str) -> str:
     """Compare two texts. `before` is None for a new file."""
-    import difflib
-
     old, new = _lines(before or ""), _lines(after)
-    # difflib is quadratic at worst, so it sees only the start of the part that differs.
-    skipped = max(0, _shared(old, new) - CONTEXT)
-    old, new = old[skipped:], new[skipped:]
-    if (same := _shared(old[::-1], new[::-1]) - 2 * CONTEXT) > 0:
-        old, new = old[:-same], new[:-same]
-    source = "/dev/null" if before is None else name
-    text = ""
-    for line in difflib.unified_diff(old[:MAX_LINES], new[:MAX_LINES], source, name, n=CONTEXT):
-        if line.startswith("@@"):
-            line = re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skipped), line)
-        text += line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
-        if len(text) > MAX_CHARACTERS:
-            break
-    if len(text) > MAX_CHARACTERS or max(len(old), len(new)) > MAX_LINES:
-        return text[:MAX_CHARACTERS].removesuffix("\n") + "\n\\ The diff is cut here\n"
+    if old == new:
+        return ""
+    text = f"--- {'/dev/null' if before is None else name}\n+++ {name}\n"
+    for removed, added in _changes(old, new):
+        is_long = max(len(removed), len(added)) > MAX_HUNK_LINES
+        for line in _hunk(old, new, removed[:MAX_HUNK_LINES], added[:MAX_HUNK_LINES], is_long):
+            text += line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
+        if is_long or len(text) > MAX_CHARACTERS:
+            return text[:MAX_CHARACTERS].removesuffix("\n") + "\n\\ The diff is cut here\n"
     return text
 
 
@@ -34,7 +32,59 @@ def _lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def _shared(old: list[str], new: list[str]) -> int:
-    """How many lines are the same from the start."""
-    differing = (i for i, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
-    return next(differing, min(len(old), len(new)))
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
+    """The lines of each hunk on both sides, without its context."""
+    left = right = 0
+    while left < len(old) or right < len(new):
+        if left < len(old) and right < len(new) and old[left] == new[right]:
+            left, right = left + 1, right + 1
+            continue
+        left_end, right_end = _next_agreement(old, new, left, right)
+        yield range(left, left_end), range(right, right_end)
+        left, right = left_end, right_end
+
+
+def _next_agreement(old: list[str], new: list[str], left: int, right: int) -> tuple[int, int]:
+    """The nearest places from which both have the same `GAP` lines, or the same ending."""
+    seen_old: dict[tuple[str, ...], int] = {}
+    seen_new: dict[tuple[str, ...], int] = {}
+    for step in range(MAX_SEARCH_LINES):
+        in_old, in_new = min(left + step, len(old)), min(right + step, len(new))
+        old_run, new_run = tuple(old[in_old : in_old + GAP]), tuple(new[in_new : in_new + GAP])
+        if old_run == new_run:
+            return in_old, in_new
+        if old_run in seen_new:
+            return in_old, seen_new[old_run]
+        if new_run in seen_old:
+            return seen_old[new_run], in_new
+        seen_old.setdefault(old_run, in_old)
+        seen_new.setdefault(new_run, in_new)
+    return len(old), len(new)
+
+
+def _hunk(old: list[str], new: list[str], removed: range, added: range, is_cut: bool) -> list[str]:
+    import difflib
+
+    before, after = old[removed.start : removed.stop], new[added.start : added.stop]
+    steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    if is_cut and len(steps) > 1:
+        steps.pop()  # These lines may have their match beyond the cut.
+    leading = old[max(0, removed.start - CONTEXT) : removed.start]
+    lines = [f" {line}" for line in leading]
+    for kind, old_start, old_end, new_start, new_end in steps:
+        if kind == "equal":
+            lines += [f" {line}" for line in before[old_start:old_end]]
+        else:
+            lines += [f"-{line}" for line in before[old_start:old_end]]
+            lines += [f"+{line}" for line in after[new_start:new_end]]
+    if not is_cut:
+        lines += [f" {line}" for line in old[removed.stop : removed.stop + CONTEXT]]
+    old_span = _span(removed.start - len(leading), sum(line[0] != "+" for line in lines))
+    new_span = _span(added.start - len(leading), sum(line[0] != "-" for line in lines))
+    return [f"@@ -{old_span} +{new_span} @@\n", *lines]
+
+
+def _span(start: int, length: int) -> str:
+    if length == 1:
+        return str(start + 1)
+    return f"{start + 1 if length else start},{length}"

@@ -1,8 +1,12 @@
 import os
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from support import logged, start_agent
+from tackroom.bundles.base.tools.diff import unified_diff
 
 
 @pytest.fixture
@@ -101,3 +105,36 @@ async def test_what_is_not_a_text_file_is_left_alone(project, use):
     assert (await use("write", file_path="binary", content="x"))[0] == "FS_NOT_TEXT"
     assert (await use("write", file_path="binary/x", content="x"))[0] == "FS_IO_ERROR"
     assert (await use("edit", file_path="no", old_string="a", new_string=""))[0] == "FS_NOT_FOUND"
+
+
+async def test_changes_far_apart_give_two_hunks(file, use):
+    file.write_text("".join("old\n" if n in (5, 1400) else f"{n}\n" for n in range(1, 2000)))
+    await use("read", file_path="a.txt", limit=1)
+
+    await use("edit", file_path="a.txt", old_string="old", new_string="new\nmore", replace_all=True)
+
+    assert [line for line in diff(use).splitlines()[2:] if line[0] != " "] == [
+        *("@@ -2,7 +2,8 @@", "-old", "+new", "+more"),
+        *("@@ -1397,7 +1398,8 @@", "-old", "+new", "+more"),
+    ]
+
+
+LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "same\n" * 4, "1\n2\n3\n4\n5\n6\n7\n"]))
+
+
+@given(LINES.map("".join), LINES.map("".join))
+def test_applying_a_diff_gives_the_new_text(before, after):
+    old, patched, at = before.splitlines(True), [], 0
+    for line in unified_diff("a", before, after).splitlines(True)[2:]:
+        if header := re.match(r"@@ -(\d+)(,0)?", line):
+            start = int(header[1]) if header[2] else int(header[1]) - 1
+            assert start >= at
+            patched, at = patched + old[at:start], start
+            continue
+        if line[0] != "+":
+            assert old[at] == line[1:]
+            at += 1
+        if line[0] != "-":
+            patched.append(line[1:])
+
+    assert "".join(patched + old[at:]) == after
