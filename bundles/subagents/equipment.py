@@ -2,17 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import attrs
 
 from tackroom.runtime import JsonObject, Scope
 from tackroom.runtime.seams.agents import REQUEST, Agent, RequestChoice
-from tackroom.runtime.seams.approval import Permissions
+from tackroom.runtime.seams.approval import Mode, Permissions
 from tackroom.runtime.seams.prompt import Prompt
 from tackroom.runtime.seams.subagents import Task, ToolFilter
 from tackroom.runtime.seams.tools import Tools
-from tackroom.runtime.session import Event, RequestConfig, Session
+from tackroom.runtime.session import SESSION_EVENT, Event, RequestConfig, Session
 
 from .structured import StructuredOutput
 
@@ -46,7 +46,10 @@ def as_described(task: Task, descriptor: Event) -> Task:
 
 
 def equip(services: Scope, child: Agent, task: Task, answer: StructuredOutput | None) -> None:
-    _confine(child.session, task.parent.session, services.find("permissions", Permissions))
+    permissions = services.find("permissions", Permissions)
+    _confine(child.session, task.parent.session, permissions)
+    if permissions:
+        _narrow_with_parent(child, task.parent.session, permissions)
     _choose_model(child, _config_of(task.parent.session), task.model)
     tools = services.get("tools", Tools)
     if task.persona:
@@ -63,6 +66,19 @@ def _confine(child: Session, parent: Session, permissions: Permissions | None) -
     if permissions:
         child.append("sandbox/mode", {"mode": permissions.mode(parent), "source": "delegation"})
         child.append("permission/preset", {"preset": permissions.preset(child)})
+
+
+def _narrow_with_parent(child: Agent, parent: Session, permissions: Permissions) -> None:
+    """The parent's mode may be narrowed while the child works."""
+
+    def follow(session: Session, event: Event) -> None:
+        if session is parent and event.type == "sandbox/mode":
+            width = get_args(Mode).index
+            if width(permissions.mode(parent)) < width(permissions.mode(child.session)):
+                _confine(child.session, parent, permissions)
+
+    if parent.scope:
+        child.scope.effect(parent.scope.on(SESSION_EVENT, follow).undo)
 
 
 def _choose_model(child: Agent, inherited: JsonObject, model: str | None) -> None:

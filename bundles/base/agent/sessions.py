@@ -7,12 +7,13 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, finish, plugin
 from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
+from tackroom.runtime.seams.approval import Mode
 from tackroom.runtime.seams.sessions import Store, Writer
 from tackroom.runtime.session import (
     SESSION_EVENT,
@@ -113,7 +114,9 @@ class LiveSessions:
             ends = ", ".join(str(e.seq) for e in source.events if e.type == "turn/end")
             hint = f"turns end at {ends}" if ends else "wait for the turn to end"
             raise TackroomError("OPEN_TURN", f"that cuts inside turn {cut.open_turn}", hint)
-        return await self._start(_inherited(cut) | {"origin": "fork"}, cut.events)
+        forked = await self._start(_inherited(cut) | {"origin": "fork"}, cut.events)
+        _limit_permissions(forked, source)
+        return forked
 
     async def inspect(self, session_id: str) -> Session:
         if session_id in self._live:
@@ -218,6 +221,18 @@ def _inherited(parent: Session) -> dict[str, Any]:
         "parentSession": parent.id,
         "delegationDepth": parent.header["delegationDepth"],
     }
+
+
+def _limit_permissions(fork: Session, parent: Session) -> None:
+    """Give a fork the permissions that its parent has now, unless its own mode is narrower."""
+    widths = {mode: width for width, mode in enumerate(get_args(Mode))}
+    then, now = fork.latest("sandbox/mode"), parent.latest("sandbox/mode")
+    if then and now and widths.get(then.data["mode"], 0) < widths.get(now.data["mode"], 0):
+        return
+    for kind in ("permission/preset", "sandbox/mode", "approval/policy"):
+        fact = parent.latest(kind)
+        if fact and fact != fork.latest(kind):
+            fork.append(kind, fact.data)
 
 
 @plugin

@@ -313,3 +313,16 @@ def test_a_plugin_that_just_needs_a_subagent_gets_spawn(project):
 
     assert not compiled.diagnostics
     assert compiled.distribution.manifest.rows["planner"].bindings["subagent"] == ["subagent-spawn"]
+
+
+async def test_a_working_child_is_narrowed_with_its_parent(project):
+    project.patch(FORK)
+    async with staged(project) as stage:
+        stage.child_replies.append(reply := asyncio.Future())
+        delegating = stage.begin("subagent", prompt="Write.")
+        await until(lambda: not stage.child_replies)
+        stage.app.get("permissions", Permissions).select(stage.session, "read-only")
+        reply.set_result(calls(call("write", file_path="a", content="")))
+        await delegating
+
+    assert results(stage.children[0])[0][0] == "FS_SANDBOX_DENIED"

@@ -67,3 +67,22 @@ async def test_a_fixed_preset_cannot_be_left_by_selecting_or_resuming(project, d
 
         assert refused.value.code == "POLICY_VIOLATION"
         assert (await use("write", file_path="a", content=""))[0] == "FS_SANDBOX_DENIED"
+
+
+@pytest.mark.parametrize(
+    ("then", "now"), [("danger-full-access", "read-only"), ("read-only", "danger-full-access")]
+)
+async def test_a_fork_is_no_wider_than_its_parent_was_or_is(project, drive, then, now):
+    async with drive() as use:
+        permissions, parent = use.app.get("permissions", Permissions), use.agent.session
+        permissions.select(parent, then)
+        await use("read", file_path="a")
+        boundary = parent.latest("turn/end").seq
+        permissions.select(parent, now)
+        live = await use.app.get("sessions", Sessions).fork(parent.id, boundary)
+        assert permissions.preset(live) == "read-only"
+
+    stored = project.cli("session", "fork", parent.id, "--boundary", boundary).stdout.strip()
+    async with drive(stored) as use:
+        assert (await use("write", file_path="a", content=""))[0] == "FS_SANDBOX_DENIED"
+        assert use.app.get("permissions", Permissions).preset(use.agent.session) == "read-only"
