@@ -13,7 +13,7 @@ plugins:
     dependencies: ["agent-client-protocol>=1.1"]
 
   subagent:
-    description: Gives each task to a new process of an ACP agent, which runs outside the sandbox.
+    description: Gives each task to a new process of an ACP agent, which the sandbox's mode does not bind.
     entry: subagent:apply
     provides: {subagent: {version: 1.0.0}}
     requires: {sandbox: {}}

@@ -19,8 +19,10 @@ async def apply(config: Config, scope: Scope) -> None:
         await asyncio.to_thread(importlib.import_module, "acp")
         from .child import Child
 
-        cwd, env = task.parent.session.cwd, sandbox.environment() | config.env
-        async with sandbox.spawn(None, config.command, cwd=cwd, env=env) as process:
+        session, env = task.parent.session, sandbox.environment() | config.env
+        # The child has its own permissions. Only what holds in every mode binds it.
+        spawn = sandbox.spawn(session, config.command, mode="danger-full-access", env=env)
+        async with spawn as process:
             return await Child(config, process, scope).run(task, started)
 
     scope.provide("subagent", Subagents(scope, work))

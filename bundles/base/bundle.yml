@@ -239,19 +239,28 @@ plugins:
         deny: {type: array, items: {type: string}, default: [], description: Tools that never run.}
 
   sandbox:
-    description: Confines the file writes of tools and of their processes.
+    description: Confines what tools and their processes write, read and reach.
     entry: safety.sandbox:apply
     provides: {sandbox: {version: 1.0.0}}
     requires:
       permissions: {}
       approval: {optional: true, live: true}
+      prompt: {optional: true}
     guard: true
-    widens: [writable]
+    widens: [writable, network]
+    narrows: [hidden]
+    leaves_open: [files, {when_config: network}]
     config:
       type: object
       properties:
         runner: {enum: [auto, bubblewrap, landlock], default: auto}
         writable: {type: array, items: {type: string}, default: [], description: More folders that workspace-write may change.}
+        network: {type: boolean, default: true, description: "Whether commands may use the network, in any mode."}
+        hidden:
+          description: Files and folders that neither commands nor the file tools can read, in any mode. No wildcards or variables.
+          type: array
+          items: {type: string, pattern: "^[^*$][^*]*$"}
+          default: []
 
   files:
     description: Remembers which version of each file a session has seen.

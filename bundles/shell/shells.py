@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tackroom.runtime import TackroomError
 from tackroom.runtime.kit.command import UNATTENDED
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.seams.approval import Mode
 from tackroom.runtime.seams.sandbox import Sandbox
 from tackroom.runtime.session import Session
@@ -26,6 +27,7 @@ class SessionShell:
         self._bash: Bash | None = None
         self._aside: Bash | None = None
         self._mode: Mode | None = None
+        self._hidden = Hidden(())
         self._closed = False
         # Why the last shell ended, for as long as the model has not been told.
         self._why = "belonged to an earlier run" if session.latest(STARTED) else None
@@ -67,6 +69,13 @@ class SessionShell:
         if self._bash and self._bash.alive and mode != self._mode:
             self._why = f"ended when the sandbox mode became {mode}"
             await self._bash.close()
+
+    async def hide(self, hidden: Hidden) -> None:
+        """End a shell that began before some hidden file was there, since it could read that."""
+        if self._bash and hidden.has_more_than(self._hidden):
+            self._why = "ended when a hidden path was made or replaced"
+            await self._bash.close()
+        self._hidden = hidden
 
     async def close(self) -> None:
         self._closed = True

@@ -4,9 +4,10 @@ import attrs
 
 from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.kit.command import OUTPUT_FIELDS, Command, command_title
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.approval import Permissions
-from tackroom.runtime.seams.sandbox import ESCALATION, Sandbox
+from tackroom.runtime.seams.sandbox import ESCALATION, Sandbox, hidden_paths
 from tackroom.runtime.seams.spill import Spill
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 from tackroom.runtime.session import SESSION_EVENT, Event, Session
@@ -50,6 +51,7 @@ class Shells:
             call, self._sandbox, timeout_ms=config.timeout_ms, max_timeout_ms=config.max_timeout_ms
         )
         shell = self._shell_of(call.agent)
+        await shell.hide(Hidden(await hidden_paths(call.agent)))
         notes: list[str] = []
         run = shell.run if command.mode == self._permissions.mode(session) else shell.run_aside
         ran = await run(command.text, command.mode, command.timeout_ms / 1000, notes.append)

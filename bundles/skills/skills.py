@@ -13,8 +13,10 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.output import one_line
-from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
+from tackroom.runtime.seams.agents import PRE_STEP, Agent, Batch, Step
+from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 from tackroom.runtime.session import Event, Message, Session, text_of, user_message
 
@@ -82,7 +84,7 @@ class Skills:
         self._seen = weakref.WeakKeyDictionary[Session, Seen]()
 
     async def load(self, call: Call) -> JsonObject:
-        name, scan = call.arguments["name"], await self._scan(call.agent.session)
+        name, scan = call.arguments["name"], await self._scan(call.agent)
         if listed := scan.skills.get(name):
             try:
                 skill = await finish(asyncio.to_thread(read_skill, listed.path))
@@ -103,7 +105,7 @@ class Skills:
         tool = self._tools.available(step.agent.scope).get("skill")
         if tool and tool.scope is not self._scope:
             return messages  # A nearer row, such as a preset's, serves this agent.
-        scan = await self._scan(step.agent.session)
+        scan = await self._scan(step.agent)
         catalog = self._catalog(step.agent.session, scan if tool else Scan({}, complete=True))
         return [*messages, *catalog, *_invoked(messages, scan)]
 
@@ -118,9 +120,12 @@ class Skills:
         if (digest := hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]) != seen:
             yield user_message(text, plugin=PLUGIN, catalog=digest)
 
-    async def _scan(self, session: Session) -> Scan:
-        roots = self._roots(session.cwd)
-        return await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
+    async def _scan(self, agent: Agent) -> Scan:
+        roots = self._roots(agent.session.cwd)
+        scan = await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
+        hidden = Hidden(await hidden_paths(agent))
+        shown = {name: each for name, each in scan.skills.items() if not hidden.covers(each.path)}
+        return scan._replace(skills=shown)
 
     def _roots(self, cwd: Path) -> Iterator[Path]:
         project = next((up for up in (cwd, *cwd.parents) if os.path.exists(up / ".git")), cwd)

@@ -18,6 +18,7 @@ from ..passes.outcome import Outcome
 from ..sources.copies import boot_copies
 from ..sources.inputs import Inputs
 from ..sources.previous import PreviousLock
+from ..sources.profile_paths import profile_paths
 
 
 class Surroundings(NamedTuple):
@@ -81,7 +82,8 @@ class Compiled:
             for path, text in find_secrets(row.config, ("config",))
         }
         contents = boot_copies(self.contents, self.inputs.options.home)
-        return Distribution(manifest, contents, secrets)
+        paths = [*self.inputs.watched, *profile_paths(self.inputs.root, self.lock, contents)]
+        return Distribution(manifest, contents, secrets).with_profile_paths(paths)
 
     def rows_json(self) -> list[Any]:
         """What `dump --json` prints."""

@@ -32,6 +32,7 @@ from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
 from ..sources.options import Listener, Options, Purpose
 from ..sources.places import DISTROS, LOCK, is_archive
+from ..sources.profile_paths import profile_paths
 from .drift import Drift, DriftError, find_drift
 from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
 from .inspector import Inspector
@@ -294,7 +295,8 @@ class Project:
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
             compiled = self.compile()
-            return Bootable(compiled.distribution, Inspector(compiled.lock, compiled.outcome))
+            distribution = compiled.distribution.with_profile_paths([self.place])
+            return Bootable(distribution, Inspector(compiled.lock, compiled.outcome))
         if self.options.has_layers:
             message = "a lock boots as it is, with no --patch, --set or --policy"
             raise TackroomError("USAGE", message, "leave those out, or lock with them first")
@@ -305,7 +307,10 @@ class Project:
         contents = boot_copies(found, self.options.home)
         if not archive:
             note_seen(self._lock_path, self.options.home)
-        return Bootable(Distribution(lock.manifest, contents), Inspector(lock))
+        folder = self.place if self.place.is_dir() else None
+        paths = [self.place, *profile_paths(folder, lock, contents)]
+        distribution = Distribution(lock.manifest, contents).with_profile_paths(paths)
+        return Bootable(distribution, Inspector(lock))
 
     # The rest serves the methods above.
 

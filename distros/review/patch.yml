@@ -1,4 +1,5 @@
 - {id: permissions, merge: {preset: read-only}}
+- {id: sandbox, merge: {network: false}}
 - {id: tool-write, disabled: true}
 - {id: tool-edit, disabled: true}
 - id: persona

@@ -8,4 +8,4 @@ policy:
   allow: {plugins: ["base/*", "headless/*"]}
   require: [approval, permissions, sandbox]
   seal: [permissions, approval, sandbox, tool-write, tool-edit]
-  equals: {permissions.config.preset: read-only}
+  equals: {permissions.config.preset: read-only, sandbox.config.network: false}

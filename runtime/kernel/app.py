@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -26,6 +26,7 @@ class _Kernel:
         self, manifest: Manifest, home: Path, cwd: Path, offered: Mapping[str, object]
     ) -> None:
         self.home, self.cwd, self.manifest = home, cwd, manifest
+        self.profile_paths: Sequence[Path] = ()
         self.listeners: dict[str, tuple[Listening, ...]] = {}
         self.redactor = Redactor()
         self.mounted = MountedRows(self)
@@ -138,6 +139,7 @@ class App:
                     self._host.redactor.clean(error)
                     RELOAD_FAILED.run(self.scope, error)
                     raise
+                self._host.profile_paths = distribution.profile_paths
                 return sorted(key.row for key in changed if not key.retired)
 
         return await finish(move())
@@ -212,6 +214,7 @@ async def boot(
     host = _Kernel(
         distribution.manifest, home.absolute(), (cwd or Path()).absolute(), services or {}
     )
+    host.profile_paths = distribution.profile_paths
 
     def select(distribution: Distribution) -> Plan:
         manifest = distribution.manifest

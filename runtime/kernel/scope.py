@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
@@ -42,6 +42,7 @@ class Host(Protocol):
     cwd: Path
     manifest: Manifest
     redactor: Redactor
+    profile_paths: Sequence[Path]
     listeners: dict[str, tuple["Listening", ...]]
 
     def services(self, consumer: "Scope", key: str) -> list[Any]: ...
@@ -124,6 +125,11 @@ class Scope:
     @property
     def manifest(self) -> Manifest:
         return self._host.manifest
+
+    @property
+    def profile_paths(self) -> Sequence[Path]:
+        """The files and folders that make the running profile. Some may not exist."""
+        return self._host.profile_paths
 
     @property
     def files(self) -> Mapping[str, bytes]:

@@ -30,8 +30,10 @@ UNATTENDED: Mapping[str, str] = MappingProxyType(
     {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 )
 
-# What programs print when a sandbox stops a write. Landlock refuses a rename with the last.
-_DENIAL = re.compile("Read-only file system|Permission denied|Invalid cross-device link", re.I)
+# What programs print when a sandbox stops a write. The last two are for a refused rename.
+_DENIAL = re.compile(
+    "Read-only file system|Permission denied|Invalid cross-device link|resource busy", re.I
+)
 
 
 @attrs.frozen(kw_only=True)

@@ -1,8 +1,9 @@
 """The manifest: a lock, parsed."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..credentials import names_credential
@@ -111,13 +112,26 @@ class Manifest:
         )
 
 
-class Distribution(NamedTuple):
+class _Distribution(NamedTuple):
+    manifest: Manifest
+    contents: Mapping[str, Content]
+    secrets: Mapping[tuple[str, str], Any] = {}
+
+
+class Distribution(_Distribution):
     """All that boot needs: a manifest, and the content that its digests name.
 
     `secrets` holds, by row and field, the literal credentials of a profile that was compiled
     but not locked. The manifest has only a mask in their place, so it is safe to keep.
+
+    `profile_paths` are the files and folders that it was read from, or would be if they existed.
+    They are no part of the tuple, which programs unpack as three values.
     """
 
-    manifest: Manifest
-    contents: Mapping[str, Content]
-    secrets: Mapping[tuple[str, str], Any] = {}
+    profile_paths: Sequence[Path] = ()
+
+    def with_profile_paths(self, paths: Iterable[Path]) -> "Distribution":
+        """A copy that has these too."""
+        copy = Distribution(*self)
+        copy.profile_paths = (*self.profile_paths, *paths)
+        return copy

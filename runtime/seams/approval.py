@@ -27,7 +27,10 @@ class Question(NamedTuple):
 
 class Approval(Protocol):
     async def request(self, call: Call, reason: str) -> Verdict:
-        """Ask, logging question and verdict. Only `allowed-once` lets that one call proceed."""
+        """Ask, logging question and verdict. Only `allowed-once` lets that one call proceed.
+
+        Ask before the call has any effect: one that is interrupted here is reported as never run.
+        """
 
 
 class Permissions(Protocol):

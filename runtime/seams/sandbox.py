@@ -1,17 +1,28 @@
-"""The service `sandbox`: where a session may write, and how child processes start and end."""
+"""The service `sandbox`: what a session may touch, and how child processes start and end."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
+from ..kernel.scope import Hook
 from ..session import Session
 from ..values import JsonObject, freeze
+from .agents import Agent
 from .approval import Mode
 from .tools import Call
 
-__all__ = ["ESCALATION", "Enforcement", "Exit", "Process", "Sandbox"]
+__all__ = [
+    "ESCALATION",
+    "HIDDEN_PATHS",
+    "Enforcement",
+    "Exit",
+    "Process",
+    "Protecting",
+    "Sandbox",
+    "hidden_paths",
+]
 
 # The parameters that a tool adds to its own, if it calls `Sandbox.grant`.
 ESCALATION: JsonObject = freeze(
@@ -66,7 +77,7 @@ class Sandbox(Protocol):
     async def grant(self, call: Call) -> Mode:
         """The mode for one call: the session's, or a wider one that it asks for by `ESCALATION`.
 
-        A wider mode needs approval. Without it, this raises.
+        A wider mode needs approval. Without it, this raises. Call it before any effect.
         """
 
     def writable(self, session: Session, path: Path, mode: Mode | None = None) -> Path:
@@ -95,6 +106,8 @@ class Sandbox(Protocol):
     ) -> AbstractAsyncContextManager[Process]:
         """Start a command with three pipes, confined to the session's mode.
 
+        A closed network and hidden paths hold in every mode.
+
         With no session it runs unconfined, as an MCP server does. Either way, leaving the block
         stops it and its descendants, and so does the death of this process.
 
@@ -102,3 +115,22 @@ class Sandbox(Protocol):
         `limit` bounds a line of output, as in asyncio. Raises `SANDBOX_UNAVAILABLE` rather than
         run unconfined, and `SPAWN_FAILED` if the program cannot be started.
         """
+
+
+@runtime_checkable
+class Protecting(Protocol):
+    """A sandbox may also have this, if it asks before some files are changed."""
+
+    async def grant_write(self, call: Call, path: Path) -> Mode:
+        """Like `Sandbox.grant`, for a call that writes only `path`. Use the mode for no other."""
+
+
+# A sandbox that hides paths listens, and gives them resolved. They need not exist.
+HIDDEN_PATHS: Hook[Callable[[Session], Iterable[Path]]] = Hook("sandbox/hidden-paths")
+
+
+async def hidden_paths(agent: Agent) -> list[Path]:
+    """The files and folders that this agent's model must not be shown. See `kit.hidden`."""
+    await agent.scope.settled()  # In mid-reload, the sandbox may be away.
+    listeners = agent.scope.listeners(HIDDEN_PATHS)
+    return [path for listener in listeners for path in listener(agent.session)]

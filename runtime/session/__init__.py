@@ -14,7 +14,7 @@ from .messages import (
     user_message,
 )
 from .projection import Request, RequestConfig, ToolSchema
-from .repair import close_calls, close_turn
+from .repair import awaited_approval, close_calls, close_turn
 
 __all__ = [
     "SESSION_EVENT",
@@ -32,6 +32,7 @@ __all__ = [
     "ToolResultBlock",
     "ToolSchema",
     "Usage",
+    "awaited_approval",
     "close_calls",
     "close_turn",
     "text_of",

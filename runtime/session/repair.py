@@ -14,11 +14,24 @@ _ADVICE = {
 }
 
 
+def awaited_approval(session: Session, call_id: str, since: int) -> bool:
+    """Say whether the last question about a call, from event `since` on, got no answer."""
+    question, is_open = None, False
+    for event in session.events[since:]:
+        if event.type == "approval/asked" and event.data.get("callId") == call_id:
+            question = event.data["id"]
+            is_open = True
+        elif event.type == "approval/decided" and event.data["id"] == question:
+            is_open = event.data["outcome"] == "cancelled"
+    return is_open
+
+
 def close_calls(session: Session) -> Iterator[Event]:
     """The error results that answer each unanswered call, in model order."""
     step, last = session.open_step or {}, session.events[-1]
     for offset, (call_id, started) in enumerate(list(session.unanswered.items()), 1):
-        code = "TOOL_NOT_STARTED" if started is None else "TOOL_OUTCOME_UNKNOWN"
+        never_ran = started is None or awaited_approval(session, call_id, started)
+        code = "TOOL_NOT_STARTED" if never_ran else "TOOL_OUTCOME_UNKNOWN"
         text = [{"type": "text", "text": f"{code}: {_ADVICE[code]}"}]
         message = {
             "id": f"repair-{last.seq + offset}",

@@ -9,7 +9,9 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import Scope, plugin
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
+from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import TOOL_RESULT, Call, Result
 from tackroom.runtime.session import Event, Session, user_message
 
@@ -85,7 +87,8 @@ async def apply(config: Config, scope: Scope) -> None:
         if not known.due and step.step > 1:
             return messages
         known.due = False
-        found = changes(known.root, [*known.folders], config.global_file, known.digests)
+        hidden = Hidden(await hidden_paths(step.agent))
+        found = changes(known.root, [*known.folders], config.global_file, known.digests, hidden)
         if not (changed := await asyncio.to_thread(lambda: [*found])):
             return messages
         files = {change.name: change.digest for change in changed}

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.text import decode
 
 NAMES = ("AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md")
@@ -41,18 +42,22 @@ def project_root(cwd: Path) -> Path:
 
 
 def changes(
-    root: Path, folders: Iterable[Path], global_file: Path | None, known: Mapping[str, str | None]
+    root: Path,
+    folders: Iterable[Path],
+    global_file: Path | None,
+    known: Mapping[str, str | None],
+    hidden: Hidden,
 ) -> Iterator[Change]:
     """How the files differ from the digests that the model knows, broadest file first.
 
     `folders` are relative to `root`, and the folders above them count too.
     """
     places = {place for folder in folders for place in (folder, *folder.parents)}
-    found = {GLOBAL: _read(global_file, None) if global_file else ""}
+    found = {GLOBAL: _read(global_file, None, hidden) if global_file else ""}
     for place in sorted(places, key=lambda place: (len(place.parts), place)):
         siblings = set()
         for name in NAMES:
-            text = _read(root / place / name, root)
+            text = _read(root / place / name, root, hidden)
             found[(place / name).as_posix()] = "" if text and text in siblings else text
             siblings.add(text)
     for name, text in found.items():
@@ -60,13 +65,15 @@ def changes(
             yield Change(name, text, known.get(name) is not None)
 
 
-def _read(path: Path, within: Path | None) -> str | None:
+def _read(path: Path, within: Path | None, hidden: Hidden) -> str | None:
     """A file's text: empty if it is absent or to be skipped, and None if reading it failed."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
             return ""
         if within and not path.resolve().is_relative_to(within):
+            return ""
+        if hidden.covers(path):
             return ""
         data = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):

@@ -16,6 +16,7 @@ from tackroom.runtime.seams.tools import (
     Result,
     Tool,
 )
+from tackroom.runtime.session import awaited_approval
 
 NOT_DISPATCHED = Result.failure("ABORTED_BEFORE_DISPATCH", "cancelled before it started")
 ABORTED = Result.failure("ABORTED", "cancelled while it ran; it may have had some effect")
@@ -78,7 +79,8 @@ async def admit(
 
 async def execute(call: Call) -> Result:
     """Store the intent, and then run the body inside its wrappers."""
-    began = False
+    session = call.agent.session
+    began, first = False, len(session.events)
 
     async def body(_: Call) -> Result:  # It ignores what a wrapper passes: arguments are fixed.
         nonlocal began
@@ -90,10 +92,11 @@ async def execute(call: Call) -> Result:
 
     try:
         if call.parent is None:
-            await call.agent.session.flush()
+            await session.flush()
         result = await EXECUTE.run(call.agent.scope, call, body)
     except asyncio.CancelledError:
-        return ABORTED if began else NOT_DISPATCHED
+        ran = began and not awaited_approval(session, call.id, first)
+        return ABORTED if ran else NOT_DISPATCHED
     task = asyncio.current_task()
     return ABORTED if task and task.cancelling() and not result.error else result
 

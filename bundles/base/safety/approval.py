@@ -35,17 +35,21 @@ class LoggedApproval:
         try:
             never = self._permissions.policy(session) == "never"
             verdict = "rejected" if never else await _answer(question)
-            return verdict
         finally:
             session.append("approval/decided", {"id": question.id, "outcome": verdict})
+        if verdict == "allowed-once":
+            await session.flush()  # After a crash, a question without an answer means "never ran".
+        return verdict
 
 
 async def _answer(question: Question) -> Verdict:
     async def nobody(question: Question) -> Verdict:
         return "unavailable"
 
+    agent = question.call.agent
     try:
-        verdict = await APPROVAL_REQUEST.run(question.call.agent.scope, question, nobody)
+        agent.scope.spawn(agent.session.flush())  # Meanwhile, so that front ends ask at once.
+        verdict = await APPROVAL_REQUEST.run(agent.scope, question, nobody)
     except asyncio.CancelledError:
         if (task := asyncio.current_task()) and task.cancelling():
             raise

@@ -21,12 +21,16 @@ LINGER_SECONDS = 0.2
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 36, 38
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-WRITE_FILE, REFER, TRUNCATE = 1 << 1, 1 << 13, 1 << 14
+WRITE_FILE, READ_FILE, REFER, TRUNCATE, RESOLVE_UNIX = 1 << 1, 1 << 2, 1 << 13, 1 << 14, 1 << 16
+TCP, UDP = 0b11, 0b1100
 REMOVE_AND_MAKE = 0b1_1111_1111 << 4
 MAKE_DEVICES = 1 << 6 | 1 << 11
-SCOPE_SIGNAL = 1 << 1
+SCOPE_ABSTRACT_UNIX, SCOPE_SIGNAL = 1 << 0, 1 << 1
 # CHOWN, DAC_OVERRIDE and FOWNER, which root needs in a workspace that another user owns.
 KEPT_CAPABILITIES = 0b1011
+
+# The arguments of `landlock`.
+Rules = tuple[list[bytes], list[bytes] | None, bool, bool]
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -38,20 +42,39 @@ def invoke(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char])
     return result
 
 
-def landlock(roots: list[str]) -> int:
-    """Let this process write only under `roots`. Returns the kernel's Landlock ABI."""
+def landlock(
+    writable: list[bytes], readable: list[bytes] | None, close_ip: bool, close_unix: bool
+) -> None:
+    """Bind this process by as much of `process.LandlockRules` as the kernel knows."""
     abi = invoke("syscall", CREATE_RULESET, 0, 0, 1)
-    handled = WRITE_FILE | REMOVE_AND_MAKE
-    if abi >= 2:
-        handled |= REFER
-    if abi >= 3:
-        handled |= TRUNCATE
-    attributes = struct.pack("QQQ", handled, 0, SCOPE_SIGNAL if abi >= 6 else 0)
+
+    def since(version: int, rights: int) -> int:
+        return rights if abi >= version else 0
+
+    writing = WRITE_FILE | REMOVE_AND_MAKE | since(2, REFER) | since(3, TRUNCATE)
+    handled, network, scopes = writing, 0, since(6, SCOPE_SIGNAL)
+    if readable is not None:
+        handled |= READ_FILE
+    if close_ip:
+        network = TCP | since(10, UDP)
+    if close_unix:  # Sockets that the command itself listens on stay within its reach.
+        handled |= since(9, RESOLVE_UNIX)
+        scopes |= since(6, SCOPE_ABSTRACT_UNIX)
+    attributes = struct.pack("QQQ", handled, network, scopes)
     ruleset = invoke("syscall", CREATE_RULESET, attributes, len(attributes), 0)
-    for root in [os.devnull, *roots]:
-        allowed = ~MAKE_DEVICES if os.path.isdir(root) else WRITE_FILE | TRUNCATE
-        rule = struct.pack("=Qi", handled & allowed, os.open(root, os.O_PATH))
-        invoke("syscall", ADD_RULE, ruleset, 1, rule, 0)
+
+    def allow(path: bytes, rights: int) -> None:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        invoke("syscall", ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        os.close(descriptor)
+
+    for root in [os.fsencode(os.devnull), *writable]:
+        allow(root, writing & (~MAKE_DEVICES if os.path.isdir(root) else WRITE_FILE | TRUNCATE))
+    for path in readable or ():
+        try:
+            allow(path, READ_FILE)
+        except FileNotFoundError:
+            continue  # It has gone since it was listed.
     invoke("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     invoke("syscall", RESTRICT_SELF, ruleset, 0)
 
@@ -61,11 +84,10 @@ def landlock(roots: list[str]) -> int:
     invoke("capget", header, held)
     kept = [word & KEPT_CAPABILITIES for word in struct.unpack_from("3I", held.raw)]
     invoke("capset", header, struct.pack("6I", *kept, 0, 0, 0))
-    return abi
 
 
 def start(
-    argv: list[str], cwd: str, env: dict[str, str], roots: list[str] | None
+    argv: list[str], cwd: bytes, env: dict[str, str], rules: Rules | None
 ) -> tuple[int, bytes]:
     """Fork and run the command. Returns its pid and the first line to report."""
     reader, writer = os.pipe()
@@ -80,8 +102,8 @@ def start(
             signal.signal(number, signal.SIG_DFL)
         if sys.platform == "linux":
             invoke("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-        if roots is not None:
-            landlock(roots)
+        if rules is not None:
+            landlock(*rules)
         blamed = "command"
         os.chdir(cwd)
         os.execvpe(argv[0], argv, env)
@@ -141,9 +163,9 @@ def report(channel: int, line: bytes) -> None:
 def keep(
     channel: int,
     argv: list[str],
-    cwd: str,
+    cwd: bytes,
     env: dict[str, str],
-    roots: list[str] | None,
+    rules: Rules | None,
     passed: list[int],
 ) -> None:
     os.set_inheritable(channel, False)
@@ -155,7 +177,7 @@ def keep(
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda *_: None)
 
-    child, outcome = start(argv, cwd, env, roots)
+    child, outcome = start(argv, cwd, env, rules)
     for descriptor in (0, 1, 2, *passed):
         os.close(descriptor)
     report(channel, outcome)

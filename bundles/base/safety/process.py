@@ -26,11 +26,20 @@ LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 STOP_SECONDS = 8
 
 
+class LandlockRules(NamedTuple):
+    """Paths are bytes, since the keeper has no locale. With no `readable`, everything is."""
+
+    writable: list[bytes]
+    readable: list[bytes] | None = None
+    close_ip: bool = False
+    close_unix: bool = False
+
+
 class Confinement(NamedTuple):
-    """A program to run the keeper inside, or the roots for the keeper to give Landlock."""
+    """A program to run the keeper inside, and the rules for the keeper to give Landlock."""
 
     wrapper: Sequence[str] = ()
-    landlock: list[str] | None = None
+    landlock: LandlockRules | None = None
 
 
 class RunnerError(Exception):
@@ -117,7 +126,8 @@ async def launch(
     merge_stderr: bool = False,
     limit: int = 2**16,
 ) -> AsyncIterator[KeptProcess]:
-    plan = [*map(str, argv)], str(cwd.absolute()), dict(env), confinement.landlock, [*pass_fds]
+    rules = tuple(confinement.landlock) if confinement.landlock else None
+    plan = [*map(str, argv)], os.fsencode(cwd.absolute()), dict(env), rules, [*pass_fds]
     ours, theirs = socket.socketpair()
     ours.setblocking(False)
 

@@ -1,13 +1,14 @@
 """The tools `write` and `edit`."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
 from tackroom.runtime.kit.text import encoding_of, is_binary
-from tackroom.runtime.seams.sandbox import ESCALATION, Sandbox
+from tackroom.runtime.seams.sandbox import ESCALATION, Protecting, Sandbox
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
 from . import disk
@@ -59,13 +60,17 @@ def _register(scope: Scope, tool: str, about: str, schema: JsonObject, change: R
     async def run(call: Call) -> Result:
         session, name = call.agent.session, call.arguments["file_path"]
         given = locate(session, name)
-        mode = await sandbox.grant(call)
+        meant = os.path.realpath(given)
+        if isinstance(sandbox, Protecting):
+            mode = await sandbox.grant_write(call, given)
+        else:
+            mode = await sandbox.grant(call)
 
         def work() -> Result:
             path = sandbox.writable(session, given, mode)
             before = _current(path, name, files.seen(session, path))
             after, done = change(call.arguments, before)
-            if sandbox.writable(session, given, mode) != path:
+            if sandbox.writable(session, given, mode) != path or os.path.realpath(given) != meant:
                 raise _stale(name)
             (disk.create if before is None else disk.replace)(path, after)
             files.observe(session, path, content_version(after))

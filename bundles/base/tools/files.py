@@ -63,7 +63,24 @@ def locate(session: Session, name: str) -> Path:
     """The path that the model means by `name`, with links not yet resolved."""
     if "\0" in name:
         raise TackroomError("INVALID_ARGS", "a path cannot hold a NUL character")
-    return session.cwd / (os.path.expanduser(name) if name.startswith("~/") else name)
+    path = session.cwd
+    if name.startswith("~/"):
+        path, name = Path(os.path.expanduser("~")), name[2:].lstrip("/")
+    for part in Path(name).parts:
+        path /= _on_disk(path, part)
+    return path
+
+
+def _on_disk(folder: Path, name: str) -> str:
+    """Names are UTF-8, as in commands, unless there is a file under the locale's spelling."""
+    if os.path.lexists(folder / name):
+        return name
+    return os.fsdecode(name.encode(errors="surrogateescape"))
+
+
+def hidden_error(name: str) -> TackroomError:
+    message = f"the sandbox's config hides {name}"
+    return TackroomError("FS_HIDDEN", message, "work without it, since no approval uncovers it")
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """The program behind `glob` and `grep`. It reads a JSON request and prints a JSON answer.
 
 It runs as a process of its own, because nothing else can stop a regular expression that
-backtracks for ever. It imports only the standard library, and the one module that `search.py`
+backtracks for ever. It imports only the standard library, and the modules that `search.py`
 hands it.
 """
 
@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.text import decode, encoding_of, is_binary
 
 SKIPPED = {".git", ".hg", ".svn", ".jj"}
@@ -82,7 +83,7 @@ def inherited_rules(folder: str) -> list[Rule]:
     return rules
 
 
-def walk(root: str) -> Iterator[str]:
+def walk(root: str, hidden: Hidden) -> Iterator[str]:
     """The regular files under a folder, in order of name. Links to folders are not followed."""
     pending = [(root, inherited_rules(root))]
     while pending:
@@ -99,6 +100,8 @@ def walk(root: str) -> Iterator[str]:
             is_folder = entry.is_dir(follow_symlinks=False)
             if entry.name in SKIPPED or ignored(entry.path, is_folder, rules):
                 continue
+            if hidden.covers_entry(entry):
+                continue
             if is_folder:
                 below.append((entry.path, rules))
             elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
@@ -106,25 +109,41 @@ def walk(root: str) -> Iterator[str]:
         pending += reversed(below)
 
 
-def select(root: str, glob: str | None) -> Iterator[str]:
+def shown(path: str, encoding: str) -> str:
+    """The name by which the other tools find a path: each part is UTF-8, or else in `encoding`."""
+    if path.isascii():
+        return path
+    parts = []
+    for part in os.fsencode(path).split(b"/"):
+        try:
+            parts.append(part.decode())
+        except UnicodeDecodeError:
+            parts.append(part.decode(encoding, "replace"))
+    return "/".join(parts)
+
+
+def select(root: str, glob: str | None, hidden: Hidden, encoding: str) -> Iterator[str]:
     if os.path.isfile(root):
         return iter([root])
     if not glob:
-        return walk(root)
+        return walk(root, hidden)
     # Starting from the folders that a glob spells out is quicker, and finds ignored ones too.
     if literal := re.match(r"[^*?\[{\\]*/", glob):
-        root = os.path.abspath(os.path.join(root, literal[0]))
-        glob = "/" + (glob[literal.end() :] or "**")
-        if not os.path.isdir(root):
+        folder = os.path.abspath(os.path.join(root, literal[0]))
+        if os.path.isdir(folder) and not hidden.covers(folder):
+            root, glob = folder, "/" + (glob[literal.end() :] or "**")
+        elif literal[0].isascii():  # Any other name may be spelt otherwise on disk.
             return iter([])
     pattern, start = translate(glob), len(os.path.join(root, ""))
-    return (path for path in walk(root) if pattern.fullmatch(path[start:]))
+    return (path for path in walk(root, hidden) if pattern.fullmatch(shown(path[start:], encoding)))
 
 
-def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterator[tuple[int, str]]:
+def matches(
+    path: str, search: Callable[[str], re.Match[str] | None], hidden: Hidden
+) -> Iterator[tuple[int, str]]:
     with io.BufferedReader(io.FileIO(path), 2**16) as file:
         start = file.peek()
-        if is_binary(start):
+        if is_binary(start) or hidden.covers_open(file.fileno()):
             return
         encoding = encoding_of(start)
         mark = "\ufeff".encode(encoding)
@@ -148,13 +167,14 @@ def matches(path: str, search: Callable[[str], re.Match[str] | None]) -> Iterato
 def find(request: dict[str, Any]) -> Iterator[object]:
     inside = os.path.join(request["cwd"], "")
     search = re.compile(request["regex"]).search if "regex" in request else None
-    for path in select(request["root"], request["glob"]):
-        name = path.removeprefix(inside)
+    hidden, encoding = Hidden(request["hidden"]), request["encoding"]
+    for path in select(request["root"], request["glob"], hidden, encoding):
+        name = shown(path.removeprefix(inside), encoding)
         if not search:
             yield name
             continue
         try:
-            for number, text in matches(path, search):
+            for number, text in matches(path, search, hidden):
                 yield {"path": name, "line": number, "text": text}
         except OSError:
             if path == request["root"]:

@@ -10,7 +10,9 @@ from pathlib import Path
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, plugin
+from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.text import encoding_of, is_binary
+from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import Call, Tool, Tools
 
 from .files import (
@@ -18,6 +20,7 @@ from .files import (
     Files,
     explained,
     file_title,
+    hidden_error,
     locate,
     not_text,
     open_regular,
@@ -59,7 +62,12 @@ async def apply(config: Config, scope: Scope) -> None:
         offset = int(call.arguments.get("offset", 1))
         limit = min(int(call.arguments.get("limit", config.max_lines)), config.max_lines)
         path = Path(os.path.realpath(locate(session, name)))
-        version, page = await asyncio.to_thread(_read, path, name, offset, limit, config.max_bytes)
+        hidden = Hidden(await hidden_paths(call.agent))
+        if hidden.covers(path):
+            raise hidden_error(name)
+        version, page = await asyncio.to_thread(
+            _read, path, name, hidden, offset, limit, config.max_bytes
+        )
         files.observe(session, path, version)
         return page
 
@@ -77,8 +85,12 @@ async def apply(config: Config, scope: Scope) -> None:
     scope.get("tools", Tools).register(scope, tool)
 
 
-def _read(path: Path, name: str, offset: int, limit: int, room: int) -> tuple[str, JsonObject]:
+def _read(
+    path: Path, name: str, hidden: Hidden, offset: int, limit: int, room: int
+) -> tuple[str, JsonObject]:
     with explained(name), open_regular(path, name) as file:
+        if hidden.covers_open(file.fileno()):
+            raise hidden_error(name)
         version = version_of(file)
         if is_binary(file.peek()):
             raise not_text(name)

@@ -7,25 +7,26 @@ import json
 import math
 import os
 import sys
+from pathlib import Path
 
 import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
-from tackroom.runtime.kit import text
+from tackroom.runtime.kit import hidden, text
+from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 
-from .files import explained, locate, parameters
+from .files import explained, hidden_error, locate, parameters
 
 # Not a virtual environment's link, which may lie where a confined command can repoint it.
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-# That interpreter cannot import tackroom, so the finder is handed the one module that it needs.
-PRELUDE = f"""
-import sys, types
-name = "tackroom.runtime.kit.text"
-module = sys.modules[name] = types.ModuleType(name)
-exec({inspect.getsource(text)!r}, vars(module))
-"""
+# That interpreter cannot import tackroom, so the finder is handed the modules that it needs.
+PRELUDE = "import sys, types\n" + "".join(
+    f"module = sys.modules[{module.__name__!r}] = types.ModuleType({module.__name__!r})\n"
+    f"exec({inspect.getsource(module)!r}, vars(module))\n"
+    for module in (hidden, text)
+)
 
 TEXT = {"type": "string", "minLength": 1}
 PATH = {"type": "string", "description": "Where to search. By default, the workspace."}
@@ -99,23 +100,33 @@ def _render(lines: list[str], truncated: bool) -> str:
 
 async def _find(config: Config, scope: Scope, call: Call, key: str, **what: object) -> JsonObject:
     session, name = call.agent.session, call.arguments.get("path") or "."
+    path, hiding = locate(session, name), await hidden_paths(call.agent)
+    if hidden.Hidden(hiding).covers(path):
+        raise hidden_error(name)
     with explained(name):
-        root = os.path.realpath(locate(session, name), strict=True)
+        root = os.path.realpath(path, strict=True)
     request = {
         **what,
-        "root": root,
-        "cwd": os.path.realpath(session.cwd),
+        "root": _for_finder(root),
+        "cwd": _for_finder(os.path.realpath(session.cwd)),
+        "hidden": [*map(_for_finder, hiding)],
+        "encoding": sys.getfilesystemencoding(),
         "limit": config.max_results + 1,
         "seconds": math.ceil(config.timeout_seconds) + 2,
     }
-    answer = await _ask(PRELUDE + scope.files["tools/finder.py"].decode(), request)
+    answer = await _ask(PRELUDE.encode() + scope.files["tools/finder.py"], request)
     if "code" in answer:
         raise TackroomError(answer["code"], answer["message"])
     found = answer["found"]
     return {key: found[: config.max_results], "truncated": len(found) > config.max_results}
 
 
-async def _ask(program: str, request: JsonObject) -> JsonObject:
+def _for_finder(path: str | Path) -> str:
+    """The finder takes names as UTF-8, whatever the locale is here."""
+    return os.fsencode(path).decode(errors="surrogateescape")
+
+
+async def _ask(program: bytes, request: JsonObject) -> JsonObject:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *(PYTHON, "-I", "-S", "-X", "utf8", "-c", program),

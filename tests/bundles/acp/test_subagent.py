@@ -13,6 +13,8 @@ from support import TACKROOM, Project, ask, call, calls, results, start_agent
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.subagents import Outcome, Subagents, Task
 
+from ..base.safety.conftest import works
+
 WRITE = {"text": "Writing.", **calls(call("write", file_path="note.txt", content="kept"))}
 
 
@@ -116,3 +118,16 @@ async def test_a_tool_that_is_bound_to_it_needs_approval(project, child):
     async with project.agent([made, {"text": "Refused."}]) as agent:
         await ask(agent)
     assert results(agent.session)[0][0] == "APPROVAL_UNAVAILABLE"
+
+
+async def test_what_the_sandbox_hides_is_hidden_from_a_child(project, child, serve):
+    if not works("bubblewrap"):
+        pytest.skip("bubblewrap does not work on this machine")
+    project.write(project.workspace / ".env", "plum-pudding")
+    project.write(project.home / "patch.yml", "- {id: sandbox, merge: {hidden: [.env]}}")
+    server = serve([calls(call("read", file_path=".env")), {"text": "Finished."}])
+    env = f"{{DEEPSEEK_API_KEY: !env DEEPSEEK_API_KEY, TACKROOM_HOME: {child.home}}}"
+    provide(project, [TACKROOM, "run", "-p", str(child.root)], env, approve=True)
+
+    assert await delegate(project) == Outcome("completed", "Finished.")
+    assert "plum-pudding" not in str(server.records[-1]["body"])

@@ -1,8 +1,9 @@
 import asyncio
+import signal
 
 import pytest
 
-from support import call, calls, logged, results
+from support import ask, call, calls, logged, results
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Permissions
 from tackroom.runtime.seams.tools import PRE_EXECUTE, Decision
 from tackroom.runtime.session import user_message
@@ -98,3 +99,56 @@ async def test_cancelling_the_turn_closes_an_open_question(project):
 
     assert outcomes(agent.session) == ["cancelled"]
     assert results(agent.session)[0][0] == "ABORTED_BEFORE_DISPATCH"
+
+
+WIDER = {"sandbox_permissions": "danger-full-access", "justification": "Please."}
+ASKING_CALLS = [call("mail_send"), call("bash", command="touch ran", **WIDER)]
+
+
+@pytest.mark.parametrize(
+    "made", [ASKING_CALLS[1], call("write", file_path=".git/config", content="")]
+)
+async def test_a_call_that_is_cancelled_while_its_tool_asks_never_ran(project, made):
+    async def hesitate(question, proceed):
+        agent.cancel()
+        await asyncio.Event().wait()
+
+    async with project.agent([calls(made)]) as agent:
+        agent.scope.on(APPROVAL_REQUEST, hesitate)
+        await ask(agent)
+
+    assert results(agent.session)[0][0] == "ABORTED_BEFORE_DISPATCH"
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        *((made, "TOOL_NOT_STARTED") for made in ASKING_CALLS),
+        (call("bash", command="kill -KILL $(cat pid); sleep 60", **WIDER), "TOOL_OUTCOME_UNKNOWN"),
+    ],
+)
+def test_after_a_kill_only_an_approved_call_may_have_run(project, serve, made, expected):
+    source = """
+        import os, signal
+        from tackroom.runtime import plugin
+        from tackroom.runtime.seams.approval import APPROVAL_REQUEST
+
+        @plugin
+        async def apply(config: object, scope):
+            async def answer(question, proceed):
+                if "kill" in question.call.arguments.get("command", ""):
+                    (scope.cwd / "pid").write_text(str(os.getpid()))
+                    return "allowed-once"
+                await question.call.agent.session.flush()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+            scope.on(APPROVAL_REQUEST, answer)
+    """
+    project.profile("base", "headless")
+    project.plugin("asker", source)
+    server = serve([calls(made), {"text": "Done."}])
+
+    project.run("Go.", status=-signal.SIGKILL)
+    project.run("--resume", "last", "Again.")
+
+    assert expected in str(server.records[-1]["body"])

@@ -1,6 +1,9 @@
 import os
+import subprocess
 
 import pytest
+
+from support import call, calls
 
 FILES = {
     ".git/config": "needle",
@@ -75,3 +78,28 @@ async def test_a_catastrophic_expression_times_out(project, drive):
     project.write(project.workspace / "a.txt", "a" * 80 + "!")
     async with drive() as use:
         assert (await use("grep", pattern="(a+)+$"))[0] == "TOOL_TIMEOUT"
+
+
+def test_both_work_in_a_latin_1_locale(project, serve, tmp_path):
+    locale = "de_DE.ISO-8859-1"
+    command = f"localedef -i de_DE -f ISO-8859-1 '{tmp_path / locale}'"
+    if subprocess.run(command, shell=True, capture_output=True).returncode:
+        pytest.skip("this machine cannot make a locale")
+    for name in ("日本.md".encode(), "größe.md".encode("latin-1")):
+        (project.workspace / os.fsdecode(name)).write_text("Maß €\n", "utf-8")
+    made = [call("glob", pattern="*.md"), call("grep", pattern="ß €")]
+    made += [call("read", file_path=name) for name in ("größe.md", "日本.md")]
+    made += [call("glob", pattern="grö*"), call("grep", pattern="M", include="日*")]
+    server = serve([calls(*made), {"text": "Done."}])
+    project.env |= {"LOCPATH": str(tmp_path), "LC_ALL": locale, "PYTHONUTF8": "0"}
+
+    project.start("Search.", encoding="latin-1").communicate()
+
+    messages = server.records[-1]["body"]["messages"]
+    listed, found, *read, by_name, included = (
+        m["content"] for m in messages if m["role"] == "tool"
+    )
+    assert listed == "größe.md\n日本.md"
+    assert found == "größe.md:1:Maß €\n日本.md:1:Maß €"
+    assert all("Maß €" in text for text in read)
+    assert (by_name, included) == ("größe.md", "日本.md:1:Maß €")
