@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from mcp import types
 
+from tackroom.runtime import Scope
 from tackroom.runtime.seams.tools import Result
 
 MAX_NAME, HASH_DIGITS = 64, 12
@@ -28,11 +28,11 @@ def tool_name(server: str, tool: str) -> str:
     return f"{safe[: MAX_NAME - HASH_DIGITS - 1]}_{digest}"
 
 
-def result_of(answer: types.CallToolResult, redact: Callable[[str], str]) -> Result:
+def result_of(answer: types.CallToolResult, scope: Scope) -> Result:
     parts, structured = [_text(block) for block in answer.content], answer.structured_content
     if structured is not None and not any(block.type == "text" for block in answer.content):
         parts.append(json.dumps(structured, ensure_ascii=False))
-    text = redact("\n".join(parts))
+    text = scope.redact("\n".join(parts), is_data=not answer.is_error)
     if answer.is_error:
         return Result.failure("MCP_TOOL_ERROR", text or "the server gave no reason")
     value: dict[str, Any] = {} if structured is None else {"structured": structured}

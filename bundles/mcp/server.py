@@ -214,7 +214,7 @@ class Server:
         if not (client := self._client):
             raise TackroomError("MCP_UNAVAILABLE", self._about("is not connected"))
         try:
-            return result_of(await client.call_tool(name, dict(call.arguments)), self._scope.redact)
+            return result_of(await client.call_tool(name, dict(call.arguments)), self._scope)
         except (ConnectionClosedError, SessionNotFoundError) as error:
             self._drop(client)
             if again and isinstance(error, SessionNotFoundError):  # So the call never ran.

@@ -45,7 +45,7 @@ async def apply(config: Config, scope: Scope) -> None:
                 seconds=config.timeout_seconds,
             )
         credentials = given_credentials()
-        output = scope.redact(_text(stdout, credentials))
+        output = scope.redact(_text(stdout, credentials), is_data=True)
         if ending.timed_out:
             fault = f"timed out after {config.timeout_seconds:g} s"
         elif ending.exit.code != 0:

@@ -46,8 +46,12 @@ class Redactor:
         ]
         self._secrets |= {secret for secret in found if len(secret) >= _SHORTEST}
 
-    def redact(self, text: str, also: Iterable[str] = (), mask: str = MASK) -> str:
+    def redact(
+        self, text: str, also: Iterable[str] = (), mask: str = MASK, *, is_data: bool = False
+    ) -> str:
         secrets = self._secrets.union(filter(None, also))
+        if is_data:
+            secrets = frozenset(s for s in secrets if len(s) >= _SHORTEST_INSIDE_WORDS)
         return _pattern(secrets).sub(lambda _: mask, text) if secrets else text
 
     def clean(self, error: TackroomError) -> None:

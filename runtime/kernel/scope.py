@@ -141,12 +141,15 @@ class Scope:
         value = self.row.config.get(key)
         return value.get("$env") if isinstance(value, dict) else None
 
-    def redact(self, text: str, *, also: Iterable[str] = (), mask: str = MASK) -> str:
+    def redact(
+        self, text: str, *, also: Iterable[str] = (), mask: str = MASK, is_data: bool = False
+    ) -> str:
         """Mask every credential of the distribution, as written and as a URL or JSON spells it.
 
         `also` are secrets that no config holds, such as a token that the plugin has fetched.
+        A text that `is_data` may be written back, so a secret short enough to be a word stays.
         """
-        return self._host.redactor.redact(text, also, mask)
+        return self._host.redactor.redact(text, also, mask, is_data=is_data)
 
     def get(self, key: str, seam: Callable[..., T]) -> T:
         """The service bound to a need of this row. `seam` only gives it a type."""

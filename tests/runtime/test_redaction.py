@@ -45,6 +45,7 @@ async def test_every_credential_is_masked_in_every_spelling(project, careless, m
     async with project.boot() as app:
         assert {app.scope.redact(f"<{secret}>") for secret in secrets} == {"<[redacted]>"}
         assert app.scope.redact("EMPTY at postgres://me@db/x") == "EMPTY at postgres://me@db/x"
+        assert app.scope.redact("hunter2 written-out", is_data=True) == "hunter2 [redacted]"
         assert app.scope.redact("a fetched one", also=["fetched"], mask="*") == "a * one"
 
 
