@@ -13,13 +13,16 @@ if TYPE_CHECKING:
         LockReport,
         Origin,
         Related,
+        WorkspaceReport,
         audit_profile,
         build_profile,
         check_lock,
         compile_profile,
         diff,
         lock_profile,
+        lock_workspace,
         read_lock,
+        workspace_profiles,
     )
 
 __all__ = [
@@ -32,13 +35,16 @@ __all__ = [
     "LockReport",
     "Origin",
     "Related",
+    "WorkspaceReport",
     "audit_profile",
     "build_profile",
     "check_lock",
     "compile_profile",
     "diff",
     "lock_profile",
+    "lock_workspace",
     "read_lock",
+    "workspace_profiles",
 ]
 
 if not TYPE_CHECKING:

@@ -16,7 +16,7 @@ from tackroom.runtime.values import JsonObject
 
 from .model.diagnostics import CompileError, Diagnostic, Related, fails
 from .model.origins import Origin
-from .project import Drift, Project, compare_locks, names_profile
+from .project import Drift, Project, Workspace, compare_locks, names_profile
 from .reports.diff import Difference
 from .sources.options import Options
 from .sources.places import default_home
@@ -31,13 +31,16 @@ __all__ = [
     "LockReport",
     "Origin",
     "Related",
+    "WorkspaceReport",
     "audit_profile",
     "build_profile",
     "check_lock",
     "compile_profile",
     "diff",
     "lock_profile",
+    "lock_workspace",
     "read_lock",
+    "workspace_profiles",
 ]
 
 T = TypeVar("T")
@@ -93,6 +96,15 @@ class Artifact:
     path: Path
     sha256: str
     manifest: Manifest
+
+
+@attrs.frozen(kw_only=True)
+class WorkspaceReport:
+    """`diagnostics` has each fault once. `document` is what `lock --all --json` prints."""
+
+    ok: bool
+    diagnostics: Sequence[Diagnostic]
+    document: JsonObject
 
 
 def compile_profile(
@@ -191,6 +203,34 @@ def build_profile(
     place = os.fspath(output) if output else None
     built = Project.open(profile, options).build(format, place, with_home=with_home)
     return Artifact(path=built.path, sha256=built.sha256, manifest=built.lock.manifest)
+
+
+def workspace_profiles(folder: StrPath = ".", *, home: StrPath | None = None) -> list[Path]:
+    """The profiles that `lock --all` would lock in a folder, for the functions above."""
+    return Workspace.find(Path(folder), _options(home)).places()
+
+
+def lock_workspace(
+    folder: StrPath = ".",
+    *,
+    check: bool = False,
+    home: StrPath | None = None,
+    patches: Sequence[StrPath] = (),
+    sets: Sequence[str] = (),
+    policies: Sequence[StrPath] = (),
+    use_home: bool = True,
+    offline: bool = False,
+    strict: bool = False,
+) -> WorkspaceReport:
+    """Write every lock of the workspace that a folder is in, or none; with `check`, none."""
+    options = _options(home, patches, sets, policies, use_home, offline, strict)
+    workspace = Workspace.find(Path(folder), options)
+    results = workspace.drift(itemised=True) if check else workspace.lock()
+    return WorkspaceReport(
+        ok=not results.failed,
+        diagnostics=[shared.item for shared in results.diagnostics()],
+        document=results.to_json(lambda locked: locked._asdict(), with_changes=True),
+    )
 
 
 def read_lock(path: StrPath, *, home: StrPath | None = None) -> Manifest:

@@ -12,14 +12,14 @@ import click
 
 from tackroom.runtime.errors import TackroomError
 
-from ..model.diagnostics import Diagnostic, diagnostics_of, nearest
+from ..model.diagnostics import diagnostics_of, io_diagnostic, nearest
 from ..version import VERSION
 
 __all__ = ["launch", "main"]
 
 _SECTIONS = {
     "Write": ["init", "bundle", "plugins", "schema"],
-    "Inspect": ["check", "dump", "why", "audit", "graph", "diff"],
+    "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
     "Pin": ["lock", "history", "pin", "rollback", "gc"],
     "Ship": ["test", "build", "verify"],
     "Run": ["run", "session", "mock-llm"],
@@ -31,6 +31,7 @@ _COMMANDS = {
     "history": ["history", "pin", "rollback", "gc"],
     "inspect": ["check", "dump", "why"],
     "lock": ["lock"],
+    "ls": ["ls"],
     "review": ["audit", "graph", "diff"],
     "run": ["run"],
     "session": ["session"],
@@ -102,8 +103,5 @@ def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str)
     except TackroomError as error:
         report(diagnostics_of(error))
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        report(
-            [Diagnostic("IO_ERROR", message, hint="check the path, its permissions and the disk")]
-        )
+        report([io_diagnostic(error)])
     sys.exit(1)

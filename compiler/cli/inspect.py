@@ -9,12 +9,13 @@ from ..reports.dump import render_dump
 from ..reports.text import count
 from ..reports.why import find, why_json, why_text
 from ..sources.options import Purpose
+from . import many
 from .options import Chosen, chooses, complete_row, example
 from .output import report_as, show, show_json, tell
 
 
 @click.command(epilog=example("tackroom check --patch ci.yml --strict"))
-@chooses(formats=("text", "json", "github", "sarif"))
+@chooses(formats=("text", "json", "github", "sarif"), many=many.check)
 def check(chosen: Chosen) -> None:
     """Report every mistake, with its place and a way out."""
     compiled = chosen.project.attempt(Purpose.CHECK)

@@ -9,12 +9,13 @@ from tackroom.runtime.values import short
 from ..project import Drift
 from ..reading.text import nearby
 from ..reports.text import count
+from . import many
 from .options import Chosen, chooses, example
 from .output import note, report, report_as, show_changes, tell
 
 
-@click.command(epilog=example("tackroom lock", "tackroom lock --check --format github"))
-@chooses(formats=("text", "json", "github", "sarif"))
+@click.command(epilog=example("tackroom lock", "tackroom lock --check --all --format github"))
+@chooses(formats=("text", "json", "github", "sarif"), many=many.lock)
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the lock would change.")
 @click.option(
     "--upgrade",

@@ -3,22 +3,24 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from tackroom.runtime.errors import TackroomError
 
-from ..model.diagnostics import CompileError
-from ..project import DriftError, Project, UsageError, completions
+from ..model.diagnostics import CompileError, Diagnostic, diagnostics_of
+from ..project import DriftError, Project, UsageError, Workspace, completions
+from ..reports.text import paint
 from ..sources.options import Options
 from ..sources.places import default_home
 from .output import Printer, report, report_as, show_changes
 
 Decorator = Callable[[Callable[..., Any]], Any]
+ForMany = Callable[..., bool]  # It takes a `Workspace` and a format, and says whether all is well.
 
 
 class Chosen:
@@ -48,7 +50,8 @@ def _complete_profile(ctx: click.Context, param: click.Parameter, typed: str) ->
 def complete_row(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     with contextlib.suppress(TackroomError, OSError):
         options = Options(default_home(), offline=True)
-        rows = Project.open(ctx.params.get("profile") or ".", options).attempt().outcome.rows
+        names = ctx.params.get("profiles") or ["."]
+        rows = Project.open(names[-1], options).attempt().outcome.rows
         return [name for name in rows if name.startswith(typed)]
     return []
 
@@ -57,9 +60,17 @@ _FILE = click.Path(path_type=Path, readable=False)
 _PROFILE = click.option(
     "-p",
     "--profile",
+    "profiles",
     metavar="PROFILE",
+    multiple=True,
     shell_complete=_complete_profile,
     help="A folder, archive or lock; a NAME; or shipped:NAME, home:NAME or dsh:NAME.  [default: .]",
+)
+_ALL = click.option(
+    "--all",
+    "with_all",
+    is_flag=True,
+    help="Every profile of tackroom.workspace.yml. Or give -p several times.",
 )
 _LAYERS = [
     click.option("--patch", "patches", type=_FILE, multiple=True, help="Apply a patch file last."),
@@ -81,14 +92,21 @@ _DSH = click.option("--dsh-install", type=_FILE, help="Where dsh is installed, f
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = "") -> Decorator:
+def chooses(
+    *,
+    layers: bool = True,
+    formats: tuple[str, ...] = (),
+    fixed: str = "",
+    many: ForMany | None = None,
+) -> Decorator:
     """Give a command the shared options, gathered into a `Chosen` as its first argument.
 
     The first of `formats` is the default. With `fixed`, that is the profile, and `-p` is left out.
+    `many` stands in for the command, given `--all` or several `-p`. Without it, those are refused.
     """
     flags = list(_LAYERS) if layers else []
     if not fixed:
-        flags = [_PROFILE, *flags, _DSH]
+        flags = [_PROFILE, _ALL, *flags, _DSH] if many else [_PROFILE, *flags, _DSH]
     if len(formats) > 2:
         default = f"[default: {formats[0]}]"
         flags.append(click.option("--format", "form", type=click.Choice(formats), help=default))
@@ -101,7 +119,13 @@ def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = 
             form = given.pop("form", None) or (formats[0] if formats else "text")
             if given.pop("as_json", False):
                 form = "json"
-            chosen = Chosen(fixed or given.pop("profile"), _take_options(given), form)
+            names, with_all = given.pop("profiles", ()), given.pop("with_all", False)
+            options = _take_options(given)
+            if with_all and names:
+                raise click.UsageError("give --all or -p, and not both")
+            if many and (with_all or len(names) > 1):
+                run_for_many(functools.partial(many, **given), names, options, form)
+            chosen = Chosen(fixed or _only(names), options, form)
             _report_failure(functools.partial(command, chosen, **given), chosen)
 
         decorated = gather
@@ -110,6 +134,34 @@ def chooses(*, layers: bool = True, formats: tuple[str, ...] = (), fixed: str = 
         return decorated
 
     return decorate
+
+
+def run_for_many(command: ForMany, names: Sequence[str], options: Options, form: str) -> NoReturn:
+    """Run a command for the profiles that were named, or else for the workspace's, and exit."""
+    try:
+        workspace = Workspace.of(names, options) if names else Workspace.find(Path.cwd(), options)
+        is_well = command(workspace, form)
+    except UsageError as error:
+        raise click.UsageError(str(error)) from None
+    except TackroomError as error:
+        _report_in(form, diagnostics_of(error), ".", profiles=[])
+        is_well = False
+    sys.exit(0 if is_well else 1)
+
+
+def _report_in(form: str, diagnostics: Sequence[Diagnostic], anchor: str, **more: object) -> None:
+    """Report what ended a command: in the format that CI asked for, and to whoever watches."""
+    if form in ("json", "sarif", "github"):
+        report_as(form, diagnostics, anchor, **more)
+    if form != "github":
+        report(diagnostics)
+
+
+def _only(names: Sequence[str]) -> str | None:
+    if len(set(names)) > 1:
+        given = ", ".join(map(paint, names))
+        raise click.UsageError(f"this command takes one -p, and got {given}: run it once for each")
+    return names[0] if names else None
 
 
 def _take_options(given: dict[str, Any]) -> Options:
@@ -134,10 +186,7 @@ def _report_failure(command: Callable[[], None], chosen: Chosen) -> None:
     except UsageError as error:
         raise click.UsageError(str(error)) from None
     except CompileError as error:
-        if chosen.form in ("json", "sarif", "github"):
-            report_as(chosen.form, error.diagnostics, chosen.anchor)
-        if chosen.form != "github":
-            report(error.diagnostics)
+        _report_in(chosen.form, error.diagnostics, chosen.anchor if chosen.form == "sarif" else ".")
         sys.exit(1)
     except DriftError as error:
         show_changes(error.drift.differences)

@@ -2,7 +2,10 @@
 
 import json
 import os
+import sys
+import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,19 +13,39 @@ import click
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin, SourceFile
 from ..reports.text import paint
+from ..sources.files import write_atomically
 from ..sources.options import Listener
 
 if TYPE_CHECKING:
     from ..reports.diff import Difference
 
-_SHOWN = 100
+SHOWN = 100
+_MOMENT = 0.2  # Seconds.
+_CLEAR_LINE = "\r\x1b[K"
 
 
 class Printer(Listener):
+    """On a terminal, it shows the status on one line once the work has taken a moment."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._is_shown = False
+
+    def status(self, text: str) -> None:
+        if self._is_shown:
+            click.echo(_CLEAR_LINE, err=True, nl=False, color=True)
+        is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._is_shown = bool(text) and is_terminal and time.monotonic() - self._started > _MOMENT
+        if self._is_shown:
+            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            click.echo(paint(text)[: columns - 1] + "\r", err=True, nl=False)
+
     def progress(self, verb: str, text: str) -> None:
+        self.status("")
         tell(verb, text)
 
     def note(self, text: str) -> None:
+        self.status("")
         note(text)
 
     def report(self, diagnostics: Sequence[Diagnostic]) -> None:
@@ -38,6 +61,14 @@ def show(lines: Iterable[str], *, err: bool = False) -> None:
         color = True
     if listed := list(lines):
         click.echo("\n".join(listed), err=err, color=color)
+
+
+def show_or_write(lines: Iterable[str], output: Path | None) -> None:
+    if output:
+        write_atomically(output, click.unstyle("\n".join([*lines, ""])).encode())
+        tell("Wrote", str(output))
+    else:
+        show(lines)
 
 
 def show_json(value: object) -> None:
@@ -65,9 +96,9 @@ def report(diagnostics: Sequence[Diagnostic]) -> None:
     from ..reports.problems import render, summary
 
     shown, total = diagnostics, summary(diagnostics)
-    if len(diagnostics) > _SHOWN:
-        shown = sorted(diagnostics, key=lambda diagnostic: diagnostic.severity != "error")[:_SHOWN]
-        total += f"; the first {_SHOWN} are shown, and --json gives all"
+    if len(diagnostics) > SHOWN:
+        shown = sorted(diagnostics, key=lambda diagnostic: diagnostic.severity != "error")[:SHOWN]
+        total += f"; the first {SHOWN} are shown, and --json gives all"
     lines = [line for diagnostic in shown for line in ("", *render(diagnostic))][1:]
     if len(diagnostics) > 1:
         lines += ["", paint(total, "name")]

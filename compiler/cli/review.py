@@ -15,15 +15,15 @@ from ..reports import problems
 from ..reports.audit import Audit
 from ..reports.diff_views import diff_markdown
 from ..reports.page import audit_page
-from ..sources.files import write_atomically
+from . import many
 from .options import Chosen, chooses, example
-from .output import show, show_changes, show_json, tell
+from .output import show, show_changes, show_json, show_or_write, tell
 
 
 @click.command(
-    epilog=example("tackroom audit --strict", "tackroom audit --format html -o audit.html")
+    epilog=example("tackroom audit --strict", "tackroom audit --all --format html -o audit.html")
 )
-@chooses(formats=("table", "json", "markdown", "html", "github", "sarif"))
+@chooses(formats=("table", "json", "markdown", "html", "github", "sarif"), many=many.audit)
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to a file."
 )
@@ -33,12 +33,7 @@ def audit(chosen: Chosen, output: Path | None) -> None:
     It works on a profile, a lock alone or an archive. With --strict, findings fail it.
     """
     report = chosen.project.audit()
-    lines = _formatted(report, chosen)
-    if output:
-        write_atomically(output, click.unstyle("\n".join([*lines, ""])).encode())
-        tell("Wrote", str(output))
-    else:
-        show(lines)
+    show_or_write(_formatted(report, chosen), output)
     sys.exit(1 if fails(report.findings, strict=chosen.options.strict) else 0)
 
 
@@ -75,7 +70,7 @@ def graph(chosen: Chosen) -> None:
 @click.command(
     epilog=example("tackroom diff git:origin/main --format markdown", "tackroom diff v1 v2")
 )
-@chooses(formats=("text", "json", "markdown"))
+@chooses(formats=("text", "json", "markdown"), many=many.diff)
 @click.argument("old", metavar="[A]", default="lock")
 @click.argument("new", metavar="[B]", required=False)
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if they differ.")

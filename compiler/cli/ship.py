@@ -14,12 +14,13 @@ from ..reading.text import nearby
 from ..reports.text import count, paint
 from ..sources.options import Options
 from ..sources.places import default_home
+from . import many
 from .options import Chosen, chooses, example
 from .output import show, show_json, tell
 
 
 @click.command(epilog=example("tackroom build", "tackroom build --format wheel"))
-@chooses(formats=("text", "json"))
+@chooses(formats=("text", "json"), many=many.build)
 @click.option(
     "--format",
     "kind",

@@ -5,15 +5,30 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from ..project import Workspace
 from ..reports.text import paint
 from ..testing.snapshots import Judgement, run_scenarios
+from ..testing.workspaces import run_for_workspace, shared_judgements
 from .host import host
+from .many import show_report
 from .options import Chosen, chooses, example
 from .output import show, show_json
 
 
+def _for_many(workspace: Workspace, form: str, *, update: bool, names: tuple[str, ...]) -> bool:
+    results = run_for_workspace(workspace, names, host, update=update)
+    if form == "json":
+        show_json(results.to_json(lambda done: {"scenarios": [each._asdict() for each in done]}))
+    else:
+        for judgement, profiles in shared_judgements(results):
+            title, *details = _lines([judgement])
+            show([f"{title}  {paint('in ' + results.reach(profiles), 'dim')}", *details])
+        show_report(results, "Tested")
+    return not results.failed
+
+
 @click.command(epilog=example("tackroom test --update", "tackroom test"))
-@chooses(formats=("text", "json"))
+@chooses(formats=("text", "json"), many=_for_many)
 @click.option("--update", is_flag=True, help="Accept what happens now as the snapshots.")
 @click.argument("names", metavar="[SCENARIO]...", nargs=-1)
 def test(chosen: Chosen, update: bool, names: tuple[str, ...]) -> None:

@@ -13,6 +13,7 @@ from tackroom.runtime.errors import TackroomError
 from ..sources.files import remove_drafts, unused
 from ..sources.options import Listener
 from ..sources.store import DIGEST
+from .batch import finish_batch
 from .history import Generation, locked_home, numbers_in, tell_of_strays
 from .lockfile import as_text
 
@@ -26,6 +27,7 @@ class Freed(NamedTuple):
 
 
 def collect(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) -> Freed:
+    finish_batch(home)  # Its generations name content that must stay.
     sizes = {}
     with locked_home(home):
         for path in list(_garbage(home, keep, listener)):

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,13 +128,13 @@ class History:
         found = filter(None, map(self._store.get, generation.digests))
         return State(generation.lock, generation.sources, {c.digest: c for c in found})
 
-    def record_lock(self, state: State) -> None:
+    def record_lock(self, state: State, write: Callable[..., None] = write_atomically) -> None:
         """Record a generation, unless it is the latest. The caller holds the home."""
         latest = self.latest()
         draft = self.draft(state, "lock")  # It also mends what the store has lost.
         if not latest or not latest.has_lock(state.lock_bytes) or latest.sources != state.sources:
             # Only its owner may read it: a state is kept as it was, credentials and all.
-            write_atomically(self.path(draft.number), draft.to_bytes(), mode=0o600)
+            write(self.path(draft.number), draft.to_bytes(), mode=0o600)
 
     def draft(self, state: State, note: str) -> Generation:
         """Store a state's content, and make the next generation of it, not yet saved."""

@@ -72,6 +72,11 @@ def diagnostics_of(error: TackroomError, origin: Origin | None = None) -> list[D
     return [Diagnostic(error.code, error.message, origin, error.hint)]
 
 
+def io_diagnostic(error: OSError) -> Diagnostic:
+    message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return Diagnostic("IO_ERROR", message, hint="check the path, its permissions and the disk")
+
+
 def fails(diagnostics: Iterable[Diagnostic], *, strict: bool = False) -> bool:
     """Say whether there is an error or, if `strict`, a warning."""
     fatal = ("error", "warning") if strict else ("error",)

@@ -3,6 +3,7 @@
 from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
 from .finding import completions, names_profile
+from .workspace import Workspace
 
 __all__ = [
     "Bootable",
@@ -10,6 +11,7 @@ __all__ = [
     "DriftError",
     "Project",
     "UsageError",
+    "Workspace",
     "collect_garbage",
     "compare_locks",
     "completions",

@@ -51,12 +51,12 @@ def write_build(snapshot: Snapshot, kind: Kind, output: str, *, with_home: bool)
         hint = "run `tackroom lock --no-home` first, or ship it on purpose with --with-home"
         raise TackroomError("HOME_IN_LOCK", "the lock holds a home patch, which is personal", hint)
     sources = {name: normalise(data) for name, data in snapshot.sources.items()}
-    name = f"{lock.name}-{lock.version}{ARCHIVE_SUFFIX}"
+    name = file_name(lock, kind)
     data = _packed(snapshot._replace(sources=sources))
     if kind == "wheel":
         from ..shipping.wheel import pack_wheel
 
-        name, data = pack_wheel(lock, data)
+        data = pack_wheel(lock, data)
     path = Path(output)
     if output.endswith(("/", os.sep)) or path.is_dir():
         path /= name
@@ -64,6 +64,14 @@ def write_build(snapshot: Snapshot, kind: Kind, output: str, *, with_home: bool)
         message = f"{nearby(path)} is not an earlier build"
         raise TackroomError("ALREADY_EXISTS", message, "choose another -o")
     return _write(path, data, lock)
+
+
+def file_name(lock: Lock, kind: Kind) -> str:
+    if kind == "wheel":
+        from ..shipping.wheel import wheel_name
+
+        return wheel_name(lock)
+    return f"{lock.name}-{lock.version}{ARCHIVE_SUFFIX}"
 
 
 def _packed(snapshot: Snapshot) -> bytes:

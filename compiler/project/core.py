@@ -31,7 +31,7 @@ from ..sources.folder import add_listed, read_folder
 from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
 from ..sources.options import Listener, Options, Purpose
-from ..sources.places import DISTROS, LOCK, is_archive
+from ..sources.places import BATCH, DISTROS, LOCK, is_archive
 from ..sources.profile_paths import profile_paths
 from .drift import Drift, DriftError, find_drift
 from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
@@ -89,6 +89,11 @@ class Project:
 
             if finish_pending(History(self.root, options.home)):
                 options.listener.note("finished a rollback that was interrupted")
+        if os.path.exists(options.home / BATCH):
+            from ..locking.batch import finish_batch
+
+            if finish_batch(options.home):
+                options.listener.note("finished writing the locks of an interrupted `lock`")
 
     @classmethod
     def open(cls, name: str | os.PathLike[str], options: Options) -> "Project":
@@ -215,12 +220,15 @@ class Project:
 
     # Locking.
 
-    def drift(self) -> Drift:
-        """What `lock` would change. It writes nothing in the profile."""
+    def drift(self, *, among_others: bool = False) -> Drift:
+        """What `lock` would change. It writes nothing in the profile.
+
+        If it is locked `among_others`, `--upgrade` may name a bundle that only those have.
+        """
         path = self.folder() / LOCK
         compiled = self._fit_to_keep(self.attempt(Purpose.LOCK))
         for name in self.options.upgrade:
-            if name != "*" and name not in compiled.inputs.bundles:
+            if name != "*" and name not in compiled.inputs.bundles and not among_others:
                 hint = suggest(name, compiled.inputs.bundles)
                 raise TackroomError("UNKNOWN_BUNDLE", f"the profile has no bundle {name!r}", hint)
         return find_drift(compiled, path, self._kept.finder)

@@ -68,10 +68,9 @@ class DriftError(TackroomError):
 def find_drift(compiled: Compiled, path: Path, finder: Finder) -> Drift:
     """Whatever is wrong with a lock is drift, which `lock` mends. A newer format is an error."""
     drift = Drift(compiled, path, lock_text(compiled.lock))
-    at_lock = Origin(SourceFile("lock", LOCK, path=nearby(path)))
+    at_lock = _at(path)
     if not path.is_file():
-        absent = Diagnostic("NO_LOCK", "there is no lock yet", at_lock, "run `tackroom lock`")
-        return drift._replace(problems=[absent])
+        return drift._replace(problems=[no_lock(path)])
     data = path.read_bytes()
     if as_text(data) == drift.text:
         return drift
@@ -99,6 +98,14 @@ def find_drift(compiled: Compiled, path: Path, finder: Finder) -> Drift:
         place = origin if origin and origin.line else at_lock
         problems.append(Diagnostic("LOCK_DRIFT", message, place, hint))
     return drift._replace(differences=differences, problems=problems)
+
+
+def no_lock(path: Path) -> Diagnostic:
+    return Diagnostic("NO_LOCK", "there is no lock yet", _at(path), "run `tackroom lock`")
+
+
+def _at(lock: Path) -> Origin:
+    return Origin(SourceFile("lock", LOCK, path=nearby(lock)))
 
 
 def _outside_causes(before: Lock, after: Lock) -> Iterator[str]:

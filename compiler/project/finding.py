@@ -7,7 +7,17 @@ from tackroom.runtime.errors import TackroomError
 
 from ..dialects.choice import DIALECTS, dialect_of_folder
 from ..model.diagnostics import suggest
-from ..sources.places import DISTROS, HOME, LOCK, SHIPPED, is_archive, is_profile, names_in
+from ..reading.text import nearby
+from ..sources.places import (
+    DISTROS,
+    HOME,
+    LOCK,
+    SHIPPED,
+    find_workspace,
+    is_archive,
+    is_profile,
+    names_in,
+)
 
 
 def find_place(name: str | os.PathLike[str], home: Path) -> Path:
@@ -68,6 +78,8 @@ def _at_path(path: Path) -> Path | None:
 
 def no_profile_here(home: Path) -> TackroomError:
     hint = f"run `tackroom init DIR`, or choose one with -p: {', '.join(known_names(home))}"
+    if workspace := find_workspace(Path.cwd()):
+        hint = f"choose one with -p, or all of {nearby(workspace)} with --all, as in `check --all`"
     return TackroomError("NO_PROFILE", "this folder has no profile.yml", hint)
 
 

@@ -1,13 +1,18 @@
-"""Writes a lock, and its generation."""
+"""Writes a lock and its generation, or those of many profiles."""
 
 import contextlib
 import errno
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..locking.history import History, State, locked_home
+from tackroom.runtime.manifest.content import Content
+
+from ..locking.batch import Batch
+from ..locking.history import History, State, locked_home, note_seen
 from ..sources.files import write_atomically
 from ..sources.options import Options
 from ..sources.places import LOCK
+from .drift import Drift
 
 _UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR)
 
@@ -16,19 +21,70 @@ def record(root: Path, state: State, options: Options, *, write: bool) -> None:
     """Record a generation if the home can be written, and then `write` the lock."""
     history = History(root, options.home)
     with contextlib.ExitStack() as stack:
-        try:
+        with _if_writable(options):
             stack.enter_context(locked_home(options.home))
             history.record_lock(state)
-        except OSError as error:
-            if error.errno not in _UNWRITABLE:
-                raise
-            options.listener.note(
-                f"no generation is recorded, as {options.home} cannot be written"
-                f" ({error.strerror}); to roll back later, set TACKROOM_HOME or make a pin"
-            )
         if write:
             write_atomically(root / LOCK, state.lock_bytes)
     if len(history.numbers()) > 1:
         from .summaries import summarise_latest
 
         summarise_latest(history)
+
+
+class Recordings:
+    """Keeps only what is to be written of each compile, and shared content once."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._contents: dict[str, Content] = {}
+        self._states: dict[Path, State] = {}
+        self._changed: list[Path] = []
+
+    def add(self, drift: Drift) -> None:
+        contents = {
+            digest: self._contents.setdefault(digest, content)
+            for digest, content in drift.compiled.contents.items()
+        }
+        sources = drift.compiled.inputs.sources
+        self._states[drift.path] = State(drift.text.encode(), sources, contents)
+        if drift.changed:
+            self._changed.append(drift.path)
+
+    def write(self) -> None:
+        """Write them all, or none."""
+        listener = self._options.listener
+        with contextlib.ExitStack() as stack:
+            stack.callback(listener.status, "")
+            batch = Batch(None)
+            with _if_writable(self._options):
+                stack.enter_context(locked_home(self._options.home))
+                batch = self._generations()
+            for path in self._changed:
+                batch.add(path, self._states[path].lock_bytes)
+            listener.status("Writing the locks")
+            batch.commit()
+        for path in self._states:
+            note_seen(path, self._options.home)
+
+    def _generations(self) -> Batch:
+        home = self._options.home
+        batch = Batch(home)
+        for number, (path, state) in enumerate(self._states.items(), 1):
+            self._options.listener.status(f"Recording {number:,}/{len(self._states):,}")
+            History(path.parent, home).record_lock(state, batch.add)
+        return batch
+
+
+@contextlib.contextmanager
+def _if_writable(options: Options) -> Iterator[None]:
+    """Go on without the history if the home is read-only."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNWRITABLE:
+            raise
+        options.listener.note(
+            f"no generation is recorded, as {options.home} cannot be written"
+            f" ({error.strerror}); to roll back later, set TACKROOM_HOME or make a pin"
+        )

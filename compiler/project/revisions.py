@@ -1,7 +1,8 @@
 """A profile as it was at a revision of its git repository."""
 
 import contextlib
-from pathlib import Path
+import os
+from pathlib import Path, PurePosixPath
 
 from tackroom.runtime.errors import TackroomError
 
@@ -31,6 +32,12 @@ def snapshot_at(root: Path, rev: str) -> Snapshot:
     return Snapshot(lock, lock_bytes, sources, contents)
 
 
+def locked_at(root: Path, rev: str) -> list[str]:
+    """The folders below `root` that had a lock, as paths from there."""
+    paths = map(PurePosixPath, _Revision(root, rev).names())
+    return [str(path.parent) for path in paths if path.name == LOCK]
+
+
 class _Revision:
     """Reads paths, from the profile, at one commit."""
 
@@ -42,6 +49,10 @@ class _Revision:
             message = f"git does not know {rev!r} in {nearby(root)}: {error.message}"
             hint = error.hint or "check the name; in CI, fetch it first, as with `fetch-depth: 0`"
             raise TackroomError("UNKNOWN_TARGET", message, hint) from None
+
+    def names(self) -> list[str]:
+        listed = git(self._root, "ls-tree", "-rz", "--name-only", self._commit)
+        return os.fsdecode(listed).split("\0")[:-1]
 
     def file(self, name: str) -> bytes | None:
         wanted = f"{self._commit}:./{name}\n".encode()

@@ -23,6 +23,7 @@ _RULES = {
         "Use `merge` to keep them.",
     ),
     "DUPLICATE_BUNDLE": ("Two listed bundles have one name.", "Rename one, or list only one."),
+    "DUPLICATE_PROFILE": ("Two profiles have one name.", "Change `name` in one of them."),
     "DUPLICATE_ROW": ("Two rows have one id.", "Rename one, or patch the first."),
     "DUPLICATE_TOOL": ("Two rows register one tool.", "Disable one, or rename its tool."),
     "FETCH_FAILED": ("A bundle cannot be fetched.", "Check its address, and your access to it."),

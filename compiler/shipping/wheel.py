@@ -30,17 +30,26 @@ def main() -> None:
 '''
 
 
-def pack_wheel(lock: Lock, archive: bytes) -> tuple[str, bytes]:
-    """The wheel's file name and its bytes, which depend on nothing but the arguments."""
-    name, project = lock.name, canonicalize_name(lock.name).replace("-", "_")
+def wheel_name(lock: Lock) -> str:
+    project, version = _release(lock)
+    return f"{project}-{version}-py3-none-any.whl"
+
+
+def _release(lock: Lock) -> tuple[str, Version]:
+    project = canonicalize_name(lock.name).replace("-", "_")
     if project == "tackroom":
         message = "a wheel named tackroom would replace tackroom itself"
         raise TackroomError("INVALID_VALUE", message, "change `name` in profile.yml")
     try:
-        version = Version(lock.version)
+        return project, Version(lock.version)
     except InvalidVersion:
         message = f"pip would refuse the version {lock.version}"
         raise TackroomError("INVALID_VALUE", message, "follow PEP 440, as in 1.2.0rc1") from None
+
+
+def pack_wheel(lock: Lock, archive: bytes) -> bytes:
+    """The wheel's bytes depend on nothing but the arguments."""
+    name, (project, version) = lock.name, _release(lock)
     module, info = f"tackroom_dist_{project}", f"{project}-{version}.dist-info"
     requirements = [f"tackroom>={VERSION},<{Version(VERSION).major + 1}"]
     requirements += sorted(set().union(*requirements_of(lock).values()))
@@ -72,7 +81,7 @@ def pack_wheel(lock: Lock, archive: bytes) -> tuple[str, bytes]:
             entry = zipfile.ZipInfo(path)  # Dated 1980, and stored as it is.
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
             wheel.writestr(entry, data)
-    return f"{project}-{version}-py3-none-any.whl", buffer.getvalue()
+    return buffer.getvalue()
 
 
 def archive_in(data: bytes, label: str) -> bytes:

@@ -14,6 +14,9 @@ class Listener:
     def progress(self, verb: str, text: str) -> None:
         """Work has begun or ended, as in "Fetching" and a URL."""
 
+    def status(self, text: str) -> None:
+        """How far long work has come. Each takes the place of the last, and "" ends the work."""
+
     def note(self, text: str) -> None:
         """Something that the user may not expect."""
 

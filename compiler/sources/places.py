@@ -7,6 +7,8 @@ from pathlib import Path
 from ..model.diagnostics import Diagnostic, DiagnosticError
 
 LOCK = "tackroom.lock"
+WORKSPACE = "tackroom.workspace"  # With `.yml` or `.yaml`.
+BATCH = "batch.json"  # In the home, while the locks of many profiles are being written.
 ARCHIVE_SUFFIX = ".tar.zst"
 HOME, SHIPPED = "home:", "shipped:"  # Before a profile's name, they say where it is.
 ZSTD_MAGIC, ZIP_MAGIC = b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
@@ -50,6 +52,16 @@ def names_in(folder: Path) -> list[str]:
 
 def is_profile(folder: Path) -> bool:
     return not {"profile.yml", "profile.yaml"}.isdisjoint(names_in(folder))
+
+
+def find_workspace(folder: Path) -> Path | None:
+    """The nearest workspace's file, in a folder or above it."""
+    for above in (folder, *folder.parents):
+        names = [f"{WORKSPACE}.yml", f"{WORKSPACE}.yaml"]
+        present = [name for name in names if os.path.lexists(above / name)]
+        if name := yaml_name(WORKSPACE, present, str(above)):
+            return above / name
+    return None
 
 
 def is_archive(path: Path) -> bool:

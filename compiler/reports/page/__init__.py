@@ -1,28 +1,18 @@
 """The audit as one HTML page that loads nothing, and shows every value as text."""
 
-import base64
-import hashlib
-import html
-import json
-from pathlib import Path
-from string import Template
-
 from tackroom.runtime.values import JsonObject, format_path
 
 from ...model.origins import Origin
-from ...passes.rows import Row, fields_of, leaves
+from ...passes.rows import Row, fields_of
 from ..audit import Audit
 from ..graph import graph_json
 from ..text import spell
+from .parts import deleted_fields, render
 
 _AS_IN_JSON = ("id", "plugin", "parent", "state", "access", "tools", "dependencies")
 
 
 def audit_page(audit: Audit) -> str:
-    style, script, frame = (
-        Path(__file__).with_name(name).read_text(encoding="utf-8")
-        for name in ("page.css", "page.js", "page.html")
-    )
     data = {
         "title": audit.title,
         "layers": [layer.name for layer in audit.lock.layers],
@@ -43,19 +33,11 @@ def audit_page(audit: Audit) -> str:
             for d in audit.findings
         ],
     }
-    return Template(frame).substitute(
-        title=html.escape(audit.title),
-        policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
-        style=style,
-        script=script,
-        data=json.dumps(data).replace("<", "\\u003c"),
-    )
+    return render("page", audit.title, data)
 
 
 def _row(audit: Audit, row: Row) -> JsonObject:
     edits = [edit for edit in row.edits if edit.op != "default"]
-    ever = [path for edit in edits for path, _, _ in leaves(edit.value, edit.path, edit.origin)]
-    gone = [path for path in ever if len(path) > 1 and spell(row.get(path)[0]) == "(unset)"]
     described = audit.row_json(row)
     return {
         **{key: described[key] for key in _AS_IN_JSON},
@@ -71,7 +53,9 @@ def _row(audit: Audit, row: Row) -> JsonObject:
                     for c in row.history(path)
                 ],
             }
-            for path in dict.fromkeys([*(path for path, _, _ in fields_of(row)), *gone])
+            for path in dict.fromkeys(
+                [*(path for path, _, _ in fields_of(row)), *deleted_fields(row)]
+            )
         ],
     }
 
@@ -79,7 +63,3 @@ def _row(audit: Audit, row: Row) -> JsonObject:
 def _place(origin: Origin | None) -> JsonObject:
     """By label, so that a page which is passed around holds no path of this machine."""
     return {"layer": origin.layer, "place": str(origin)} if origin else {"layer": "", "place": ""}
-
-
-def _hash(text: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

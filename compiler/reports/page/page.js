@@ -1,25 +1,10 @@
-"use strict";
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const rows = new Map(data.rows.map((row) => [row.id, row]));
-const views = [...document.querySelectorAll("nav button")];
 const searchable = []; // [element, its lower-case text]
 const pickable = []; // [element, the ids of the rows that light it up]
 
-// Children that are strings become text nodes, so no value is ever parsed as HTML.
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat()) if (child) node.append(child);
-  return node;
-}
-const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const kind = (layer) => layer.split(":")[0];
-const faint = (text) => el("span", { class: "faint" }, text);
-const whence = (at) => [el("span", { class: kind(at.layer) }, at.layer), " ", faint(at.place)];
 const rowButton = (id) => el("button", { "data-row": id }, id);
-const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function wordsOf(row) {
   const fields = row.fields.map((field) => `${field.name} ${field.value}`);
@@ -140,20 +125,10 @@ function pickFromAddress() {
 }
 
 document.addEventListener("click", ({ target }) => {
-  if (views.includes(target)) {
-    for (const view of views) {
-      view.setAttribute("aria-pressed", view === target);
-      byId(view.dataset.view).hidden = view !== target;
-    }
-  }
   pick(target.closest("[data-row]")?.dataset.row);
 });
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.tagName === "g") pick(event.target.dataset.row);
-  if (event.key === "/" && event.target !== byId("search")) {
-    event.preventDefault();
-    byId("search").focus();
-  }
 });
 byId("search").addEventListener("input", ({ target }) => {
   const wanted = target.value.toLowerCase().split(/\s+/);

@@ -1,0 +1,41 @@
+"""What the pages share. Each is one file that loads nothing, and shows every value as text."""
+
+import base64
+import hashlib
+import html
+import json
+from pathlib import Path
+from string import Template
+
+from tackroom.runtime.values import FieldPath, JsonObject
+
+from ...model.values import MISSING
+from ...passes.rows import Row, leaves
+
+
+def render(page: str, title: str, data: JsonObject) -> str:
+    """Fill `PAGE.html` with the styles, the shared script, `PAGE.js` and the data."""
+    style = "".join(_read(f"{name}.css") for name in dict.fromkeys(("page", page)))
+    script = _read("common.js") + _read(f"{page}.js")
+    return Template(_read(f"{page}.html")).substitute(
+        title=html.escape(title),
+        policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
+        style=style,
+        script=script,
+        data=json.dumps(data).replace("<", "\\u003c"),
+    )
+
+
+def deleted_fields(row: Row) -> list[FieldPath]:
+    """The fields that some layer wrote, and that the row no longer has."""
+    edits = [edit for edit in row.edits if edit.op != "default"]
+    ever = [path for edit in edits for path, _, _ in leaves(edit.value, edit.path, edit.origin)]
+    return [path for path in ever if len(path) > 1 and row.get(path)[0] is MISSING]
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
