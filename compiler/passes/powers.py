@@ -112,12 +112,17 @@ class Powers:
             if not sandboxes:
                 kinds |= dict.fromkeys(_OPEN_TO_COMMANDS)
             for sandbox in sandboxes:
-                declared = self.declared(sandbox).leaves_open
-                left_open = features_of(
-                    sandbox, _OPEN_TO_COMMANDS if declared is None else declared
-                )
-                kinds |= dict.fromkeys(left_open.known)
+                kinds |= dict.fromkeys(self._left_open(sandbox))
         return list(kinds)
+
+    def _left_open(self, sandbox: Row) -> list[str]:
+        """A key that the row lacks closes nothing. The sandbox of 0.1.0 has no such keys."""
+        declared = self.declared(sandbox).leaves_open
+        if declared is None:
+            return list(_OPEN_TO_COMMANDS)
+        keys = [key for kind in declared if not isinstance(kind, str) for key in kind.values()]
+        unset = [key for key in keys if sandbox.get(config_path(key))[0] is MISSING]
+        return [*features_of(sandbox, declared).known, *unset]
 
     def access(self, row: Row) -> list[str]:
         """What a row's own code touches, and what its commands can."""

@@ -256,3 +256,9 @@ def test_an_archive_of_0_1_0_is_judged_by_todays_declarations(project):
     sets = ["sandbox.config.writable=[/srv]", "approval.config.deny=[Bash]"]
     report = audit_profile(archive, home=project.home, sets=sets)
     assert {"LOOSENED_GUARD", "UNKNOWN_TOOL"} <= {found.code for found in report.findings}
+
+
+def test_the_sandbox_of_0_1_0_leaves_the_network_open(project):
+    report = audit_profile(RELEASED / "acme-agent.tar.zst", home=project.home)
+    [bash] = [row for row in report.document["plugins"] if row["id"] == "tool-bash"]
+    assert bash["access"] == ["files", "network"]
