@@ -25,21 +25,27 @@ class Summary(NamedTuple):
     changes: Sequence[str] = ()
 
 
-def summarise(history: History, generations: Iterable[Generation]) -> list[Summary]:
-    """They are kept by the release and the two locks that it compared, so none goes stale."""
+def summarise(
+    history: History, generations: Iterable[Generation], before: bytes = b""
+) -> list[Summary]:
+    """`before` is the lock that precedes the first of them.
+
+    They are kept by the release and the two locks that it compared, so none goes stale.
+    """
     path = history.home / "cache" / "history" / f"{history.folder.name}.json"
     kept: dict[str, Summary] = {}
     with contextlib.suppress(OSError, ValueError):
-        stored = json.loads(path.read_bytes())
-        kept = load_record(stored, dict[str, Summary])
-    known, summaries, before = len(kept), [], b""
+        kept = load_record(json.loads(path.read_bytes()), dict[str, Summary])
+    known, summaries = len(kept), []
+    digest_before = sha256(before)
     for generation in generations:
-        key = sha256(f"{VERSION} {sha256(before)} {sha256(generation.lock)}".encode())
+        digest = sha256(generation.lock)
+        key = f"{VERSION} {digest_before} {digest}"
         if key not in kept:
             kept[key] = _summary(before, generation.lock)
         summaries.append(kept[key])
         if kept[key].digest:
-            before = generation.lock
+            before, digest_before = generation.lock, digest
     if len(kept) > known:
         with contextlib.suppress(OSError):
             fields = {key: summary._asdict() for key, summary in kept.items()}
@@ -51,8 +57,9 @@ def summarise_latest(history: History) -> None:
     """Do the work for a new generation now, so that a long history is never compared at once."""
     numbers = history.numbers()[-2:]
     if len(numbers) == 2:
-        with contextlib.suppress(TackroomError):  # `history` reports a damaged one.
-            summarise(history, map(history.generation, numbers))
+        with contextlib.suppress(TackroomError, OSError):  # `history` reports a damaged one.
+            previous, latest = map(history.generation, numbers)
+            summarise(history, [latest], previous.lock)
 
 
 def _summary(before: bytes, after: bytes) -> Summary:
