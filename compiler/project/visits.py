@@ -24,6 +24,7 @@ from .members import Member
 T = TypeVar("T")
 Work = Callable[[Project, Result[T]], T]
 
+_NUMBER_OF_CHANGES = re.compile(r": [\d,]+ changes?$")  # One edit may come to more in some.
 _FOR_ONE_PROFILE = re.compile(r"(?<=`tackroom lock)(?=[` ])")
 
 
@@ -92,9 +93,11 @@ class _Collector(Listener):
 
 
 def _restate(result: Result[Any], is_listed: bool) -> None:
-    """Make places and hints fit a report that is about other profiles too."""
+    """Make places and words fit a report that is about other profiles too."""
 
     def restated(found: Diagnostic) -> Diagnostic:
+        if found.code == "LOCK_DRIFT":
+            found = found._replace(message=_NUMBER_OF_CHANGES.sub("", found.message))
         if is_listed and found.hint:
             found = found._replace(hint=_FOR_ONE_PROFILE.sub(" --all", found.hint))
         related = [

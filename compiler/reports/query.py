@@ -15,11 +15,11 @@ from ..model.values import MISSING, plain
 from ..passes.powers import Listed, Powers
 from ..passes.rows import Row
 from .results import Results
-from .text import paint, spell, table
+from .text import paint, some, spell, table
 from .why import find
 
 _COMPARISONS = "<>=!~"
-_CELL = 60
+_CELL, _HITS = 40, 3
 
 
 class Requirement(NamedTuple):
@@ -91,6 +91,7 @@ class Query(NamedTuple):
     def ask(self, lock: Lock, powers: Powers) -> Answer:
         bundles = {name: bundle.version for name, bundle in lock.bundles.items()}
         rows = [row for row in powers.outcome.rows.values() if not row.disabled_by]
+        rows.sort(key=lambda row: not powers.tools(row))  # What the model can call is named first.
         filters: dict[str, tuple[Sequence[Any], Callable[[Any], Iterable[str]]]] = {
             "plugin": (self.plugins, lambda pattern: _with_plugin(rows, pattern)),
             "bundle": (self.bundles, lambda wanted: wanted.among(bundles)),
@@ -154,7 +155,7 @@ def answers_text(results: Results[Answer]) -> list[str]:
     lines = []
     for result, answer in matches:
         cells = [result.path, answer.version, short(answer.digest)]
-        cells += [", ".join(hits) for hits in answer.found.values()]
+        cells += [some(hits, _HITS) for hits in answer.found.values()]
         cells += [", ".join(answer.bundles)] if is_plain else []
         values = map(_cell, answer.fields.values())
         lines.append([paint(result.name, "name"), *map(paint, cells), *values])

@@ -12,6 +12,7 @@ from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, Related, fails
 from ..model.origins import Origin
+from .text import some
 
 if TYPE_CHECKING:
     from .diff import Difference
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 S = TypeVar("S")
 
-NAMED = 3
+NAMED = 10
+_FEW = 3
 _ANCESTOR = re.compile(r"\bprofile:[\w.-]*\w")
 _PATH_UPWARDS = re.compile(r"(?<![\w./])\.\.(/[\w.@+-]+)*")
 _INHERITED_FILES = re.compile(r"[0-9a-f]{12} -> [0-9a-f]{12} \((@[^,)]+(, @[^,)]+)*)\)")
@@ -74,11 +76,9 @@ class Results(Generic[T]):
 
     def reach(self, profiles: Sequence[str], most: int = NAMED) -> str:
         """Some of the profiles, in a few words."""
-        if len(profiles) == len(self.each) > NAMED:
+        if len(profiles) == len(self.each) > _FEW:
             return f"all {len(profiles):,} profiles"
-        if len(profiles) <= most + 1:
-            return ", ".join(profiles)
-        return f"{', '.join(profiles[:most])} and {len(profiles) - most:,} more"
+        return some(profiles, most)
 
     def share(
         self,

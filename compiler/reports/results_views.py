@@ -10,7 +10,6 @@ from .results import NAMED, Results, Shared, is_own_lock
 from .text import count, markdown, markdown_table, paint
 
 _RELATED = 4
-_NAMED_IN_CI = 10
 
 
 def shared_text(
@@ -32,7 +31,7 @@ def for_ci(results: Results[Any]) -> list[Diagnostic]:
     anchors = {results.label(result): result.anchor for result in results.each}
     return [
         found._replace(
-            message=f"{found.message}\nin: {results.reach(profiles, _NAMED_IN_CI)}",
+            message=f"{found.message}\nin: {results.reach(profiles)}",
             origin=found.origin or Origin(SourceFile("profile", anchors[profiles[0]])),
         )
         for found, profiles in results.diagnostics()

@@ -114,6 +114,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def some(names: Sequence[str], most: int) -> str:
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
 def markdown(text: object) -> str:
     """Text that stays text in a Markdown table, and mentions nobody."""
     safe = printable(str(text)).replace("\n", " ")

@@ -199,6 +199,14 @@ def test_a_shared_change_is_reported_once_when_it_comes_and_when_it_goes(fleet):
     assert {change["file"] for change in changes} == {"org", "org/patch.yml"}
 
 
+def test_stale_locks_are_one_error_however_much_each_has_changed(fleet):
+    fleet.lock()
+    fleet.write("org/patch.yml", PRO)
+    fleet.write("agents/support/patch.yml", "- {id: tool-bash, disabled: true}")
+
+    assert fleet.cli("lock", "--check", "--all", status=1).stderr.count("LOCK_DRIFT") == 1
+
+
 def test_a_diff_against_git_names_the_profiles_that_came_and_went(fleet, repository_at):
     fleet.lock()
     repository_at(fleet.root).commit()
@@ -414,9 +422,14 @@ def test_ls_refuses_a_question_that_makes_no_sense_and_fails_on_a_damaged_lock(v
 
 @pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH")
 def test_the_page_shows_where_profiles_differ_and_which_layer_did_it(varied, tmp_path):
+    role = "{id: role, name: base/prompt-section, config: {file: !path role.md}}"
     markup = "</script><img src=x onerror=alert(1)>"
     varied.write("agents/billing/patch.yml", f"- {{id: model, merge: {{model: '{markup}'}}}}")
     varied.write("agents/broken/profile.yml", "name: [")
+    for name, folder in WHERE.items():  # One path names another text in each.
+        varied.write(f"{folder}/role.md", f"You work in {name}.")
+        with (varied.root / folder / "patch.yml").open("a") as patch:
+            patch.write(f"\n- insert: [{role}]")
     varied.cli("audit", "--all", "--format", "html", "-o", path := tmp_path / "a.html", status=1)
     assert str(tmp_path) not in path.read_text()
 
@@ -426,8 +439,8 @@ def test_the_page_shows_where_profiles_differ_and_which_layer_did_it(varied, tmp
         page.on("console", trouble.append)
         page.goto(path.as_uri())
         heads = [text.split()[0] for text in page.locator("thead th").all_inner_texts()]
-        assert sorted(heads) == ["Profile", "model", "time", "tool-bash"]
-        assert page.inner_text(".unusual[data-row=tool-bash]") == "disabled profile"
+        assert sorted(heads) == ["Profile", "model", "role", "time", "tool-bash"]
+        assert page.inner_text(".unusual[data-row=tool-bash]") == "disabled\nprofile"
         assert page.inner_text("td[data-profile='agents/broken']") == "not audited"
 
         page.click("[data-profile=billing][data-row=model]")

@@ -14,7 +14,6 @@ let shownProfiles = PROFILES_AT_ONCE;
 const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}\u2026` : text);
 const some = (names) =>
   names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
-const layerOf = (fact) => el("span", { class: kind(fact.layer) }, fact.layer);
 
 function valueIn(cell, name) {
   return cell.get(name)?.value ?? "(unset)";
@@ -55,7 +54,8 @@ function telling(row, cell) {
 function brief(fact) {
   const isBare = ["state", "plugin"].includes(fact.name);
   const name = isBare ? "" : faint(`${cut(fact.name.replace(/^config\./, ""), 24)} `);
-  return el("span", {}, name, el("code", {}, cut(fact.value, 28)), " ", layerOf(fact));
+  const layer = el("small", { class: kind(fact.layer) }, fact.layer);
+  return el("span", {}, name, el("code", {}, cut(fact.value, 28)), layer);
 }
 
 function drawCell(row, profile) {
@@ -114,8 +114,10 @@ function drawFindings() {
   byId("findings").replaceChildren(...(cards.length ? cards : [el("article", {}, none)]));
 }
 
+const spelt = (fact) => el("code", {}, `${fact.name} = ${fact.value}`);
+
 function inFull(fact) {
-  return el("div", { class: "fact" }, el("code", {}, `${fact.name} = ${fact.value}`), el("div", {}, whence(fact)));
+  return el("div", { class: "fact" }, spelt(fact), el("div", {}, whence(fact)));
 }
 
 function detailOf(profile, row) {
@@ -125,7 +127,7 @@ function detailOf(profile, row) {
   const told = cell && row.variants.length > 1 ? telling(row, cell) : [];
   const others = row.variants.filter((variant) => variant !== own).map((variant) =>
     el("div", { class: "fact" }, el("p", {}, some(variant.profiles.map((other) => other.name))),
-      variant.cell ? telling(row, variant.cell).map((fact) => el("p", {}, brief(fact))) : faint("absent")));
+      variant.cell ? telling(row, variant.cell).map((fact) => el("p", {}, spelt(fact))) : faint("absent")));
   return [
     ...(cell ? [] : [el("p", {}, "This profile has no such row.")]),
     ...part("What differs", told.map(inFull)),

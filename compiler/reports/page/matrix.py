@@ -7,7 +7,7 @@ from tackroom.runtime.values import JsonObject, format_path, printable, short
 
 from ...model.diagnostics import Diagnostic
 from ...model.origins import Origin
-from ...model.values import MISSING
+from ...model.values import MISSING, find_references
 from ...passes.rows import Row, fields_of
 from ..audit import Audit
 from ..results import Results
@@ -78,6 +78,9 @@ def _facts(audit: Audit, row: Row) -> Iterator[Fact]:
     yield _fact("plugin", described["plugin"], plugin_at)
     if row.parent:
         yield _fact("group", row.parent.id, row.introduced)
+    if bundle := described["bundle"]:
+        code = f"{bundle['name']} {bundle['version']} at {short(bundle['digest'])}"
+        yield _fact("bundle", code, plugin_at)
     for kind in ("tools", "access"):
         if described[kind]:
             yield _fact(kind, ", ".join(described[kind]), plugin_at)
@@ -88,7 +91,16 @@ def _facts(audit: Audit, row: Row) -> Iterator[Fact]:
             value, origin = row.get(path)
             if value is MISSING or isinstance(value, list):
                 origin = next((change.origin for change in reversed(row.history(path))), origin)
-            yield _fact(format_path(path), spell(value), origin)
+            text = spell(value)
+            if _names_own_file(value):
+                text += f" (its own files, at {short(audit.lock.files.digest)})"
+            yield _fact(format_path(path), text, origin)
+
+
+def _names_own_file(value: object) -> bool:
+    """Whether it has a `!path` beside the profile. Two that read alike are then two files."""
+    paths = (reference.get("$path") for _, reference in find_references(value))
+    return any(path and ":" not in path and not path.startswith("@") for path in paths)
 
 
 def _fact(name: str, value: str, origin: Origin) -> Fact:
