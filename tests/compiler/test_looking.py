@@ -30,6 +30,7 @@ LOOKING = [
     "diff v1",
     "diff shipped:headless",
     "history",
+    "ls -p .",
     "build -o built.tar.zst",
     "build --format wheel",
     "verify built.tar.zst",
