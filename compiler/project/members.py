@@ -44,7 +44,7 @@ class Listing(NamedTuple):
     def members(self) -> list[Member]:
         """Each once, pattern by pattern. Raises for every pattern that matches no profile."""
         members: dict[str, Member] = {}
-        faults = []
+        real_root, faults = os.path.realpath(self.root), []
         for pattern in self.patterns:
             matched = glob.glob(pattern.text, root_dir=self.root, recursive=True)
             paths = sorted(Path(path).as_posix() for path in matched)
@@ -55,7 +55,9 @@ class Listing(NamedTuple):
                 faults.append(Diagnostic("NO_PROFILE", message, pattern.origin, hint))
             for path in folders:
                 place = self.root / path
-                members.setdefault(os.path.realpath(place), Member(path, place))
+                real = os.path.realpath(place)
+                if real not in members or real == os.path.join(real_root, os.path.normpath(path)):
+                    members[real] = Member(path, place)  # A folder's own path wins over a link's.
         if faults:
             raise DiagnosticError(*faults)
         return list(members.values())
@@ -67,6 +69,8 @@ class Listing(NamedTuple):
             return True
 
     def _way_out(self, pattern: str, matched: Sequence[str]) -> str:
+        if pattern.startswith("!"):
+            return "no pattern leaves profiles out: narrow the others, or list each folder"
         if matched and not any((self.root / path).is_dir() for path in matched):
             return "a pattern names folders, so leave out the file's name"
         for path in matched:

@@ -119,7 +119,8 @@ class Query(NamedTuple):
             misses = [answer.fields[name].miss for answer in answers]
             if all(misses):
                 nearest = max(filter(None, misses), key=lambda miss: miss.code == "UNKNOWN_KEY")
-                raise TackroomError(nearest.code, f"no profile has {name}", nearest.hint)
+                message = f"no profile has the field {name!r}"
+                raise TackroomError(nearest.code, message, nearest.hint or nearest.message)
 
 
 def _with_plugin(rows: Iterable[Row], pattern: str) -> Iterator[str]:

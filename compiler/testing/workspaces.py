@@ -33,7 +33,7 @@ def run_for_workspace(
             for judgement in judgements
             if judgement.status == "failed"
         ]
-        return judgements
+        return [_for_all(each) for each in judgements] if workspace.listing else judgements
 
     results = workspace.each("Testing", run_one)
     for name in names:
@@ -45,6 +45,14 @@ def run_for_workspace(
 
 def shared_judgements(results: Results[Judgements]) -> list[Shared[Judgement]]:
     return results.share(lambda result: result.value or (), _meaning)
+
+
+def _for_all(judgement: Judgement) -> Judgement:
+    """Its last line says how to accept what happened."""
+    ending = [
+        line.replace("test --update`", "test --all --update`") for line in judgement.details[-1:]
+    ]
+    return judgement._replace(details=[*judgement.details[:-1], *ending])
 
 
 def _meaning(judgement: Judgement, folder: Path) -> Hashable:

@@ -104,6 +104,12 @@ def test_a_file_saved_on_windows_lists_the_same_profiles_each_once(fleet):
     assert workspace_profiles(fleet.root) == [fleet.root / path for path in WHERE.values()]
 
 
+def test_a_link_to_a_profile_is_that_profile(fleet):
+    (fleet.root / "agents/alias").symlink_to("../teams/ops/triage")
+
+    assert set(workspace_profiles(fleet.root)) == {fleet.root / path for path in WHERE.values()}
+
+
 def test_outside_a_workspace_the_error_says_what_to_write(project):
     with pytest.raises(TackroomError) as raised:
         workspace_profiles(project.root)
@@ -344,6 +350,7 @@ def test_each_profile_is_tested_and_a_shared_failure_is_shown_once(fleet):
 
     assert said.count("failed  manifest  in billing, support, triage") == 1
     assert "failed  refund  in support" in said
+    assert "run `tackroom test --all --update`" in said
 
 
 def test_a_stale_profile_does_not_keep_the_others_from_being_built(fleet):

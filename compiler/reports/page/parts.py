@@ -14,10 +14,11 @@ from ...passes.rows import Row, leaves
 
 
 def render(page: str, title: str, data: JsonObject) -> str:
-    """Fill `PAGE.html` with the styles, the shared script, `PAGE.js` and the data."""
+    """Put `PAGE.html` in the frame, with the styles, the shared script, `PAGE.js` and the data."""
     style = "".join(_read(f"{name}.css") for name in dict.fromkeys(("page", page)))
     script = _read("common.js") + _read(f"{page}.js")
-    return Template(_read(f"{page}.html")).substitute(
+    return Template(_read("frame.html")).substitute(
+        body=Template(_read(f"{page}.html")).substitute(title=html.escape(title)),
         title=html.escape(title),
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         style=style,
