@@ -133,14 +133,17 @@ def lock_profile(
     offline: bool = False,
     strict: bool = False,
     upgrade: bool | Collection[str] = False,
+    drop_policy: bool = False,
+    downgrade: bool = False,
 ) -> LockReport:
     """Write the lock, and record a generation. Raises `CompileError`, and then writes nothing.
 
-    `upgrade` moves the pins of the bundles that it names, or with True of all.
+    `upgrade` moves the pins of the sources that it names, or with True of all.
     """
     options = _options(home, patches, sets, policies, use_home, offline, strict)
     moving = ["*"] if upgrade is True else _each(upgrade or ())
-    drift = Project.open(profile, options._replace(upgrade=moving)).lock()
+    options = options._replace(upgrade=moving, drop_policy=drop_policy, downgrade=downgrade)
+    drift = Project.open(profile, options).lock()
     return _lock_report(drift, drift.compiled.diagnostics)
 
 

@@ -2,14 +2,15 @@
 
 import contextlib
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
 from ..project import Project
 from ..reading.bundle import Plugin
-from ..sources.bundles import load_bundle, shipped_plugins
-from ..sources.installed import find_installed, installed_names
+from ..sources.bundles import find_named, load_bundle, shipped_plugins
+from ..sources.installed import installed_names
 
 
 def known_plugins(project: Project | None, pattern: str | None) -> list[Plugin]:
@@ -22,8 +23,7 @@ def known_plugins(project: Project | None, pattern: str | None) -> list[Plugin]:
     others = dict(shipped_plugins())
     for name in installed_names():
         with contextlib.suppress(TackroomError):  # Once it is listed, `check` says what is wrong.
-            if found := find_installed(name):
-                others |= load_bundle(*found, name).plugins
+            others |= load_bundle(*find_named(name, Path()), name).plugins
     known |= {name: plugin for name, plugin in others.items() if name not in known}
     if not pattern:
         return list(known.values())

@@ -52,7 +52,8 @@ def schema_of(rows: Mapping[str, Row], plugins: Mapping[str, Plugin]) -> JsonObj
         definitions[part] = _adapted(plain(plugin.validator.schema), part, partial=True)
         config = {"config": {"$ref": f"#/$defs/{whole}"}}
         fields = {
-            "properties": config | {op: {"$ref": f"#/$defs/{part}"} for op in ("merge", "append")}
+            "properties": config
+            | {op: {"$ref": f"#/$defs/{part}"} for op in ("merge", "drop", "append")}
         }
         row["allOf"].append({"if": _has("name", [name]), "then": {"properties": config}})
         entry["allOf"].append({"if": _has("use", [name]), "then": fields})

@@ -22,6 +22,8 @@ def with_bundle(data: bytes, wanted: Wanted) -> bytes:
     item = wanted.name if isinstance(wanted, Named) else wanted.to_json()
 
     def edit(text: str, listed: Any) -> str:
+        if listed is None:  # A profile that extends another need not have the key.
+            return f"{text.rstrip()}\nbundles: [{spell(item)}]\n"
         if listed.flow_style:
             written = json.dumps(item) if text.lstrip().startswith("{") else spell(item)
             if not listed.value:
@@ -71,9 +73,9 @@ def _rewrite(
     expected, text = expect(listed_in(source)), source.text
     try:
         document: Any = yaml.compose(text.replace("\t", " "), yaml.BaseLoader)
-        text = edit(text, next(value for key, value in document.value if key.value == "bundles"))
+        text = edit(text, {key.value: value for key, value in document.value}.get("bundles"))
         is_right = listed_in(SourceFile("profile", "profile.yml", text)) == expected
-    except (yaml.YAMLError, StopIteration, DiagnosticError):
+    except (yaml.YAMLError, AttributeError, DiagnosticError):
         is_right = False
     if not is_right:
         message = "`bundles` in profile.yml is written in a way that cannot be edited safely"

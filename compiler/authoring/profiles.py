@@ -2,35 +2,68 @@
 
 import contextlib
 import os
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 
-from ..model.diagnostics import suggest
+from ..model.diagnostics import DiagnosticError, suggest
+from ..model.origins import SourceFile
 from ..model.source_kinds import Local, Named, Wanted
 from ..project import Project
 from ..reading.credentials import public_url
 from ..reading.profile import read_profile
 from ..reading.sources import typed_source
 from ..reading.text import nearby, read_source
+from ..sources.ancestry import Ancestry
 from ..sources.files import write_atomically
+from ..sources.inputs import Inputs
 from ..sources.options import Options, Purpose
-from ..sources.places import is_profile, names_in, yaml_name
+from ..sources.places import DISTROS, is_profile, names_in, shipped, yaml_name
+from ..sources.policies import add_outside_policies
+from ..sources.site import Site
 from .editor_schema import schema_of, write_schemas
 from .listing import with_bundle, without_bundle
-from .scaffold import SCHEMA_FOLDER, profile_files, write_new
+from .scaffold import SCHEMA_FOLDER, child_files, profile_files, write_new
 
 
 def start_profile(folder: Path, distro: str, options: Options) -> None:
-    files = profile_files(folder, distro)
+    _start(folder, profile_files(folder, distro), distro, options)
+
+
+def start_child(folder: Path, ancestors: Sequence[str], options: Options) -> None:
+    """`ancestors` are as they were typed: paths from the current folder, names or addresses."""
+    # They are tried first, and from here, so that a bad one leaves no folder behind.
+    here = Path.cwd()
+    trial = child_files(folder, [_typed_ancestor(text, here) for text in ancestors])
+    inputs = Inputs(here, options)
+    add_outside_policies(inputs)
+    profile = read_profile(SourceFile("profile", "--extends", trial["profile.yml"]))
+    Ancestry(inputs, profile, Site(here, folder, Local(".")))
+    if inputs.diagnostics:
+        raise DiagnosticError(*inputs.diagnostics)
+    files = child_files(folder, [_typed_ancestor(text, folder) for text in ancestors])
+    _start(folder, files, ", ".join(map(public_url, ancestors)), options)
+
+
+def _typed_ancestor(text: str, child: Path) -> Wanted:
+    is_address = re.match(r"git@|[\w+]+://", text) or "#" in text or text.endswith(".git")
+    if is_address and not is_profile(Path(text)):
+        return typed_source(text, child)
+    if re.match(r"\w\w+:", text) or (text in shipped(DISTROS) and not Path(text).exists()):
+        return Named(text)
+    return Local(Path(os.path.relpath(text, child)).as_posix())
+
+
+def _start(folder: Path, files: Mapping[str, str], model: str, options: Options) -> None:
     write_new(folder, files)
     if not (folder / ".gitignore").exists():
         write_new(folder, {".gitignore": "/dist/\n__pycache__/\n.env\n"})
     compiled = Project(folder, options._replace(use_home=False)).attempt()
     write_schemas(folder, schema_of(compiled.outcome.rows, compiled.inputs.plugins))
-    options.listener.progress("Created", f"{nearby(folder)} from {distro}: {', '.join(files)}")
+    options.listener.progress("Created", f"{nearby(folder)} from {model}: {', '.join(files)}")
 
 
 def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: Options) -> None:
@@ -85,6 +118,9 @@ def remove_bundle(project: Project, text: str) -> None:
             _follow_up(project)
             return
     message = f"{nearby(path)} does not list {public_url(text)!r}"
+    if giver := next((at for at, own in inputs.lineages.items() if f"bundle:{text}" in own), None):
+        hint = f"it comes from {giver}: disable its rows in patch.yml, or remove it there"
+        raise TackroomError("UNKNOWN_BUNDLE", message, hint)
     raise TackroomError("UNKNOWN_BUNDLE", message, suggest(text, inputs.bundles))
 
 

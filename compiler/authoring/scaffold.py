@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
 
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
+from ..model.source_kinds import Named, Wanted
 from ..reading.text import nearby
+from ..reports.text import spell
 from ..sources.places import DISTROS, SHIPPED, is_shipped_bundle, shipped
 
 SCHEMA_FOLDER = ".tackroom"
@@ -26,10 +28,7 @@ def profile_files(folder: Path, distro: str) -> dict[str, str]:
     source = DISTROS / distro
     lines = (source / "profile.yml").read_text(encoding="utf-8").splitlines()
     profile = [
-        _modeline("profile"),
-        f'name: "{_name_of(folder, "agent")}"',
-        "version: 0.1.0",
-        "lock_home: false  # Your home's patch applies to your runs, but stays out of the lock.",
+        *_heading(folder),
         *(line for line in lines if not line.startswith(("name:", "version:", "description:"))),
     ]
     own = (
@@ -42,6 +41,29 @@ def profile_files(folder: Path, distro: str) -> dict[str, str]:
         "patch.yml": f"{_modeline('patch')}\n{_template('profile/patch.yml')}{own}",
         "tests/smoke.yml": _scenario(source),
     }
+
+
+def child_files(folder: Path, ancestors: Sequence[Wanted]) -> dict[str, str]:
+    """A profile that takes all that it has from its ancestors."""
+    written = [_as_written(each) for each in ancestors]
+    profile = [*_heading(folder), f"extends: [{', '.join(map(spell, written))}]"]
+    return {
+        "profile.yml": "\n".join([*profile, ""]),
+        "patch.yml": f"{_modeline('patch')}\n{_template('profile/patch.yml')}",
+    }
+
+
+def _as_written(ancestor: Wanted) -> object:
+    return ancestor.name if isinstance(ancestor, Named) else ancestor.folder or ancestor.to_json()
+
+
+def _heading(folder: Path) -> list[str]:
+    return [
+        _modeline("profile"),
+        f'name: "{_name_of(folder, "agent")}"',
+        "version: 0.1.0",
+        "lock_home: false  # Your home's patch applies to your runs, but stays out of the lock.",
+    ]
 
 
 def bundle_files(folder: Path, kind: str = "tool") -> dict[str, str]:

@@ -1,11 +1,12 @@
 """`init` and `bundle`."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ..authoring.profiles import add_bundle, remove_bundle, start_bundle, start_profile
+from ..authoring.profiles import add_bundle, remove_bundle, start_bundle, start_child, start_profile
 from ..authoring.scaffold import BUNDLE_KINDS, bundle_files
 from ..sources.options import Options
 from ..sources.places import DISTROS, default_home, shipped
@@ -15,19 +16,31 @@ from .output import Printer, note
 _FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 
 
-@click.command(epilog=example("tackroom init acme-agent", "tackroom init trial --from demo"))
+@click.command(epilog=example("tackroom init acme-agent", "tackroom init support --extends org"))
 @_FOLDER
 @click.option(
     "--from",
     "distro",
     metavar="DISTRO",
-    default="headless",
     shell_complete=lambda _, __, typed: [n for n in shipped(DISTROS) if n.startswith(typed)],
     help=f"One of {', '.join(shipped(DISTROS))}.  [default: headless]",
 )
-def init(folder: Path, distro: str) -> None:
-    """Start a profile from a shipped distribution."""
-    start_profile(folder, distro, Options(default_home(), listener=Printer()))
+@click.option(
+    "--extends",
+    "ancestors",
+    metavar="PROFILE",
+    multiple=True,
+    help="Extend a folder, shipped:NAME or a git or archive URL, in place of copying.",
+)
+def init(folder: Path, distro: str | None, ancestors: Sequence[str]) -> None:
+    """Start a profile: a copy of a shipped distribution, or a child of other profiles."""
+    options = Options(default_home(), listener=Printer())
+    if distro and ancestors:
+        raise click.UsageError("--from copies, and --extends inherits: choose one")
+    if ancestors:
+        start_child(folder, ancestors, options)
+    else:
+        start_profile(folder, distro or "headless", options)
     note(f"next: cd {shlex.quote(str(folder))}, edit patch.yml, and run `tackroom lock`")
 
 

@@ -19,12 +19,14 @@ from .output import note, report, report_as, show_changes, tell
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the lock would change.")
 @click.option(
     "--upgrade",
-    metavar="[BUNDLE]",
+    metavar="[NAME]",
     is_flag=False,
     flag_value="*",
     multiple=True,
-    help="Move the pin of one fetched bundle, or of all.",
+    help="Move the pin of one fetched bundle, ancestor or policy, or of all.",
 )
+@click.option("--drop-policy", is_flag=True, help="Forget the --policy files that the lock holds.")
+@click.option("--downgrade", is_flag=True, help="Write over the lock of a later tackroom.")
 def lock(chosen: Chosen, check: bool) -> None:
     """Write tackroom.lock, or check that it is current."""
     drift = chosen.project.drift() if check else chosen.project.lock()

@@ -174,6 +174,8 @@ def _take_options(given: dict[str, Any]) -> Options:
         offline=given.pop("offline", False),
         strict=given.pop("strict", False),
         upgrade=given.pop("upgrade", ()),
+        drop_policy=given.pop("drop_policy", False),
+        downgrade=given.pop("downgrade", False),
         dsh_install=given.pop("dsh_install", None),
         listener=Printer(),
     )

@@ -36,9 +36,9 @@ def run(
 
     Other arguments go to its front end. `tackroom run -- --help` lists those.
     """
-    if locked and (watch or chosen.options.has_layers):
+    if locked and (watch or chosen.options.patches or chosen.options.sets):
         raise click.UsageError(
-            "--locked applies no layer, so it cannot take --patch, --set, --policy or --watch"
+            "--locked applies no layer, so it cannot take --patch, --set or --watch"
         )
     _boot(chosen, locked, watch, resume, arguments)
 

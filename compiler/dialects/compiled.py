@@ -5,16 +5,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Distribution, Manifest
-from tackroom.runtime.values import format_path
+from tackroom.runtime.values import JsonObject, format_path
 
 from ..locking.building import build_lock
+from ..locking.document import policy_json
 from ..locking.finder import Finder
 from ..model.diagnostics import CompileError, Diagnostic, fails
 from ..model.lock import Lock
+from ..model.stages import MACHINE_POLICY
 from ..model.values import find_secrets
 from ..passes.outcome import Outcome
+from ..reading.locked_rules import lock_policy
 from ..sources.copies import boot_copies
 from ..sources.inputs import Inputs
 from ..sources.previous import PreviousLock
@@ -59,6 +63,10 @@ class Compiled:
     def lock(self) -> Lock:
         if not self.ok:
             raise CompileError(self.diagnostics)
+        if self.inputs.is_abstract:
+            message = f"{self.inputs.name} is abstract, so it cannot be locked, built or run"
+            hint = "choose a profile that extends it; `tackroom init DIR --extends` starts one"
+            raise TackroomError("ABSTRACT_PROFILE", message, hint)
         return self.draft
 
     @property
@@ -71,7 +79,7 @@ class Compiled:
         kept = [bundle.content for bundle in self.inputs.bundles.values() if bundle.source.is_kept]
         if self.inputs.paths:
             kept.append(self.inputs.content())
-        return {content.digest: content for content in kept}
+        return {content.digest: content for content in kept} | self.inputs.fetched
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -83,7 +91,13 @@ class Compiled:
         }
         contents = boot_copies(self.contents, self.inputs.options.home)
         paths = [*self.inputs.watched, *profile_paths(self.inputs.root, self.lock, contents)]
-        return Distribution(manifest, contents, secrets).with_profile_paths(paths)
+        return Distribution(manifest, contents, secrets).situated(paths, self.outside_policy)
+
+    @property
+    def outside_policy(self) -> JsonObject:
+        """The rules that bind this compile without entering its lock."""
+        rules = [rule for rule in self.inputs.rules if rule.origin.layer == MACHINE_POLICY]
+        return policy_json(lock_policy(rules))
 
     def rows_json(self) -> list[Any]:
         """What `dump --json` prints."""

@@ -19,18 +19,20 @@ from ..model.lock import (
     Provenance,
 )
 from ..model.origins import Origin
+from ..model.stages import MACHINE_POLICY
 from ..model.values import find_references, plain
 from ..passes.outcome import Outcome
 from ..passes.rows import Edit, Row, fields_of
 from ..passes.validate import reference_schema
 from ..reading.bundle import Plugin
-from ..reading.policy import lock_policy
+from ..reading.locked_rules import lock_policy
 from ..sources.inputs import Inputs
 from .document import seal
 
 
 def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> Lock:
     used = inputs.plugins.keys() & {name for row in outcome.every_row for name in row.plugins_ever}
+    own_rules = [rule for rule in inputs.rules if rule.origin.layer != MACHINE_POLICY]
     body = LockBody(
         api=API,
         name=inputs.name,
@@ -46,7 +48,9 @@ def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> L
         rows=tuple(_row(row, outcome, inputs.plugins) for row in outcome.rows.values()),
         removed=tuple(_row(row, outcome, {}) for row in outcome.removed.values()),
         boot_order=tuple(boot_order),
-        policy=lock_policy(inputs.rules, inputs.policy_files),
+        policy=lock_policy(own_rules, inputs.stated),
+        ancestors=tuple(inputs.ancestors),
+        accept=tuple(acceptance.locked() for acceptance in inputs.accept),
     )
     return seal(body)
 

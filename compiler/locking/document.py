@@ -1,7 +1,7 @@
 """The lock's JSON. This is the one place where it becomes typed values, and they become it."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.model import FORMAT, Manifest
@@ -12,8 +12,6 @@ from ..model.lock import (
     LockBody,
     LockedBundle,
     LockedEdit,
-    LockedLayer,
-    LockedPlugin,
     LockedPolicy,
     LockedRow,
 )
@@ -24,6 +22,7 @@ from ..reading.sources import locked_source
 if TYPE_CHECKING:
     import cattrs
 
+T = TypeVar("T")
 REWRITE = "restore it from version control, or run `tackroom lock` to write it again"
 
 
@@ -46,14 +45,14 @@ def lock_of(manifest: Manifest, name: str = "the lock") -> Lock:
         raise TackroomError("INVALID_LOCK", message, REWRITE) from None
 
 
-def bundle_of(fields: Any) -> LockedBundle:
-    """Type one item of `bundles`. Raises `ValueError` if it is malformed."""
+def record_of(fields: Any, kind: type[T]) -> T:
+    """Type one part of a lock's JSON. Raises `ValueError` if it is malformed."""
     from cattrs import BaseValidationError
 
     try:
-        return _converter().structure(fields, LockedBundle)
+        return _converter().structure(fields, kind)
     except BaseValidationError as error:
-        raise ValueError("it is not a locked bundle") from error
+        raise ValueError(f"it is not a {kind.__name__}") from error
 
 
 @cache
@@ -76,14 +75,17 @@ def seal(body: LockBody) -> Lock:
         "name": body.name,
         "version": body.version,
         **body.extras,
+        **_unless_empty(ancestors=[record_json(ancestor) for ancestor in body.ancestors]),
         "bundles": [bundle_json(bundle) for bundle in body.bundles],
         "files": {"digest": body.files.digest, "paths": list(body.files.paths)},
-        "layers": [_layer_json(layer) for layer in body.layers],
-        "plugins": {name: _plugin_json(plugin) for name, plugin in body.plugins.items()},
+        "layers": [record_json(layer) for layer in body.layers],
+        "plugins": {name: record_json(plugin) for name, plugin in body.plugins.items()},
         "rows": [_row_json(row) for row in body.rows],
         "removed": [_row_json(row) for row in body.removed],
         "boot_order": list(body.boot_order),
-        "policy": policy_json(body.policy),
+        "policy": policy_json(body.policy)
+        | _unless_empty(stated=[record_json(stated) for stated in body.policy.stated]),
+        **_unless_empty(accept=[record_json(acceptance) for acceptance in body.accept]),
     }
     return Lock(body, Manifest.seal(document))
 
@@ -93,18 +95,27 @@ def bundle_json(bundle: LockedBundle) -> JsonObject:
 
 
 def policy_json(policy: LockedPolicy) -> dict[str, list[Any]]:
-    lists = {kind: list(rules) for kind, rules in policy._asdict().items()}
-    return {**lists, "equals": [assertion._asdict() for assertion in policy.equals]}
+    """The rules by kind, without `stated`."""
+    lists = record_json(policy._replace(stated=()))
+    for kind in lists.keys() & {"equals", "one_of"}:
+        lists[kind] = [assertion._asdict() for assertion in lists[kind]]
+    return lists
 
 
-def _layer_json(layer: LockedLayer) -> JsonObject:
-    return {key: value for key, value in layer._asdict().items() if value is not None}
+def record_json(record: Any) -> dict[str, Any]:
+    """One of the lock's named tuples, without the fields that have their defaults."""
+    defaults, fields = record._field_defaults, {}
+    for key, value in record._asdict().items():
+        if key in defaults and value == defaults[key]:
+            continue
+        if isinstance(value, Source):
+            value = value.to_json()
+        fields[key] = list(value) if isinstance(value, tuple) else value
+    return fields
 
 
-def _plugin_json(plugin: LockedPlugin) -> JsonObject:
-    silent = LockedPlugin._field_defaults
-    declared = {key: value for key, value in plugin._asdict().items() if value != silent[key]}
-    return {key: list(v) if isinstance(v, tuple) else v for key, v in declared.items()}
+def _unless_empty(**lists: list[Any]) -> dict[str, list[Any]]:
+    return {key: items for key, items in lists.items() if items}
 
 
 def _row_json(row: LockedRow) -> JsonObject:

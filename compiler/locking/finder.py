@@ -9,7 +9,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content, read_files
 from tackroom.runtime.values import short
 
-from ..model.lock import Lock, LockedFiles, Part
+from ..model.lock import Lock, LockedAncestor, LockedFiles, Part
 from ..model.sources import Remote
 from ..sources.bundles import working_copy
 from ..sources.options import Options
@@ -43,14 +43,10 @@ class Finder:
         return {digest: copy.content for digest, copy in copies.items() if copy}
 
     def require(self, lock: Lock, options: Options) -> dict[str, Content]:
-        """All of it, fetching pinned sources if need be, or an error that names what is missing."""
+        """All that boot needs, fetched if need be, or an error that names what is missing."""
         contents = {}
-        for part in lock.parts:
-            copy = self.find(part)
-            if not copy and (remote := _remote(part)):
-                from ..sources.fetch import fetch_locked
-
-                copy = Copy(fetch_locked(remote, self._root, options))
+        for part in lock.boot_parts:
+            copy = self.find(part) or self._fetch(part, lock, options)
             if not copy or copy.content.digest != part.digest:
                 raise _not_found(part)
             if copy.place:
@@ -61,15 +57,43 @@ class Finder:
             contents[part.digest] = copy.content
         return contents
 
+    def _fetch(self, part: Part, lock: Lock, options: Options) -> Copy | None:
+        from ..sources.fetch import fetch_locked
+
+        if isinstance(part, LockedFiles):  # Some may lie beside a fetched ancestor.
+            for fetched in lock.fetched:
+                if not self._store.get(fetched.digest):
+                    self._fetch(fetched, lock, options)
+            return self.find(part)
+        local = [each.source.folder for each in lock.ancestors if each.source.folder]
+        folders = [self._root, *(self._root / folder for folder in local)]
+        remote = _remote(part)
+        return Copy(fetch_locked(remote, folders, options)) if remote else None
+
     def working_copy(self, part: Part) -> Content | None:
         with contextlib.suppress(OSError, TackroomError):
             if not isinstance(part, LockedFiles):
                 return working_copy(part, self._root)
             files: dict[str, bytes] = {}
             for path in part.paths:
-                files.update(read_files(self._root, self._root / path))
-            return Content(files, self._root)
+                owner, inner = part.locate(path)
+                folder = self._folder_of(owner) if owner else self._root
+                prefix = f"{owner.files_folder}/" if owner else ""
+                for name, data in read_files(folder, folder / inner) if folder else ():
+                    files[prefix + name] = data
+            is_in_one_folder = not any(part.locate(path)[0] for path in part.paths)
+            return Content(files, self._root if is_in_one_folder else None)
         return None
+
+    def _folder_of(self, ancestor: LockedAncestor) -> Path | None:
+        from ..sources.ancestry import packaged_folder
+
+        if ancestor.source.folder:
+            return self._root / ancestor.source.folder
+        if ancestor.digest:
+            stored = self._store.get(ancestor.digest)
+            return stored.root if stored else None
+        return packaged_folder(ancestor)
 
 
 def _remote(part: Part) -> Remote | None:

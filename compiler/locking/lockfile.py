@@ -1,9 +1,6 @@
 """`tackroom.lock` as a file: laid out for review, and read however a checkout left it."""
 
-import contextlib
 import json
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +8,12 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.kit.text import decode
 from tackroom.runtime.manifest.model import Manifest
 
-from ..model.lock import Lock, LockedBundle
+from ..model.lock import Lock
 from ..reading.text import nearby
-from .document import bundle_of, lock_of
+from .document import lock_of
 
 _WIDTH = 120
 _SCALAR_WIDTH = 12  # Every scalar counts alike, so that a new value keeps the layout.
-_CONFLICT = re.compile(
-    r"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\n(?P<theirs>.*?)^>{7}[^\n]*\n", re.M | re.S
-)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -37,15 +31,6 @@ def read_lock(path: Path) -> Lock:
     if not path.is_file():
         raise TackroomError("NO_LOCK", f"there is no {nearby(path)}", "run `tackroom lock`")
     return parse_lock(path.read_bytes(), nearby(path))
-
-
-def salvage_bundles(data: bytes) -> Iterator[LockedBundle]:
-    """The bundles of a lock that may have been edited. In a merge conflict, ours come first."""
-    for side in (r"\g<ours>", r"\g<theirs>"):
-        with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
-            for fields in json.loads(_CONFLICT.sub(side, as_text(data)))["bundles"]:
-                with contextlib.suppress(ValueError):
-                    yield bundle_of(fields)
 
 
 def lock_text(lock: Lock) -> str:

@@ -10,6 +10,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import is_shipped, normalise
 
 from ..model.lock import Lock, LockedFiles, Part
+from ..sources.inherited import is_inherited, working_paths
 from ..sources.places import LOCK
 from .finder import Finder
 from .history import Files, Generation, History, State, readable_lock
@@ -53,19 +54,25 @@ class Rollback:
         self._history, self._root, self._finder = history, history.root, finder
         self._own = [*source_names, LOCK]
         self.label, self.target = target.label, target.state
-        if not self.target.sources or not self.target.sources.keys() <= set(source_names):
+        own = {name for name in self.target.sources if not is_inherited(name)}
+        if not own or not own <= set(source_names):
             message = f"{self.label} has no sources for this profile"
             hint = "use a generation, a pin, an archive or git:REV of this profile"
             raise TackroomError("UNKNOWN_TARGET", message, hint)
         lock_bytes = self._read(LOCK) or b""
         self.before = readable_lock(lock_bytes)
         self.after = readable_lock(self.target.lock_bytes)
-        sources = {name: data for name in source_names if (data := self._read(name)) is not None}
+        paths = {name: name for name in source_names}
+        paths |= working_paths(self.before) if self.before else {}
+        found = {name: self._read(path) for name, path in paths.items()}
+        sources = {name: data for name, data in found.items() if data is not None}
         contents = finder.contents(self.before) if self.before else {}
         self.present = State(lock_bytes, sources, contents)
 
         self._restores_bundles = with_bundles or bool(target.undo)
         wanted = self._bundle_files(target.undo) if self._restores_bundles else {}
+        if self._restores_bundles:
+            wanted |= self._inherited_files()
         wanted |= {name: self.target.sources.get(name) for name in source_names}
         wanted[LOCK] = self.target.lock_bytes or None
         self.files: Files = {
@@ -90,7 +97,12 @@ class Rollback:
 
     def leftovers(self) -> Iterator[str]:
         """What will still differ from the restored lock."""
-        for part in self.after.parts if self.after else ():
+        if not self._restores_bundles and (shared := ", ".join(self._differing_inherited())):
+            yield (
+                f"what other profiles may share is left alone, though it differs ({shared});"
+                " `run --locked` boots the restored lock, and --with-bundles restores those too"
+            )
+        for part in self.after.boot_parts if self.after else ():
             folder, locked = _folder_of(part), self.target.contents.get(part.digest)
             is_shipped_bundle = not isinstance(part, LockedFiles) and part.source.is_shipped
             if not locked and (folder is not None or is_shipped_bundle):
@@ -100,7 +112,8 @@ class Rollback:
             elif locked and folder is not None and not self._restores_bundles:
                 working = self._finder.working_copy(part)
                 differing = locked.differing_files(working.files if working else {})
-                if names := [name for name in differing if not _is_from_outside(name)]:
+                if names := [path for name in differing if (path := _path_of(part, name))]:
+                    names = [name.removeprefix(f"{folder}/") for name in names]
                     yield (
                         f"{folder or part.name} differs from the restored lock"
                         f" ({', '.join(names[:8])}) and is left alone; `run --locked` boots the"
@@ -112,8 +125,8 @@ class Rollback:
         wanted: dict[str, bytes | None] = dict.fromkeys(self._working_files(self.after))
         if undo or not self.after:
             return wanted | dict(undo)
-        locked_now = {_folder_of(part) for part in self.before.parts} if self.before else set()
-        for part in self.after.parts:
+        locked_now = set(self.before.local_folders) if self.before else set()
+        for part in self.after.boot_parts:
             folder = _folder_of(part)
             if folder is None:
                 continue
@@ -122,17 +135,35 @@ class Rollback:
                 hint = "roll back without --with-bundles, or choose a pin"
                 raise TackroomError("DIGEST_MISMATCH", message, hint)
             for name, data in content.files.items():
-                if not folder and _is_from_outside(name):
-                    continue
-                path = posixpath.join(folder, name)
-                is_trusted = bool(folder) and folder in locked_now
-                if not is_shipped(name) or not (is_trusted or self._is_plainly_inside(path)):
-                    message = f"{self.label} would write {path}, outside the profile's bundles"
-                    raise TackroomError("UNSAFE_PATH", message, "roll back without --with-bundles")
-                here = self._read(path)
-                is_same = here is not None and normalise(here) == data
-                wanted[path] = here if is_same else data
+                if path := _path_of(part, name):
+                    owner = part.locate(name)[0] if isinstance(part, LockedFiles) else None
+                    is_trusted = (owner.source.folder if owner else folder) in locked_now
+                    self._check_writable(path, is_shipped(name), is_trusted)
+                    here = self._read(path)
+                    is_same = here is not None and normalise(here) == data
+                    wanted[path] = here if is_same else data
         return wanted
+
+    def _differing_inherited(self) -> dict[str, bytes | None]:
+        """The target's files of local ancestors and policies, where those here differ."""
+        differing = {}
+        for name, path in working_paths(self.after).items() if self.after else ():
+            data, here = self.target.sources.get(name), self._read(path)
+            if (data and normalise(data)) != (here and normalise(here)) and (data or here):
+                differing[path] = data
+        return differing
+
+    def _inherited_files(self) -> dict[str, bytes | None]:
+        trusted = working_paths(self.before).values() if self.before else ()
+        files = self._differing_inherited()
+        for path in files:
+            self._check_writable(path, is_shipped(posixpath.basename(path)), path in trusted)
+        return files
+
+    def _check_writable(self, path: str, is_content: bool, is_trusted: bool) -> None:
+        if not is_content or not (is_trusted or self._is_plainly_inside(path)):
+            message = f"{self.label} would write {path}, which is no part of the profile now"
+            raise TackroomError("UNSAFE_PATH", message, "roll back without --with-bundles")
 
     def _is_plainly_inside(self, path: str) -> bool:
         """A target may be a stranger's, so it may write no dot-file and nothing outside."""
@@ -142,9 +173,8 @@ class Rollback:
 
     def _working_files(self, lock: Lock | None) -> Iterator[str]:
         for part in lock.parts if lock else ():
-            folder = _folder_of(part)
-            if folder is not None and (working := self._finder.working_copy(part)):
-                yield from (posixpath.join(folder, name) for name in working.files)
+            if _folder_of(part) is not None and (working := self._finder.working_copy(part)):
+                yield from filter(None, (_path_of(part, name) for name in working.files))
 
     def _read(self, name: str) -> bytes | None:
         return _read(self._root / name)
@@ -159,6 +189,8 @@ def _folder_of(part: Part) -> str | None:
     return "" if isinstance(part, LockedFiles) else part.source.folder
 
 
-def _is_from_outside(name: str) -> bool:
-    """Say whether a `!path` file came from the home or a `--patch`, as `@home/notes.md` did."""
-    return name.startswith("@")
+def _path_of(part: Part, name: str) -> str | None:
+    """Where a part's file lies, from the profile. None if it came from elsewhere, as the home."""
+    if isinstance(part, LockedFiles):
+        return part.working_path(name)
+    return posixpath.join(part.source.folder, name) if part.source.folder else None

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.values import JsonObject
 
 from .origins import Origin
 
@@ -19,9 +20,7 @@ class Related(NamedTuple):
         return {"message": self.message, **self.origin.to_json(), "column": self.origin.column}
 
 
-class Diagnostic(NamedTuple):
-    """`code` is stable from release to release. `hint` gives the way out."""
-
+class _Diagnostic(NamedTuple):
     code: str
     message: str
     origin: Origin | None = None
@@ -29,12 +28,35 @@ class Diagnostic(NamedTuple):
     related: Sequence[Related] = ()
     severity: Literal["error", "warning", "note"] = "error"
 
+
+class Diagnostic(_Diagnostic):
+    """`code` is stable from release to release. `hint` gives the way out.
+
+    A warning has the `row` that it is about, if it is about one. A finding that a profile accepts
+    is a note, with the entry of `accept` as `accepted`. Those two are no part of the tuple, which
+    programs unpack as six values.
+    """
+
+    row: str | None = None
+    accepted: JsonObject | None = None
+
+    def about(self, row: str | None, accepted: JsonObject | None = None) -> Self:
+        copy = self._replace()
+        copy.row, copy.accepted = row, accepted
+        return copy
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        copy = super()._replace(**changes)
+        copy.row, copy.accepted = self.row, self.accepted
+        return copy
+
     def __str__(self) -> str:
         place = f"{self.origin}: " if self.origin else ""
         return f"{place}{self.severity}[{self.code}]: {self.message}"
 
     def to_json(self) -> dict[str, Any]:
         place = self.origin.to_json() if self.origin else dict.fromkeys(("layer", "file", "line"))
+        more = {"row": self.row, "accepted": self.accepted}
         return {
             "severity": self.severity,
             "code": self.code,
@@ -43,6 +65,7 @@ class Diagnostic(NamedTuple):
             "column": self.origin.column if self.origin else None,
             "hint": self.hint,
             "related": [related.to_json() for related in self.related],
+            **{key: value for key, value in more.items() if value},
         }
 
 

@@ -1,5 +1,6 @@
 """The lock as typed values. `locking/document.py` converts them from and to its JSON."""
 
+import posixpath
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from .sources import Source
 from .stages import Stage, stage_of
 from .values import MISSING
 
+INHERITED_FILES = "@profile-"  # This and its name start the paths of an ancestor's files.
+
 
 class LockedBundle(NamedTuple):
     name: str
@@ -19,18 +22,66 @@ class LockedBundle(NamedTuple):
     digest: str
 
 
+class LockedAncestor(NamedTuple):
+    """A profile that this one extends. `extends` names all of its own ancestors.
+
+    Only a fetched one has a `digest`. Of the others, the lock holds just what they mean.
+    """
+
+    name: str
+    version: str
+    source: Source
+    extends: tuple[str, ...] = ()
+    digest: str = ""
+
+    @property
+    def layer(self) -> str:
+        return f"profile:{self.name}"
+
+    @property
+    def files_folder(self) -> str:
+        """What stands before the paths of its `!path` files."""
+        return INHERITED_FILES + self.name
+
+    def label(self, file: str) -> str:
+        """The name of one of its files, on any machine."""
+        return f"{self.source.folder or f'<{self.name}>'}/{file}"
+
+
+class Fetched(NamedTuple):
+    """The content of an ancestor or a policy that was fetched. Boot needs none of it."""
+
+    name: str
+    source: Source
+    digest: str
+
+
 class LockedFiles(NamedTuple):
-    """The files that `!path` values name outside bundles."""
+    """The files that `!path` values name outside bundles. Some lie beside the `ancestors`."""
 
     digest: str
     paths: tuple[str, ...]
+    ancestors: tuple[LockedAncestor, ...] = ()
+
+    def locate(self, path: str) -> tuple[LockedAncestor | None, str]:
+        """The ancestor that has a file, and its path from there; or None and the path itself."""
+        top, _, inner = path.partition("/")
+        owner = next((each for each in self.ancestors if each.files_folder == top), None)
+        return (owner, inner or ".") if owner else (None, path)
+
+    def working_path(self, path: str) -> str | None:
+        """Where a file lies, from the profile. None if that is outside the working copy."""
+        owner, inner = self.locate(path)
+        if owner:
+            return owner.source.folder and posixpath.normpath(f"{owner.source.folder}/{inner}")
+        return None if path.startswith("@") else path
 
     @property
     def name(self) -> str:
         return "the profile's files"
 
 
-Part = LockedBundle | LockedFiles  # Content that a lock names by its digest.
+Part = LockedBundle | LockedFiles | Fetched  # Content that a lock names by its digest.
 
 
 class LockedLayer(NamedTuple):
@@ -100,20 +151,54 @@ class LockedRow(NamedTuple):
 
 
 class Assertion(NamedTuple):
-    """One line of a policy's `equals`."""
+    """One line of a policy's `equals` or `one_of`."""
 
     field: str
     value: Any
 
 
+class StatedRules(NamedTuple):
+    """The rules of one file, each as a policy of its own. `layer` is the one that they bind for.
+
+    `given` is the `--policy` file that brought them. A fetched file has a `source` and a `digest`.
+    """
+
+    layer: str
+    file: str
+    rules: tuple[JsonObject, ...]
+    given: str | None = None
+    source: Source | None = None
+    digest: str | None = None
+
+
+class LockedAcceptance(NamedTuple):
+    """One item of `accept`, as the layer `by` wrote it in `file`."""
+
+    code: str
+    reason: str
+    by: str
+    file: str
+    layer: str | None = None
+    row: str | None = None
+    until: str | None = None
+
+
 class LockedPolicy(NamedTuple):
-    """Every rule in force. `files` are the `--policy` files that some came from."""
+    """Every rule in force, by kind. `files` are the `--policy` files that some came from.
+
+    `stated` says where each rule stands, unless that is the profile's own `profile.yml`.
+    """
 
     allow: tuple[Mapping[str, list[str]], ...]
     require: tuple[str, ...]
     seal: tuple[str, ...]
     equals: tuple[Assertion, ...]
     files: tuple[str, ...]
+    seal_except: tuple[JsonObject, ...] = ()
+    one_of: tuple[Assertion, ...] = ()
+    deny: tuple[Mapping[str, list[str]], ...] = ()
+    never_accept: tuple[str, ...] = ()
+    stated: tuple[StatedRules, ...] = ()
 
 
 class LockBody(NamedTuple):
@@ -130,6 +215,8 @@ class LockBody(NamedTuple):
     removed: tuple[LockedRow, ...]
     boot_order: tuple[str, ...]
     policy: LockedPolicy
+    ancestors: tuple[LockedAncestor, ...] = ()
+    accept: tuple[LockedAcceptance, ...] = ()
     extras: JsonObject = {}
 
 
@@ -141,15 +228,42 @@ class Lock:
         self.format: int = manifest.document["format"]
         self.api, self.name, self.version = body.api, body.name, body.version
         self.bundles = {bundle.name: bundle for bundle in body.bundles}
-        self.files, self.layers, self.plugins = body.files, body.layers, body.plugins
+        self.ancestors, self.accept = body.ancestors, body.accept
+        self.files = body.files._replace(ancestors=body.ancestors)
+        self.layers, self.plugins = body.layers, body.plugins
         self.rows, self.removed, self.boot_order = body.rows, body.removed, body.boot_order
         self.policy, self.extras = body.policy, body.extras
 
     @property
     def parts(self) -> list[Part]:
         """The content that is kept with this lock, in generations and archives."""
+        return [*self.boot_parts, *self.fetched]
+
+    @property
+    def boot_parts(self) -> list[Part]:
         bundles = [bundle for bundle in self.bundles.values() if bundle.source.is_kept]
         return [*bundles, self.files] if self.files.paths else [*bundles]
+
+    @property
+    def sourced(self) -> list[LockedBundle | Fetched]:
+        return [*self.bundles.values(), *self.fetched]
+
+    @property
+    def fetched(self) -> list[Fetched]:
+        profiles = [Fetched(a.name, a.source, a.digest) for a in self.ancestors if a.digest]
+        policies = [
+            Fetched(posixpath.basename(stated.file), stated.source, stated.digest)
+            for stated in self.policy.stated
+            if stated.source and stated.digest and not stated.given
+        ]
+        return [*profiles, *policies]
+
+    @property
+    def local_folders(self) -> list[str]:
+        """Those of its bundles and ancestors that lie in the working copy, from the profile."""
+        sources = [each.source for each in self.bundles.values()]
+        sources += [each.source for each in self.ancestors]
+        return [source.folder for source in sources if source.folder]
 
     @property
     def shipped_layers(self) -> set[str]:

@@ -20,6 +20,7 @@ class SourceFile:
         self.path = path or label
         self.shown = shown or self.path
         self.secrets: list[str] = []  # Masked wherever a line is shown.
+        self.marked: list[Origin] = []  # The credentials that only a declaration revealed.
         self.credential_keys: frozenset[str] = frozenset()  # Their values are masked there too.
         self.vouched: set[str] = set()  # The texts that are tagged `!plain`.
 

@@ -85,6 +85,13 @@ class Git(Remote):
     def with_address(self, address: str) -> Self:
         return replace(self, git=address)
 
+    @property
+    def inner_folder(self) -> str:
+        return self.subdir or ""
+
+    def with_inner_folder(self, folder: str) -> Self:
+        return replace(self, subdir=folder or None)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Url(Remote):
@@ -110,6 +117,13 @@ class Url(Remote):
 
     def with_address(self, address: str) -> Self:
         return replace(self, url=address)
+
+    @property
+    def inner_folder(self) -> str:
+        return self.subdir or ""
+
+    def with_inner_folder(self, folder: str) -> Self:
+        return replace(self, subdir=folder or None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

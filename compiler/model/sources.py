@@ -70,3 +70,11 @@ class Remote(Source):
 
     @abstractmethod
     def with_address(self, address: str) -> Self: ...
+
+    @property
+    @abstractmethod
+    def inner_folder(self) -> str:
+        """The folder that is taken from what is fetched. Empty for all of it."""
+
+    @abstractmethod
+    def with_inner_folder(self, folder: str) -> Self: ...

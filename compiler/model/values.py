@@ -112,3 +112,9 @@ def follow(value: Any, path: FieldPath, origin: Origin) -> tuple[Any, Origin]:
             return MISSING, origin
         value, origin = value[step], value.at[step]
     return value, origin
+
+
+def items_of(holder: Map, key: str) -> Iterator[tuple[Any, Origin]]:
+    """The items of the list under a key, each with its origin. An absent list has none."""
+    items = holder.get(key, Seq())
+    return zip(items, items.at, strict=True)

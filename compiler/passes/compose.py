@@ -14,9 +14,10 @@ from ..reading.config_schema import declared, schema_at
 from ..reading.shapes import describe
 from ..reading.yaml12 import MAX_DEPTH
 from .defaults import seed_defaults
-from .rows import Edit, EditError, Row, RowLog
+from .rows import Edit, EditError, Row, RowLog, is_among
 
 _MAX_SUGGESTIONS = 100
+_OPERATIONS = ("use", "config", "merge", "drop", "append", "set", "bind")  # As they apply.
 
 
 class Dropped(NamedTuple):
@@ -171,7 +172,7 @@ class Composition:
             self.removed[inner.id] = self._index.pop(inner.id)
 
     def _change(self, row: Row, entry: Map) -> None:
-        ops = [op for op in ("use", "config", "merge", "append", "set", "bind") if op in entry]
+        ops = [op for op in _OPERATIONS if op in entry]
         if row.is_group and ops:
             message = f"row {row.id!r} is a group, so `{ops[0]}` does not apply to it"
             hint = "patch its rows by their own ids, or add one with `insert` and this `id`"
@@ -191,8 +192,10 @@ class Composition:
                     self._check_deletion(row, path, origin)
                 row.apply(Edit(op, origin, path, MISSING if new is None else new))
             else:
-                if op in ("append", "merge"):
-                    self._seed(row, _extended(value, (), lists=op == "append"))
+                if op in ("append", "drop", "merge"):
+                    self._seed(row, _extended(value, (), lists=op != "merge"))
+                if op == "drop":
+                    self._check_drop(row, value)
                 start = ("bind" if op == "bind" else "config",)
                 if op in ("merge", "bind"):
                     for path, at in _deletions(value, start):
@@ -217,9 +220,25 @@ class Composition:
         field = describe(format_path(path))
         message = f"row {row.id!r} has no {field} to delete"
         hint = suggest(path[-1], known, "give it a value, as `key: value`, or remove it")
-        self.diagnostics.append(
-            Diagnostic("UNKNOWN_KEY", message, origin, hint, severity="warning")
-        )
+        self._warn("UNKNOWN_KEY", message, origin, hint, row)
+
+    def _check_drop(self, row: Row, patch: Map) -> None:
+        """Warn of each item that its list does not have."""
+        for path, items in _lists(patch, ("config",)):
+            present = row.get(path)[0]
+            if present is not MISSING and not isinstance(present, Seq):
+                continue  # The edit itself says so.
+            present = present if isinstance(present, Seq) else []
+            for item, origin in zip(items, items.at, strict=True):
+                if not is_among(item, present):
+                    field = format_path(path[1:])
+                    message = f"row {row.id!r} has no {describe(item)} in `{field}` to drop"
+                    words = [each for each in present if type(each) is str]
+                    hint = suggest(item, words, "remove it, or check the key's spelling")
+                    self._warn("NO_SUCH_ITEM", message, origin, hint, row)
+
+    def _warn(self, code: str, message: str, origin: Origin, hint: str, row: Row) -> None:
+        self.diagnostics.append(Diagnostic(code, message, origin, hint, (), "warning").about(row.id))
 
     def _seed(self, row: Row, paths: Iterable[FieldPath]) -> None:
         """Put the schema's default in place first, so that an edit adds to it."""
@@ -239,6 +258,14 @@ def _deletions(patch: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Origin]
             yield (*path, key), patch.at[key]
         elif isinstance(value, Map):
             yield from _deletions(value, (*path, key))
+
+
+def _lists(patch: Map, path: FieldPath) -> Iterator[tuple[FieldPath, Seq]]:
+    for key, value in patch.items():
+        if isinstance(value, Map):
+            yield from _lists(value, (*path, key))
+        elif isinstance(value, Seq):
+            yield (*path, key), value
 
 
 def _extended(patch: Map, path: FieldPath, *, lists: bool) -> Iterator[FieldPath]:

@@ -60,7 +60,7 @@ def mark_credentials(
     keys, marked = declared_keys(plugins.values()), []
     for layer in layers:
         layer.source.credential_keys = keys
-        found: list[Origin] = []
+        found = layer.source.marked  # It grows, as another profile may share the layer.
         for entry in _entries(layer.entries):
             note(entry["id"], entry.get("name"))
             note(entry["id"], entry.get("use"))
@@ -96,7 +96,7 @@ def _literals(entry: Map) -> Iterator[tuple[FieldPath, Any, Any, Origin]]:
         else:
             yield path, holder, key, origin
 
-    for op in ("config", "merge", "append"):
+    for op in ("config", "merge", "drop", "append"):
         if op in entry and not entry.get("group"):
             yield from walk(entry, op, (), entry.at[op])
     field = entry.get("set")

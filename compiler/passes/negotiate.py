@@ -177,9 +177,8 @@ class Negotiation:
             if plugin and off and need.key in plugin.provides:
                 related.append(Related(f"{off.layer} disables the provider {row.id!r}", off))
         origin = need.features[lacking[0]] if lacking else need.row.introduced
-        self.diagnostics.append(
-            Diagnostic("UNSUPPORTED_CAPABILITY", message, origin, hint, related, severity)
-        )
+        found = Diagnostic("UNSUPPORTED_CAPABILITY", message, origin, hint, related, severity)
+        self.diagnostics.append(found.about(need.row.id))
 
     def _missing(self, key: str, waiting: Sequence[Row]) -> Iterator[Diagnostic]:
         def provides(name: str | None) -> bool:

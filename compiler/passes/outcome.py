@@ -1,11 +1,8 @@
 """What the passes come to."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
-from ..model.origins import Origin
-from ..model.stages import is_late
 from ..model.values import plain
 from .rows import Row
 
@@ -24,14 +21,9 @@ class Outcome:
     def every_row(self) -> list[Row]:
         return [*self.rows.values(), *self.removed.values()]
 
-    @cached_property
-    def last_late_edit(self) -> Origin:
-        """The home or CLI edit to blame for a change of bindings, where no better one is known."""
-        edits = [
-            edit for row in (*self.removed.values(), *self.rows.values()) for edit in row.edits
-        ]
-        late = [edit for edit in edits if is_late(edit.origin.layer)] or edits
-        return next((edit for edit in reversed(late) if edit.op == "bind"), late[-1]).origin
+    def find(self, row_id: str) -> Row | None:
+        """A row by its id, even if it was removed."""
+        return self.rows.get(row_id) or self.removed.get(row_id)
 
     def is_shadowed(self, row_id: str) -> bool:
         """Say whether several rows were given this id. All but the last are then named `ID#N`."""

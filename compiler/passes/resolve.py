@@ -1,6 +1,6 @@
 """Runs the passes in order: compose, fill defaults, negotiate, validate, enforce the policy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
@@ -9,21 +9,27 @@ from ..reading.bundle import Plugin
 from ..reading.policy import Rule
 from .compose import Composition
 from .defaults import fill_defaults
+from .lineage import layers_as_left
 from .negotiate import Negotiation
 from .order import boot_order
 from .outcome import Outcome
-from .policy import check_policy
+from .policy import Baseline, check_policy
 from .powers import Declarations, Powers
 from .rows import EditError, RowLog
-from .tool_names import check_duplicates, check_listed
+from .tool_names import check_denied_names, check_duplicates, check_listed
 from .validate import Catalogue, check_dropped, check_rows
 
 
 class Stack(NamedTuple):
-    """Layers, and the rows of a lock if they apply on top of one."""
+    """Layers, and the rows of a lock if they apply on top of one.
+
+    `lineages` names, for each ancestor's layer, all the layers that are that ancestor's.
+    """
 
     layers: Sequence[Layer]
     earlier: Sequence[RowLog] = ()
+    lineages: Mapping[str, Sequence[str]] = {}
+    is_abstract: bool = False
 
     def as_sealed(self) -> "Stack | None":
         """The stack without its home and CLI layers; None if it has none."""
@@ -59,7 +65,7 @@ def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
     order, cycles = boot_order(outcome.rows, outcome.bindings)
     found = [
         *composition.diagnostics,
-        *check_rows(outcome.rows, plugins, catalogue),
+        *check_rows(outcome.rows, plugins, catalogue, may_lack_keys=stack.is_abstract),
         *check_dropped(composition.dropped),
         *check_duplicates(powers),
         *check_listed(powers, catalogue),
@@ -69,12 +75,34 @@ def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
     if rules:
         early = stack.as_sealed()
         sealed = _bind(early, plugins, catalogue)[2] if early else outcome
-        found += check_policy(rules, powers, sealed, plugins, known.shipped)
+        inherited = _inherited_baselines(stack, known, rules, outcome)
+        found += check_policy(
+            rules, powers, sealed, plugins, known.shipped, inherited, is_abstract=stack.is_abstract
+        )
+        found += check_denied_names(rules, powers, catalogue)
 
     def in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
         return sorted(diagnostics, key=lambda d: composition.rank(d.origin))
 
     return Resolved(outcome, order, in_order(composition.diagnostics), in_order(found))
+
+
+def _inherited_baselines(
+    stack: Stack, known: Known, rules: Sequence[Rule], final: Outcome
+) -> dict[str, Baseline]:
+    """The rows as each ancestor that has rules left them."""
+
+    def baseline(lineage: Sequence[str], ruled: Iterable[str]) -> Baseline:
+        layers = layers_as_left(lineage, stack.layers, ruled)
+        outcome = _bind(Stack(layers), known.plugins, known.catalogue)[2]
+        powers = Powers(outcome, known.declarations)
+        return Baseline(powers, final, lambda layer: layer not in lineage, partial=True)
+
+    ruled: dict[str, list[str]] = {}
+    for rule in rules:
+        if rule.origin.layer in stack.lineages and rule.rows:
+            ruled.setdefault(rule.origin.layer, []).extend(rule.rows)
+    return {layer: baseline(stack.lineages[layer], rows) for layer, rows in ruled.items()}
 
 
 def _bind(

@@ -212,7 +212,10 @@ def _edited(value: Any, edit: Edit, depth: int) -> Any:
     if depth == len(edit.path):
         if edit.op in ("merge", "bind"):
             return _merged(value, edit.value)
-        return _appended(value, edit.value, edit.path) if edit.op == "append" else edit.value
+        if edit.op in ("append", "drop"):
+            _check_lists(value, edit.value, edit.path, edit.op)
+            return (_appended if edit.op == "append" else _dropped)(value, edit.value)
+        return edit.value
     step = edit.path[depth]
     if isinstance(value, Seq) and str(step).isdecimal():
         step = int(step)
@@ -250,12 +253,11 @@ def _merged(value: Any, patch: Any) -> Any:
     return target
 
 
-def _appended(value: Any, patch: Any, path: FieldPath) -> Any:
-    _check_append(value, patch, path)
+def _appended(value: Any, patch: Map) -> Any:
     target = _own(value)
     for key, items in patch.items():
         if isinstance(items, Map):
-            grown = _appended(target.get(key), items, (*path, key))
+            grown = _appended(target.get(key), items)
         else:
             grown = _own(target.get(key) or Seq())
             grown += items
@@ -264,15 +266,38 @@ def _appended(value: Any, patch: Any, path: FieldPath) -> Any:
     return target
 
 
-def _check_append(value: Any, patch: Map, path: FieldPath) -> None:
+def _dropped(value: Any, patch: Map) -> Any:
+    target = _own(value)
+    for key, items in patch.items():
+        if not (old := target.get(key)):
+            continue
+        if isinstance(items, Map):
+            target[key] = _dropped(old, items)
+            continue
+        kept = Seq()
+        for item, origin in zip(old, old.at, strict=True):
+            if not is_among(item, items):
+                kept.add(item, origin)
+        if len(kept) < len(old):
+            target.put(key, kept, patch.at[key])
+    return target
+
+
+def is_among(item: Any, items: Iterable[Any]) -> bool:
+    """By JSON's equality, in which `1` is not `true`."""
+    return any(first_difference(plain(item), plain(other)) is None for other in items)
+
+
+def _check_lists(value: Any, patch: Map, path: FieldPath, op: str) -> None:
     for key, items in patch.items():
         old = value.get(key) if isinstance(value, Map) else None
         name = format_path((*path, key))
         if not isinstance(items, Map | Seq):
-            message = f"`append` needs a list for `{name}`"
+            message = f"`{op}` needs a list for `{name}`"
             raise EditError(patch.at[key].of_value(), message, "put the item in [brackets]")
         if old is not None and type(old) is not type(items):
             message = f"`{name}` is not a {'list' if isinstance(items, Seq) else 'mapping'}"
-            raise EditError(patch.at[key], f"{message}, so nothing can be appended", "use `merge`")
+            done = "appended" if op == "append" else "dropped"
+            raise EditError(patch.at[key], f"{message}, so nothing can be {done}", "use `merge`")
         if isinstance(items, Map):
-            _check_append(old, items, (*path, key))
+            _check_lists(old, items, (*path, key), op)

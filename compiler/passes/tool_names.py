@@ -1,8 +1,11 @@
 """Checks the names of tools: those that rows register, and those that their configs list."""
 
-from collections.abc import Iterable, Iterator
+import fnmatch
+from collections.abc import Iterable, Iterator, Mapping
 
-from ..model.diagnostics import Diagnostic, Related, nearest
+from ..model.diagnostics import Diagnostic, Related, nearest, suggest
+from ..model.lock import LockedPlugin
+from ..reading.policy import Rule
 from .powers import Listed, Powers
 from .rows import Row
 from .validate import Catalogue
@@ -41,7 +44,41 @@ def check_listed(powers: Powers, catalogue: Catalogue) -> Iterator[Diagnostic]:
         if not any(map(item.touches, _fixed_names(shipped))):
             message = f"row {row.id!r}: `{item.key}` lists {item.pattern!r}, which matches no tool"
             hint = _hint(item, known, by_row)
-            yield Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, severity="warning")
+            yield Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, (), "warning").about(row.id)
+
+
+def check_denied_names(
+    rules: Iterable[Rule], powers: Powers, catalogue: Catalogue
+) -> Iterator[Diagnostic]:
+    """Warn of each name in a policy's `deny` that looks like a slip for one that exists.
+
+    Any other unknown name may be meant for a profile with other bundles.
+    """
+    by_row = {row.id: powers.tools(row.before_removal()) for row in powers.outcome.every_row}
+
+    def known(kind: str, plugins: Mapping[str, LockedPlugin]) -> set[str]:
+        if kind == "deny.plugins":
+            return set(plugins)
+        return _fixed_names(name for plugin in plugins.values() for name in plugin.tools)
+
+    for rule in rules:
+        if rule.kind not in ("deny.tools", "deny.plugins"):
+            continue
+        names = known(rule.kind, powers.declarations)
+        for pattern in rule.value:
+            if fnmatch.filter(names, pattern):
+                continue
+            names |= known(rule.kind, {name: each.locked for name, each in catalogue().items()})
+            is_slip = pattern in by_row or nearest(pattern.lower(), sorted(names))
+            if is_slip and not fnmatch.filter(names, pattern):
+                what = "tool" if rule.kind == "deny.tools" else "plugin"
+                message = f"`{rule.kind}` lists {pattern!r}, which matches no {what}"
+                hint = _hint(Listed(rule.kind, pattern, rule.origin), names, by_row)
+                if what == "plugin":
+                    row = powers.outcome.find(pattern)
+                    hint = suggest(row.plugins_ever[-1] if row and row.plugin else pattern, names)
+                code = "UNKNOWN_TOOL" if what == "tool" else "UNKNOWN_KEY"
+                yield Diagnostic(code, message, rule.origin, hint, severity="warning")
 
 
 def _fixed_names(templates: Iterable[str]) -> set[str]:

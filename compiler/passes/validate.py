@@ -18,7 +18,11 @@ Catalogue = Callable[[], Mapping[str, Plugin]]  # The plugins of every shipped b
 
 
 def check_rows(
-    rows: Mapping[str, Row], plugins: Mapping[str, Plugin], catalogue: Catalogue
+    rows: Mapping[str, Row],
+    plugins: Mapping[str, Plugin],
+    catalogue: Catalogue,
+    *,
+    may_lack_keys: bool = False,
 ) -> Iterator[Diagnostic]:
     hints: dict[str, str] = {}
     for row in rows.values():
@@ -28,7 +32,7 @@ def check_rows(
             hint = "add `name: BUNDLE/PLUGIN`; `tackroom plugins` lists them"
             yield Diagnostic("INVALID_VALUE", f"row {row.id!r} has no name", row.introduced, hint)
         elif plugin := plugins.get(row.plugin):
-            yield from _check_config(row, plugin)
+            yield from _check_config(row, plugin, may_lack_keys or bool(row.disabled_by))
             yield from _check_groups(row, plugin, rows)
         else:
             if row.plugin not in hints:
@@ -46,7 +50,7 @@ def _plugin_hint(name: str, plugins: Mapping[str, Plugin], catalogue: Catalogue)
     return suggest(full, plugins, "`tackroom plugins` lists the plugins, as BUNDLE/PLUGIN")
 
 
-def _check_config(row: Row, plugin: Plugin) -> Iterator[Diagnostic]:
+def _check_config(row: Row, plugin: Plugin, may_lack_keys: bool) -> Iterator[Diagnostic]:
     try:
         faults = find_faults(plugin.validator, row.config, row.fields.at["config"], "the config")
     except RecursionError:
@@ -54,8 +58,8 @@ def _check_config(row: Row, plugin: Plugin) -> Iterator[Diagnostic]:
         yield Diagnostic("SYNTAX", message, plugin.origin, "break the cycle of `$ref`s")
         return
     for fault in faults:
-        if fault.kind == "missing" and row.disabled_by:
-            continue  # Whoever enables the row can give the rest.
+        if fault.kind == "missing" and may_lack_keys:
+            continue  # Whoever enables the row, or extends the profile, can give the rest.
         origin, hint = fault.origin, fault.hint
         if fault.kind == "missing":
             changes = row.history(("config", *fault.path))
@@ -116,7 +120,7 @@ def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:
             "write `merge` instead of `config` to keep the other keys",
             [Related(f"{format_path(path[1:])} was set here", at) for path, _, at in keys[:10]],
             "warning",
-        )
+        ).about(row.id)
 
 
 def _effective(row: Row, path: tuple[str | int, ...]) -> str:

@@ -14,7 +14,7 @@ from ..model.lock import Lock, Snapshot
 from ..model.stages import Stage
 from ..reading.text import nearby
 from ..shipping.archive import pack
-from ..shipping.scrub import check_unused_text, without_credentials
+from ..shipping.scrub import check_fetched, check_unused_text, without_credentials
 from ..sources.files import write_atomically
 from ..sources.places import ARCHIVE_SUFFIX, is_archive
 
@@ -81,6 +81,7 @@ def _packed(snapshot: Snapshot) -> bytes:
         name: without_credentials(name, data, addresses_in)
         for name, data in snapshot.sources.items()
     }
+    check_fetched(snapshot, sources)
     return pack(snapshot._replace(sources=sources))
 
 

@@ -4,13 +4,15 @@ Every command loads this file, so what only some of them need is imported on use
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Distribution, Manifest
+from tackroom.runtime.values import JsonObject
 
 from ..dialects.choice import DIALECTS, NATIVE, dialect_of_folder, dialect_of_lock
 from ..dialects.compiled import Compiled
@@ -18,22 +20,23 @@ from ..dialects.dialect import Dialect
 from ..locking.document import lock_of
 from ..locking.history import History, State, note_seen
 from ..locking.lockfile import lock_text, read_lock
-from ..locking.replay import outcome_of, sealed_outcome_of
+from ..locking.replay import outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
 from ..model.lock import Lock, Snapshot
 from ..model.source_kinds import Wanted
 from ..passes import credentials
 from ..passes.outcome import Outcome
-from ..passes.policy import check_policy
 from ..reading.text import nearby
 from ..sources.copies import boot_copies
-from ..sources.folder import add_listed, read_folder
+from ..sources.folder import add_listed, is_abstract, read_folder
 from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
 from ..sources.options import Listener, Options, Purpose
 from ..sources.places import BATCH, DISTROS, LOCK, is_archive
+from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
-from .drift import Drift, DriftError, find_drift
+from ..sources.site import Site
+from .drift import Drift, DriftError, find_drift, refuse_downgrade
 from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
 from .inspector import Inspector
 from .kept import Kept, open_archive
@@ -125,6 +128,11 @@ class Project:
         return not self._archive and not dialect_of_folder(self.place)
 
     @property
+    def is_abstract(self) -> bool:
+        """Whether it is only for others to extend. One that cannot be read is not."""
+        return not self._archive and is_abstract(self.place)
+
+    @property
     def anchor(self) -> str:
         """The file that stands for it, in a report whose every line needs a place."""
         markers = (self.place / name for dialect in DIALECTS for name in dialect.markers)
@@ -171,9 +179,9 @@ class Project:
         """Fetch and read a bundle as if the profile listed it last, or raise its faults."""
         options = self.options._replace(use_home=False)
         inputs = read_folder(self.folder(), options, Purpose.BUNDLES_ONLY, self._kept)
-        inputs.diagnostics.clear()
-        if not add_listed(inputs, self.root, wanted, None, self._kept):
-            raise DiagnosticError(*inputs.diagnostics)
+        earlier = len(inputs.diagnostics)
+        if not add_listed(inputs, Site.local(self.root, self.root), wanted, None):
+            raise DiagnosticError(*inputs.diagnostics[earlier:] or inputs.diagnostics)
 
     def settle(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Raise `CompileError` if these end the work. If not, tell the listener of them."""
@@ -196,16 +204,16 @@ class Project:
         return Dump(compiled.outcome, compiled.rows_json)
 
     def audit(self) -> "Audit":
-        from .sides import audit_of
+        from .sides import audit_of, violations
 
         if lock := self._uncompilable_lock():
-            outcome = outcome_of(lock)
-            return audit_of(lock, outcome, self._violations(lock, outcome))
+            outcome, outside = outcome_of(lock), self._outside_rules()
+            return audit_of(lock, outcome, violations(lock, outcome, outside), outside)
         compiled = self.attempt(Purpose.AUDIT)
         obstacles = [found for found in compiled.diagnostics if found.code not in _FINDINGS]
         if fails(obstacles) or not compiled.inputs.complete:
             raise CompileError(compiled.diagnostics)
-        return audit_of(compiled.draft, compiled.outcome, compiled.diagnostics)
+        return audit_of(compiled.draft, compiled.outcome, compiled.diagnostics, compiled.inputs)
 
     def diff(self, old: str, new: str | None = None) -> "list[Difference]":
         """Each side is a target or another profile. `new` is by default this one's sources."""
@@ -227,10 +235,13 @@ class Project:
         """
         path = self.folder() / LOCK
         compiled = self._fit_to_keep(self.attempt(Purpose.LOCK))
+        known = [part.name for part in compiled.lock.sourced]
         for name in self.options.upgrade:
-            if name != "*" and name not in compiled.inputs.bundles and not among_others:
-                hint = suggest(name, compiled.inputs.bundles)
-                raise TackroomError("UNKNOWN_BUNDLE", f"the profile has no bundle {name!r}", hint)
+            if name != "*" and name not in known and not among_others:
+                message = f"the profile has no bundle, and no fetched ancestor or policy, {name!r}"
+                raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, known))
+        if not self.options.downgrade:
+            refuse_downgrade(path, self._kept.salvage.tackroom_versions())
         return find_drift(compiled, path, self._kept.finder)
 
     def lock(self) -> Drift:
@@ -303,21 +314,22 @@ class Project:
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
             compiled = self.compile()
-            distribution = compiled.distribution.with_profile_paths([self.place])
+            distribution = compiled.distribution.situated([self.place], compiled.outside_policy)
             return Bootable(distribution, Inspector(compiled.lock, compiled.outcome))
-        if self.options.has_layers:
-            message = "a lock boots as it is, with no --patch, --set or --policy"
+        if self.options.patches or self.options.sets:
+            message = "a lock boots as it is, with no --patch or --set"
             raise TackroomError("USAGE", message, "leave those out, or lock with them first")
         lock = self.read_lock()
         dialect_of_lock(lock).require_runnable("run")
         archive = self._archive
         found = archive.contents if archive else self._kept.finder.require(lock, self.options)
+        outside_policy = self._check_before_boot(lock, found)
         contents = boot_copies(found, self.options.home)
         if not archive:
             note_seen(self._lock_path, self.options.home)
         folder = self.place if self.place.is_dir() else None
         paths = [self.place, *profile_paths(folder, lock, contents)]
-        distribution = Distribution(lock.manifest, contents).with_profile_paths(paths)
+        distribution = Distribution(lock.manifest, contents).situated(paths, outside_policy)
         return Bootable(distribution, Inspector(lock))
 
     # The rest serves the methods above.
@@ -361,17 +373,23 @@ class Project:
         check_fit_to_keep({part.name: compiled.contents[part.digest] for part in kept})
         return compiled
 
-    def _violations(self, lock: Lock, outcome: Outcome) -> list[Diagnostic]:
-        """Hold a lock without sources to the `--policy` files."""
+    def _outside_rules(self) -> Inputs:
         inputs = Inputs(None, self.options)
-        inputs.add_policy_files()
+        add_outside_policies(inputs)
         if inputs.diagnostics:
             raise DiagnosticError(*inputs.diagnostics)
-        for bundle in lock.bundles.values():
-            inputs.admits(bundle.source.address, None)
-        powers, sealed = dialect_of_lock(lock).powers(lock, outcome), sealed_outcome_of(lock)
-        breaches = check_policy(inputs.rules, powers, sealed, shipped=lock.shipped_layers)
-        return [*inputs.diagnostics, *breaches]
+        return inputs
+
+    def _check_before_boot(self, lock: Lock, contents: Mapping[str, Content]) -> JsonObject:
+        """Hold a lock to the machine's policy and to `--policy` files, and give their rules."""
+        if not self.options.policies and not has_machine_policy():
+            return {}
+        options = self.options._replace(policies=(), enforced=self.options.policies)
+        snapshot = self._archive or Snapshot(lock, b"", {}, contents)
+        compiled = dialect_of_lock(lock).compile_archive(snapshot, options, Purpose.RUN)
+        if errors := [found for found in compiled.diagnostics if found.severity == "error"]:
+            raise CompileError(errors)
+        return compiled.outside_policy
 
     def _side(self, name: str) -> "Side":
         from .sides import compiled_side, side_of

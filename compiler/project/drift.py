@@ -1,7 +1,8 @@
 """How a profile's lock differs from what its sources compile to now, and why."""
 
+import contextlib
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ from ..passes.rows import changing_layers
 from ..reading.text import nearby
 from ..reports.text import count, spell
 from ..sources.places import LOCK
+from ..version import VERSION
 
 if TYPE_CHECKING:
     from ..reports.diff import Difference
@@ -108,6 +110,18 @@ def _at(lock: Path) -> Origin:
     return Origin(SourceFile("lock", LOCK, path=nearby(lock)))
 
 
+def refuse_downgrade(path: Path, versions: Iterable[str]) -> None:
+    """`versions` are those of tackroom that the lock at `path` names."""
+    for version in sorted(set(versions) - {VERSION}):
+        from packaging.version import InvalidVersion, Version
+
+        with contextlib.suppress(InvalidVersion):
+            if Version(version) > Version(VERSION):
+                message = f"{nearby(path)} was made by tackroom {version}, and this is {VERSION}"
+                hint = f"install tackroom {version}; or go back with `tackroom lock --downgrade`"
+                raise TackroomError("UNSUPPORTED_VERSION", message, hint)
+
+
 def _outside_causes(before: Lock, after: Lock) -> Iterator[str]:
     """Reasons for drift that lie outside the repository."""
     if before.layers_at(Stage.HOME) != after.layers_at(Stage.HOME):
@@ -118,7 +132,7 @@ def _outside_causes(before: Lock, after: Lock) -> Iterator[str]:
     if before.layers_at(Stage.CLI) != after.layers_at(Stage.CLI):
         flags = " ".join(map(_flag, before.layers_at(Stage.CLI)))
         yield f"the lock was made with {flags or 'no --patch or --set'}: use the same flags"
-    if before.policy.files != after.policy.files:
+    if after.policy.files != before.policy.files:
         flags = " ".join(f"--policy {shlex.quote(name)}" for name in before.policy.files)
         yield f"the lock was made with {flags or 'no --policy'}: use the same flags"
 

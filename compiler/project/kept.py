@@ -12,10 +12,11 @@ from ..dialects.choice import SOURCE_NAMES
 from ..dialects.compiled import Surroundings
 from ..locking.finder import Copy, Finder
 from ..locking.history import History
-from ..locking.lockfile import salvage_bundles
-from ..model.lock import LockedBundle, Snapshot
+from ..locking.salvage import Salvage
+from ..model.lock import Fetched, LockedPolicy, Snapshot
 from ..sources.files import remove_drafts
 from ..sources.places import ARCHIVE_SUFFIX, LOCK
+from ..sources.previous import PreviousLock
 
 
 def open_archive(path: Path) -> Snapshot:
@@ -24,8 +25,8 @@ def open_archive(path: Path) -> Snapshot:
     return read_archive(path, SOURCE_NAMES)
 
 
-class Kept:
-    """It is the `PreviousLock` of a compile. Each pin is read once, when one is first needed."""
+class Kept(PreviousLock):
+    """Each pin is read once, when one is first needed."""
 
     def __init__(self, root: Path, home: Path) -> None:
         self.root = root
@@ -63,14 +64,22 @@ class Kept:
                 sound[name] = open_archive(self.pin_path(name))
         return sound
 
-    def bundles(self) -> Iterable[LockedBundle]:
+    @cached_property
+    def salvage(self) -> Salvage:
         path = self.root / LOCK
-        return salvage_bundles(path.read_bytes()) if path.is_file() else ()
+        return Salvage(path.read_bytes() if path.is_file() else b"")
 
-    def pinned_copy(self, bundle: LockedBundle) -> Content | None:
+    def pinned(self) -> Iterable[Fetched]:
+        return self.salvage.pinned()
+
+    def given_policy(self) -> LockedPolicy | None:
+        return self.salvage.given_policy()
+
+    def pinned_copy(self, part: Fetched) -> Content | None:
         for snapshot in self.pins.values():
-            if bundle in snapshot.lock.bundles.values():
-                return snapshot.contents[bundle.digest]
+            for known in snapshot.lock.sourced:
+                if (known.source, known.digest) == (part.source, part.digest):
+                    return snapshot.contents[part.digest]
         return None
 
     def _in_pins(self, digest: str) -> Copy | None:

@@ -11,6 +11,7 @@ from ..locking.lockfile import parse_lock
 from ..model.lock import LockedFiles, Part, Snapshot
 from ..reading.text import nearby
 from ..sources.git import git, read_tree, resolve
+from ..sources.inherited import working_paths
 from ..sources.places import LOCK
 from ..sources.unpack import as_content
 
@@ -22,7 +23,8 @@ def snapshot_at(root: Path, rev: str) -> Snapshot:
         hint = "choose a revision in which the lock is committed"
         raise TackroomError("UNKNOWN_TARGET", f"{rev} has no {nearby(root / LOCK)}", hint)
     lock = parse_lock(lock_bytes, f"{LOCK} at {rev}")
-    files = {name: revision.file(name) for name in dialect_of_lock(lock).source_names}
+    paths = {name: name for name in dialect_of_lock(lock).source_names} | working_paths(lock)
+    files = {name: revision.file(path) for name, path in paths.items()}
     sources = {name: data for name, data in files.items() if data is not None}
     contents = {}
     for part in lock.parts:
@@ -69,11 +71,13 @@ class _Revision:
             return self._folder(part.source.folder) if part.source.folder else {}
         files = {}
         for path in part.paths:
-            if (data := self.file(path)) is not None:
+            if not (working := part.working_path(path)):
+                continue
+            if (data := self.file(working)) is not None:
                 files[path] = data
             else:
                 prefix = "" if path == "." else f"{path}/"
-                files |= {prefix + name: data for name, data in self._folder(path).items()}
+                files |= {prefix + name: data for name, data in self._folder(working).items()}
         return files
 
     def _folder(self, name: str) -> dict[str, bytes]:

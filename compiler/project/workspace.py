@@ -196,7 +196,7 @@ class Workspace:
 
         def drift_one(project: Project, result: Result[Locked]) -> Locked:
             drift = project.drift(among_others=True)
-            bundles.update(drift.compiled.inputs.bundles)
+            bundles.update(part.name for part in drift.compiled.lock.sourced)
             result.name = drift.compiled.lock.name
             result.changes += drift.differences
             then(drift, result)

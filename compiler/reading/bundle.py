@@ -14,7 +14,7 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import LockedPlugin
 from ..model.origins import Origin, SourceFile
 from ..model.sources import Source
-from ..model.values import Map, Seq, follow, plain
+from ..model.values import Map, Seq, follow, items_of, plain
 from .config_schema import closed, declared, flatten, resolve, schema_at
 from .shapes import read_checked
 
@@ -142,8 +142,7 @@ def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
     """A declaration about a key that the config lacks would guard nothing."""
     named: list[tuple[str, str, Origin]] = []
     for kind in ("widens", "narrows", "tool_names", "credentials", "tools", "leaves_open"):
-        items = plugin.declared.get(kind, Seq())
-        for item, origin in zip(items, items.at, strict=True):
+        for item, origin in items_of(plugin.declared, kind):
             if isinstance(item, Map):
                 keys = list(item.values())
             elif kind in ("tools", "leaves_open"):

@@ -1,40 +1,91 @@
 """Policies, from `profile.yml` or files of their own. They add up, and none loosens another."""
 
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tackroom.runtime.values import FieldPath, canonical, format_path, parse_path
+from tackroom.runtime.values import FieldPath, JsonObject, canonical, format_path, parse_path
 
-from ..model.diagnostics import Diagnostic, DiagnosticError
-from ..model.lock import Assertion, LockedPolicy
+from ..model.codes import ACCEPTABLE
+from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.origins import Origin, SourceFile
-from ..model.values import Map, located, plain
+from ..model.source_kinds import Local
+from ..model.sources import Remote
+from ..model.values import Map, items_of, plain
 from .shapes import check_shape
+from .sources import check_listed, listed_source
 from .yaml12 import Reader
+
+_ROW_IF_ANY = re.compile(r"""([^."\[?]+|"[^"]*")\?""")
 
 
 class Rule(NamedTuple):
-    """One line of a policy. `allow` rules have patterns as their `value`, and no row."""
+    """One line of a policy. It belongs to the layer of its `origin`.
+
+    `allow` and `deny` rules have patterns as their `value`, and no row. `spared` are the rows that
+    a `deny` leaves alone, or the fields that a `seal` does. An `optional` rule holds only where its
+    row exists.
+    """
 
     kind: str
     origin: Origin
     row: str = ""
     path: FieldPath = ()
     value: Any = None
+    spared: tuple[str, ...] = ()
+    optional: bool = False
 
     @property
     def field(self) -> str:
         return format_path((self.row, *self.path))
 
     @property
-    def meaning(self) -> tuple[str, str, bytes]:
+    def rows(self) -> tuple[str, ...]:
+        """The rows that it names."""
+        return (self.row,) if self.row else self.spared
+
+    @property
+    def spared_paths(self) -> list[FieldPath]:
+        """The fields that a `seal` leaves alone."""
+        return [parse_path(field) for field in self.spared]
+
+    @property
+    def meaning(self) -> bytes:
         """Equal for two rules that say the same, wherever they stand."""
-        return self.kind, self.field, canonical(plain(self.value))
+        return canonical(self.to_policy())
+
+    def to_policy(self) -> JsonObject:
+        """A policy that holds only this rule."""
+        kind, _, subject = self.kind.partition(".")
+        value, spared = plain(self.value), {"except": sorted(self.spared)} if self.spared else {}
+        if subject:
+            return {kind: {subject: value, **spared}}
+        if kind == "never_accept":
+            return {kind: [value]}
+        row = self.row if kind == "require" else format_path((self.row,))
+        target = row + ("?" if self.optional else "") + self.field[len(format_path((self.row,))) :]
+        if kind in ("equals", "one_of"):
+            return {kind: {target: value}}
+        return {kind: [{"row": target, **spared} if spared else target]}
 
 
-def read_policy_file(source: SourceFile) -> list[Rule]:
+class Include(NamedTuple):
+    """One item of `include`: the file `name` in a `folder`, which may be a fetched one."""
+
+    folder: Local | Remote
+    name: str
+    origin: Origin
+
+
+class Policy(NamedTuple):
+    rules: list[Rule]
+    includes: list[Include]
+
+
+def read_policy_file(source: SourceFile) -> Policy:
     """Read a policy, which may stand alone or under the key `policy`."""
-    reader = Reader(source)
+    reader = Reader(source, check_keys=True)
     document = reader.read()
     if reader.diagnostics:
         raise DiagnosticError(*reader.diagnostics)
@@ -43,49 +94,87 @@ def read_policy_file(source: SourceFile) -> list[Rule]:
     return read_policy(document, Origin(source, 1, 1))
 
 
-def read_policy(document: Any, origin: Origin) -> list[Rule]:
+def read_policy(document: Any, origin: Origin) -> Policy:
     """Raises `DiagnosticError`: one bad line must not leave the rest unenforced in silence."""
     if faults := check_shape(document, "policy", origin):
         raise DiagnosticError(*faults)
-    allow, equals = document.get("allow", Map()), document.get("equals", Map())
-    rules = [Rule(f"allow.{key}", allow.at[key], value=list(allow[key])) for key in allow]
-    fields = [("equals", key, equals.at[key], equals[key]) for key in equals]
-    for kind in ("require", "seal"):
-        if listed := document.get(kind):
-            fields += [(kind, text, at, None) for text, at in zip(listed, listed.at, strict=True)]
-    for kind, text, at, value in fields:
-        try:
-            row, *path = (text,) if kind == "require" else parse_path(text)
-        except ValueError as error:
-            faults.append(Diagnostic("INVALID_VALUE", str(error), at, "write ROW.config.key"))
+    policy = Policy([], [])
+    for found in (*_pattern_rules(document), *_row_rules(document), *_includes(document)):
+        if isinstance(found, Rule):
+            policy.rules.append(found)
+        elif isinstance(found, Include):
+            policy.includes.append(found)
         else:
-            rules.append(Rule(kind, at, str(row), tuple(path), value))
+            faults.append(found)
     if faults:
         raise DiagnosticError(*faults)
-    return rules
+    return policy
 
 
-def lock_policy(rules: Iterable[Rule], files: Iterable[str]) -> LockedPolicy:
-    """Each rule once, in an order that does not depend on where it was written."""
-    distinct = {rule.meaning: rule for rule in rules}.values()
-    allowed = [
-        {rule.kind.removeprefix("allow."): plain(rule.value)}
-        for rule in distinct
-        if rule.kind.startswith("allow.")
-    ]
-    asserted = [Assertion(r.field, plain(r.value)) for r in distinct if r.kind == "equals"]
-    return LockedPolicy(
-        allow=tuple(sorted(allowed, key=canonical)),
-        require=tuple(sorted(rule.row for rule in distinct if rule.kind == "require")),
-        seal=tuple(sorted(rule.field for rule in distinct if rule.kind == "seal")),
-        equals=tuple(sorted(asserted, key=lambda assertion: canonical(assertion._asdict()))),
-        files=tuple(sorted(files)),
-    )
+def _pattern_rules(document: Map) -> Iterator[Rule | Diagnostic]:
+    for kind in ("allow", "deny"):
+        lists = document.get(kind, Map())
+        spared = tuple(lists.get("except", ()))
+        for key in lists:
+            if key != "except":
+                yield Rule(f"{kind}.{key}", lists.at[key], value=list(lists[key]), spared=spared)
+        if lists.keys() == {"except"}:
+            hint = "add `tools`, `plugins` or `access`: `except` spares nothing from other policies"
+            yield Diagnostic("INVALID_VALUE", "`deny` denies nothing", lists.at["except"], hint)
+    for code, at in items_of(document, "never_accept"):
+        if code in ACCEPTABLE:
+            yield Rule("never_accept", at, value=code)
+        else:
+            message = f"no finding that can be accepted has the code {code!r}"
+            yield Diagnostic("INVALID_VALUE", message, at, suggest(code.upper(), ACCEPTABLE))
 
 
-def rules_of(policy: LockedPolicy, origin: Origin) -> list[Rule]:
-    """Undo `lock_policy`."""
-    documents: list[Any] = [{"require": list(policy.require), "seal": list(policy.seal)}]
-    documents += [{"allow": allow} for allow in policy.allow]
-    documents += [{"equals": {field: value}} for field, value in policy.equals]
-    return [rule for part in documents for rule in read_policy(located(part, origin), origin)]
+def _row_rules(document: Map) -> Iterator[Rule | Diagnostic]:
+    for kind in ("equals", "one_of"):
+        fields = document.get(kind, Map())
+        for text, value in fields.items():
+            yield _about_row(Rule(kind, fields.at[text], value=value), text)
+    for text, at in items_of(document, "require"):
+        yield Rule("require", at, text.removesuffix("?"), optional=text.endswith("?"))
+    for item, at in items_of(document, "seal"):
+        if isinstance(item, str):
+            yield _about_row(Rule("seal", at), item)
+        else:
+            yield _about_row(Rule("seal", at, spared=tuple(item.get("except", ()))), item["row"])
+
+
+def _about_row(rule: Rule, text: str) -> Rule | Diagnostic:
+    if optional := _ROW_IF_ANY.match(text):
+        text = optional[1] + text[optional.end() :]
+    try:
+        row, *path = parse_path(text)
+        spared = tuple(format_path(parse_path(field)) for field in rule.spared)
+    except ValueError as error:
+        return Diagnostic("INVALID_VALUE", str(error), rule.origin, "write ROW.config.key")
+    return rule._replace(row=str(row), path=tuple(path), spared=spared, optional=bool(optional))
+
+
+def _includes(document: Map) -> Iterator[Include | Diagnostic]:
+    for item, at in items_of(document, "include"):
+        if isinstance(item, str) and "://" in item:
+            hint = "write it as a mapping, such as `{git: URL, rev: v1, path: org.yml}`"
+            yield Diagnostic("INVALID_VALUE", "an address is no file's path", at, hint)
+        elif isinstance(item, str) or item.keys() == {"path"}:
+            path = item if isinstance(item, str) else item["path"]
+            folder, name = posixpath.split(path.replace("\\", "/"))
+            yield Include(Local(folder or "."), name, at)
+        else:
+            yield from _fetched_include(item, at)
+
+
+def _fetched_include(item: Map, origin: Origin) -> Iterator[Include | Diagnostic]:
+    where = Map()
+    for key in item:
+        if key != "path":
+            where.put(key, item[key], item.at[key])
+    if faults := list(check_listed(where, origin)):
+        yield from faults
+    elif isinstance(source := listed_source(where), Remote):
+        path = posixpath.normpath(f"/{source.inner_folder}/{item.get('path', 'policy.yml')}")
+        folder, name = posixpath.split(path.lstrip("/"))
+        yield Include(source.with_inner_folder(folder), name, origin)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
@@ -27,14 +28,21 @@ def locked_source(fields: Mapping[str, str]) -> Source:
     return Foreign(tool, detail)
 
 
+class Listed(NamedTuple):
+    """One item of `bundles` or `extends`."""
+
+    wanted: Wanted
+    origin: Origin
+
+
 def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
-    """Report what the profile's schema cannot: keys that do not go together."""
+    """Report what a schema cannot say of a source: keys that do not go together."""
     if isinstance(item, str):
         return
     kinds = [key for key in item if key in _LISTED]
     if len(kinds) != 1:
         *others, last = (f"`{key}`" for key in _LISTED)
-        message = f"a bundle's source is exactly one of {', '.join(others)} and {last}"
+        message = f"a source is exactly one of {', '.join(others)} and {last}"
         yield Diagnostic("INVALID_VALUE", message, origin, "give each its own `- ` item")
         return
     [kind] = kinds
@@ -55,6 +63,11 @@ def listed_source(item: str | Map) -> Wanted:
 def identity_of(source: Remote) -> Remote:
     """A source without its pin, and without any credential."""
     return source.with_pin(None).with_address(public_url(source.address))
+
+
+def as_locked(source: Source) -> Source:
+    """A source without any credential."""
+    return source.with_address(public_url(source.address)) if isinstance(source, Remote) else source
 
 
 def could_lock_as(wanted: Wanted, name: str, source: Source) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tackroom.runtime.values import JsonObject, short
 
-from ..locking.document import bundle_json, policy_json
+from ..locking.document import bundle_json, policy_json, record_json
 from ..model.diagnostics import Diagnostic
 from ..model.lock import Lock, LockedBundle
 from ..model.origins import Origin
 from ..passes.powers import Powers
 from ..passes.rows import Row, changing_layers
+from ..reading.locked_rules import rules_of
 from .problems import render, summary
 from .text import count, markdown, markdown_table, paint, paint_layer, spell, table, whence
 
@@ -30,8 +31,10 @@ class Audit:
             "name": lock.name,
             "version": lock.version,
             "digest": lock.digest,
+            "ancestors": [record_json(ancestor) for ancestor in lock.ancestors],
             "bundles": [bundle_json(bundle) for bundle in lock.bundles.values()],
             "policy": policy_json(lock.policy),
+            "accept": [record_json(acceptance) for acceptance in lock.accept],
             "layers": [{"name": layer.name, "file": layer.file} for layer in lock.layers],
             "plugins": [self.row_json(row) for row in self.rows],
             "findings": [found.to_json() for found in self.findings],
@@ -66,13 +69,15 @@ class Audit:
             for row in self.rows
         ]
         yield from (paint(self.title, "name"), "")
+        if ancestors := self._ancestors():
+            yield from (*table(map(_painted, ancestors), ("ANCESTOR", "VERSION", "SOURCE")), "")
         yield from table(map(_painted, self._bundles()), ("BUNDLE", "VERSION", "SOURCE", "DIGEST"))
         yield ""
         yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
         if needed := self._dependencies():
             yield from ("", *table(map(_painted, needed), ("PYTHON DEPENDENCY", "NEEDED BY")))
         if rules := self._rules():
-            yield from ("", *table(map(_painted, rules), ("POLICY", "")))
+            yield from ("", *table(map(_painted, rules), ("POLICY", "", "STATED IN")))
         for found in self.findings:
             yield from ("", *render(found))
         total = f"{count(len(self.rows), 'row')}; {summary(self.findings) or 'no findings'}"
@@ -92,6 +97,8 @@ class Audit:
         ]
         yield f"## Audit of {markdown(self.title)}"
         yield from _section("Findings", ("Severity", "Code", "Finding", "Place"), findings)
+        if ancestors := self._ancestors():
+            yield from _section("Ancestors", ("Profile", "Version", "Source"), ancestors)
         yield from _section("Bundles", ("Bundle", "Version", "Source", "Digest"), self._bundles())
         yield from _section(
             "Plugins", ("Row", "Plugin", "Introduced by", "Changed by", "Access"), rows
@@ -99,7 +106,7 @@ class Audit:
         if needed := self._dependencies():
             yield from _section("Python dependencies", ("Requirement", "Needed by"), needed)
         if rules := self._rules():
-            yield from _section("Policy", ("Rule", "Of"), rules)
+            yield from _section("Policy", ("Rule", "Of", "Stated in"), rules)
 
     def _bundle_of(self, row: Row) -> LockedBundle | None:
         """The bundle that has a row's code or, failing that, the one that inserted the row."""
@@ -128,9 +135,15 @@ class Audit:
             for bundle in self.lock.bundles.values()
         ]
 
+    def _ancestors(self) -> list[Sequence[str]]:
+        return [(each.name, each.version, each.source.describe()) for each in self.lock.ancestors]
+
     def _rules(self) -> list[Sequence[str]]:
-        policy = policy_json(self.lock.policy)
-        return [(kind, spell(rule)) for kind, rules in policy.items() for rule in rules]
+        return [
+            (kind, spell(said[0] if isinstance(said, list) else said), rule.origin.source.label)
+            for rule in rules_of(self.lock.policy)
+            for kind, said in rule.to_policy().items()
+        ]
 
 
 def _section(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

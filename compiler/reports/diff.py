@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import FieldPath, JsonObject, first_difference, format_path, short
 
-from ..locking.document import bundle_json, policy_json
-from ..model.lock import Lock, LockedBundle, Part, Provenance
+from ..locking.document import bundle_json, record_json
+from ..model.lock import Lock, LockedAncestor, LockedBundle, Part, Provenance
 from ..model.origins import Origin, SourceFile
 from ..model.values import EXPRESSION, MISSING, find_references, kind_of, plain
 from ..passes.outcome import Outcome
 from ..passes.powers import Powers
 from ..passes.rows import Change, Row
 from .contrast import contrast
-from .text import spell
+from .diff_rules import compare_rules
+from .difference import Difference as Difference
 
 
 class Side(NamedTuple):
@@ -46,28 +47,12 @@ class Side(NamedTuple):
         }
 
 
-class Difference(NamedTuple):
-    """One change. `subject` is a row's id, a field such as `model.config.model`, or a bundle."""
-
-    kind: str
-    subject: str
-    summary: str
-    before: Any = None
-    after: Any = None
-    origin: Origin | None = None
-    security: bool = False
-
-    def to_json(self) -> JsonObject:
-        fields = self._asdict()
-        origin = fields.pop("origin")
-        return fields | (origin.to_json() if origin else dict.fromkeys(("layer", "file", "line")))
-
-
 def compare(old: Side, new: Side) -> list[Difference]:
     """Every change, those that bear on security first. Empty exactly if the digests are equal."""
     if old.lock.digest == new.lock.digest:
         return []
-    found = [*_policy(old, new), *_rows(old, new), *_bundles(old, new), *_outline(old, new)]
+    found = [*compare_rules(old.lock, new.lock), *_rows(old, new), *_bundles(old, new)]
+    found += [*_ancestors(old.lock, new.lock), *_outline(old, new)]
     if not found:
         found = list(_origins(old.lock, new.lock))
     return sorted(found, key=lambda difference: not difference.security)
@@ -238,7 +223,9 @@ def _bundle(
         yield _content("code", subject, old, was, new, now)._replace(origin=origin, security=True)
 
 
-def _source(subject: str, was: LockedBundle, now: LockedBundle) -> Difference:
+def _source(
+    subject: str, was: LockedBundle | LockedAncestor, now: LockedBundle | LockedAncestor
+) -> Difference:
     old, new = was.source.to_json(), now.source.to_json()
     summary = f"{was.source.describe()} -> {now.source.describe()}"
     is_same_place = was.source.describe() == now.source.describe()
@@ -261,16 +248,21 @@ def _content(kind: str, subject: str, old: Side, was: Part, new: Side, now: Part
     return Difference(kind, subject, summary, was.digest, now.digest)
 
 
-def _policy(old: Side, new: Side) -> Iterator[Difference]:
-    before, after = policy_json(old.lock.policy), policy_json(new.lock.policy)
-    for kind in after:
-        subject = f"policy {kind}"
-        for rule in before[kind]:
-            if rule not in after[kind]:
-                yield Difference("removed", subject, spell(rule), before=rule, security=True)
-        for rule in after[kind]:
-            if rule not in before[kind]:
-                yield Difference("added", subject, spell(rule), after=rule, security=True)
+def _ancestors(old: Lock, new: Lock) -> Iterator[Difference]:
+    """What an ancestor does shows in the rows and rules, so its own changes are not of security."""
+    before, after = ({each.name: each for each in lock.ancestors} for lock in (old, new))
+    for name, ancestor in {**before, **after}.items():
+        subject, fields = f"ancestor {name}", record_json(ancestor)
+        summary = f"{ancestor.version} from {ancestor.source.describe()}"
+        if name not in before:
+            yield Difference("added", subject, summary, after=fields)
+        elif name not in after:
+            yield Difference("removed", subject, summary, before=fields)
+        else:
+            if before[name].version != ancestor.version:
+                yield _changed("version", subject, before[name].version, ancestor.version)
+            if before[name].source != ancestor.source:
+                yield _source(subject, before[name], ancestor)
 
 
 def _outline(old: Side, new: Side) -> Iterator[Difference]:

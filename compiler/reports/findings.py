@@ -1,60 +1,31 @@
 """What an auditor should look at, in any dialect. Each check works on a lock alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from tackroom.runtime.credentials import names_credential
-from tackroom.runtime.values import FieldPath, format_path, parse_path
+from tackroom.runtime.values import FieldPath, format_path
 
 from ..model.diagnostics import Diagnostic, Related
-from ..model.lock import Lock
 from ..model.origins import Origin
-from ..model.stages import Stage
-from ..model.values import MISSING, Map, Seq, find_references, is_changeable_at_boot
-from ..passes.outcome import Outcome
+from ..model.stages import Stage, is_ancestor
+from ..model.values import MISSING, Seq, find_references, is_changeable_at_boot
 from ..passes.powers import Powers
 from ..passes.rows import Edit, Row, leaves
 from .text import spell
 from .why import touched
 
-_ACCEPTABLE = ("LOOSENED_GUARD", "UNCOVERED_TOOL")
 
-
-def finding(code: str, message: str, origin: Origin, hint: str, *related: Related) -> Diagnostic:
-    return Diagnostic(code, message, origin, hint, related, "warning")
+def finding(
+    code: str, row: Row, message: str, origin: Origin, hint: str, *related: Related
+) -> Diagnostic:
+    return Diagnostic(code, message, origin, hint, related, "warning").about(row.id)
 
 
 def loosened(row: Row, origin: Origin, what: str) -> Diagnostic:
     message = f"{row.id!r} guards the agent, and {origin.layer} {what}"
     hint = "undo it, or accept the value by asserting it with `equals` in the policy"
-    return finding("LOOSENED_GUARD", message, origin, hint)
-
-
-def with_accepted(found: Iterable[Diagnostic], lock: Lock, outcome: Outcome) -> list[Diagnostic]:
-    """Make a note of each finding about a value that the policy's `equals` asserts."""
-    asserted: set[int] = set()  # By identity: in a lock alone, all origins in a file are equal.
-    for assertion in lock.policy.equals:
-        name, *path = parse_path(assertion.field)
-        if row := outcome.rows.get(str(name)):
-            asserted.update(map(id, _origins(*row.get(tuple(path)))))
-            asserted.update(id(change.origin) for change in row.history(tuple(path)))
-
-    def is_accepted(diagnostic: Diagnostic) -> bool:
-        places = [diagnostic.origin, *(related.origin for related in diagnostic.related)]
-        return diagnostic.code in _ACCEPTABLE and not asserted.isdisjoint(map(id, places))
-
-    return [d._replace(severity="note") if is_accepted(d) else d for d in found]
-
-
-def _origins(value: Any, origin: Origin) -> Iterator[Origin]:
-    """The place of a value, and of everything in it."""
-    yield origin
-    if isinstance(value, Map):
-        for key, item in value.items():
-            yield from _origins(item, value.at[key])
-    elif isinstance(value, Seq):
-        for item, at in zip(value, value.at, strict=True):
-            yield from _origins(item, at)
+    return finding("LOOSENED_GUARD", row, message, origin, hint)
 
 
 def describe_edit(edit: Edit) -> str:
@@ -63,7 +34,7 @@ def describe_edit(edit: Edit) -> str:
 
 def foreign_edits(row: Row) -> Iterator[Diagnostic]:
     """Report each edit that a bundle makes to a row, or a group, of another layer."""
-    hint = "check that you expect this of the bundle; the profile's patch can undo it"
+    hint = "undo it in the profile's patch; or, if you expect it of the bundle, `accept` it"
     inserted = row.edits[0].origin
     for edit in row.edits:
         if edit.op == "insert":
@@ -78,7 +49,7 @@ def foreign_edits(row: Row) -> Iterator[Diagnostic]:
         if edit.origin.stage is Stage.BUNDLE and edit.origin.layer != owner.layer:
             message = f"{edit.origin.layer} {what}, which {owner.layer} introduced"
             related = Related("introduced here", owner)
-            yield finding("BUNDLE_EDITS_ROW", message, edit.origin, hint, related)
+            yield finding("BUNDLE_EDITS_ROW", row, message, edit.origin, hint, related)
 
 
 def left_to_environment(row: Row, powers: Powers) -> Iterator[Diagnostic]:
@@ -91,13 +62,14 @@ def left_to_environment(row: Row, powers: Powers) -> Iterator[Diagnostic]:
         if matters and is_changeable_at_boot(reference) and not names_credential(path[-1]):
             message = f"{row.id}.{field} is {spell(reference, 80)}, and can change at any start"
             origin = row.get(path)[1]
-            yield finding("SECURITY_FROM_ENVIRONMENT", message, origin, "write the value itself")
+            hint = "write the value itself"
+            yield finding("SECURITY_FROM_ENVIRONMENT", row, message, origin, hint)
 
 
 def overridden(row: Row) -> Iterator[Diagnostic]:
     """Report each edit of which later ones have left nothing."""
     for edit in row.edits:
-        if edit.op in ("insert", "remove", "default") or row.removed or edit.value == {}:
+        if edit.op in ("insert", "remove", "drop", "default") or row.removed or edit.value == {}:
             continue
         written = list(leaves(edit.value, edit.path, edit.origin))
         if any(_stands(row, edit, *leaf) for leaf in written):
@@ -105,10 +77,13 @@ def overridden(row: Row) -> Iterator[Diagnostic]:
         first_path = written[0][0]
         later = [change for change in row.history(first_path) if change.op != "default"]
         winner = later[-1].origin if later else row.edits[-1].origin
+        if is_ancestor(edit.origin.layer) and winner.layer != edit.origin.layer:
+            continue  # It stands for the ancestor's other descendants.
         lost = f"{edit.origin.layer} sets {', '.join(touched(edit))} of {row.id!r} to no effect"
         message = f"{lost}: {winner.layer} overrides it all"
         related = Related("this wins", winner)
-        yield finding("OVERRIDDEN_PATCH", message, edit.origin, "delete one of the two", related)
+        hint = "delete one of the two"
+        yield finding("OVERRIDDEN_PATCH", row, message, edit.origin, hint, related)
 
 
 def _stands(row: Row, edit: Edit, path: FieldPath, value: Any, origin: Origin) -> bool:
@@ -118,7 +93,7 @@ def _stands(row: Row, edit: Edit, path: FieldPath, value: Any, origin: Origin) -
     if final is MISSING or is_default:  # Then only a deletion stands.
         return value is MISSING or (value is None and edit.op in ("merge", "bind"))
     if isinstance(value, Seq) and isinstance(final, Seq) and value:
-        keeps_an_item = any(at is value.at[0] or at is value.at[-1] for at in final.at)
-        was_appended_to = any(e.op == "append" for e in row.edits)
-        return keeps_an_item and (written_at is origin or was_appended_to)
+        keeps_an_item = not set(map(id, value.at)).isdisjoint(map(id, final.at))
+        was_reworked = any(e.op in ("append", "drop") for e in row.edits)
+        return keeps_an_item and (written_at is origin or was_reworked)
     return written_at is origin or value == {}

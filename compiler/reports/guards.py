@@ -36,7 +36,7 @@ class Guards:
                 rival = f"{row.id!r} provides {key} beside {first.id!r}"
                 message = f"{rival}, and may serve in its place"
                 hint = "check that it is as strict"
-                yield finding("LOOSENED_GUARD", message, row.introduced, hint)
+                yield finding("LOOSENED_GUARD", row, message, row.introduced, hint)
         if row.is_enabled:
             yield from self._uncovered(row)
 
@@ -63,7 +63,7 @@ class Guards:
             if reach:
                 message = f"{reaches}, and no approval row covers its tools"
                 hint = "enable a row that provides `approval`"
-                yield finding("UNCOVERED_TOOL", message, row.introduced, hint)
+                yield finding("UNCOVERED_TOOL", row, message, row.introduced, hint)
             return
         approval, declared = approvals[0], powers.declared(approvals[0])
         held = list(powers.listed_tools(approval, declared.narrows))
@@ -75,7 +75,7 @@ class Guards:
             message = f"{reaches}, and {', '.join(i.pattern for i in allowing)} needs no approval"
             related = [Related("allowed here", item.origin) for item in allowing]
             hint = f"take it out of `{allowing[0].key}` to be asked"
-            yield finding("UNCOVERED_TOOL", message, row.introduced, hint, *related)
+            yield finding("UNCOVERED_TOOL", row, message, row.introduced, hint, *related)
         is_asked_anyway = reach and not allowing
         if powers.runs_commands(row) and not is_asked_anyway:
             yield from self._other_shell(row, free, held, approval)
@@ -99,7 +99,7 @@ class Guards:
                 f"list it beside {shell} in {approval.id!r};"
                 " if it cannot, declare `commands: false` in its bundle.yml"
             )
-            yield finding("UNCOVERED_TOOL", message, row.introduced, hint)
+            yield finding("UNCOVERED_TOOL", row, message, row.introduced, hint)
 
 
 class _Setting:

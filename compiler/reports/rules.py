@@ -4,6 +4,7 @@ from tackroom.runtime.values import JsonObject
 
 # From a code to what it means and what to do. Each result also has a hint of its own.
 _RULES = {
+    "ABSTRACT_PROFILE": ("The profile is only for extending.", "Choose one that extends it."),
     "AMBIGUOUS_PROFILE": (
         "A bare name means a folder here, and also a home or shipped profile.",
         "Write `./NAME` or `shipped:NAME`.",
@@ -26,7 +27,10 @@ _RULES = {
     "DUPLICATE_PROFILE": ("Two profiles have one name.", "Change `name` in one of them."),
     "DUPLICATE_ROW": ("Two rows have one id.", "Rename one, or patch the first."),
     "DUPLICATE_TOOL": ("Two rows register one tool.", "Disable one, or rename its tool."),
+    "DUPLICATE_PROFILE": ("Two ancestors have one name.", "Rename one, or extend only one."),
+    "EXTENDS_CYCLE": ("Profiles extend each other.", "Remove one of their `extends`."),
     "FETCH_FAILED": ("A bundle cannot be fetched.", "Check its address, and your access to it."),
+    "INCLUDE_CYCLE": ("Policies include each other.", "Remove one of their `include`s."),
     "INVALID_CONFIG": (
         "A row's config does not fit its plugin's schema.",
         "`tackroom plugins` lists each plugin's keys.",
@@ -57,6 +61,7 @@ _RULES = {
     ),
     "NO_LOCK": ("The profile has no lock.", "Run `tackroom lock`, and commit the result."),
     "OFFLINE": ("A bundle is not in the store, and may not be fetched.", "Leave out --offline."),
+    "NO_SUCH_ITEM": ("`drop` names an item that its list lacks.", "Mend the item, or delete it."),
     "OVERRIDDEN_PATCH": ("A later entry overrides all that this one sets.", "Delete one of them."),
     "POLICY_VIOLATION": (
         "A layer breaks a rule of the policy.",
@@ -92,6 +97,11 @@ _RULES = {
         "Ask its publisher to mend what the message names.",
     ),
     "UNSAFE_PATH": ("A `!path` names something that cannot ship.", "Move it beside the patch."),
+    "UNSUPPORTED_VERSION": (
+        "The profile or its lock is for another version of tackroom.",
+        "Install the version that the message names.",
+    ),
+    "UNUSED_ACCEPT": ("No finding matches an entry of `accept`.", "Delete the entry, or mend it."),
     "UNSUPPORTED_CAPABILITY": (
         "A need's providers lack the version or a feature that it asks for.",
         "Use a provider that has it.",

@@ -115,7 +115,7 @@ def touched(edit: Edit) -> list[str]:
     """The fields that an edit names."""
     if edit.op in ("insert", "remove"):
         return []
-    if edit.op not in ("merge", "append", "bind"):
+    if edit.op not in ("merge", "drop", "append", "bind"):
         return [format_path(edit.path)]
     return [format_path(path) for path, _, _ in leaves(edit.value, edit.path, edit.origin)]
 

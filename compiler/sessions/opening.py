@@ -27,7 +27,7 @@ async def open_sessions(
     only, without = ([], ["frontend"]) if whole else (["sessions"], [])
     project = Project.open_if_any(name or ".", options)
     if not project or (name in (None, ".") and not project.dialect.is_runnable):
-        distribution = _shipped_default(options)
+        distribution = _shipped_default(options, runs_tools=whole)
     elif name:
         distribution = project.distribution().distribution
     else:
@@ -61,11 +61,13 @@ def _not_asked(why: str) -> TackroomError:
     return TackroomError("PROFILE_NOT_NAMED", why, hint)
 
 
-def _shipped_default(options: Options) -> Distribution:
+def _shipped_default(options: Options, *, runs_tools: bool) -> Distribution:
     """The home's patch may choose the store, and also name rows that only other profiles have."""
     project = Project(DISTROS / "headless", options)
     compiled = project.attempt()
     compiled.diagnostics = [found for found in compiled.diagnostics if not _is_for_others(found)]
+    if not runs_tools:  # Nobody chose these rows, and only the store's will boot.
+        compiled.diagnostics = [d for d in compiled.diagnostics if d.code != "POLICY_VIOLATION"]
     project.settle(compiled.diagnostics)
     return compiled.distribution
 

@@ -14,6 +14,7 @@ from tackroom.runtime.values import short
 
 from ..dialects.compiled import Compiled
 from ..model.diagnostics import Diagnostic, DiagnosticError, diagnostics_of, fails
+from ..model.lock import LockedFiles
 from ..project import Bootable, Project
 
 # Polling sees files that do not exist yet, swapped links and mounted volumes alike.
@@ -131,7 +132,9 @@ class Watcher:
 def _inputs_of(compiled: Compiled) -> list[Path]:
     inputs = compiled.inputs
     local = [bundle.source.folder for bundle in inputs.bundles.values() if bundle.source.folder]
-    return [*inputs.watched, *((inputs.root or Path()) / path for path in (*local, *inputs.paths))]
+    files = LockedFiles("", (), tuple(inputs.ancestors))
+    local += filter(None, map(files.working_path, inputs.paths))
+    return [*inputs.watched, *((inputs.root or Path()) / path for path in local)]
 
 
 def _state(paths: Iterable[Path]) -> object:

@@ -11,8 +11,9 @@ from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import sha256
 
 from ..locking.lockfile import parse_lock
-from ..model.lock import LockedFiles, Part, Snapshot
+from ..model.lock import Fetched, LockedFiles, Part, Snapshot
 from ..reading.text import nearby
+from ..sources.inherited import is_inherited
 from ..sources.places import LOCK
 from ..sources.unpack import read_tar
 
@@ -66,7 +67,9 @@ def read_archive(path: Path, source_names: Collection[str]) -> Snapshot:
     if faults := list(_differences(files, contents, {*source_names, LOCK, SBOM})):
         message = "\n".join([f"{label} differs from its lock:", *faults])
         raise TackroomError("DIGEST_MISMATCH", message, "get a fresh copy, or build it again")
-    sources = {name: data for name, data in files.items() if name in source_names}
+    sources = {
+        name: data for name, data in files.items() if name in source_names or is_inherited(name)
+    }
     by_digest = {content.digest: content for content in contents.values()}
     return Snapshot(lock, files[LOCK], sources, by_digest)
 
@@ -79,7 +82,7 @@ def _differences(
     actual = _sums(Content({name: data for name, data in files.items() if name != SUMS}).listing)
     folders = tuple(map(_folder, contents))
     for name in sorted({**listed, **actual}):
-        belongs = name in top_names or name.startswith(folders)
+        belongs = name in top_names or is_inherited(name) or name.startswith(folders)
         if name not in actual:
             yield f"{name} is missing"
         elif name not in listed or not belongs:
@@ -104,4 +107,6 @@ def _below(files: Mapping[str, T], folder: str) -> dict[str, T]:
 
 
 def _folder(part: Part) -> str:
+    if isinstance(part, Fetched):
+        return f"fetched/{part.digest.removeprefix('sha256:')[:16]}/"
     return "files/" if isinstance(part, LockedFiles) else f"bundles/{part.name}/"

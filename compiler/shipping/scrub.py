@@ -1,6 +1,6 @@
 """Keeps credentials out of the profile's own files, which an archive carries as they are."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from tackroom.runtime.credentials import could_be_secret, is_credential
 from tackroom.runtime.errors import TackroomError
@@ -52,6 +52,17 @@ def _secret_defaults(schema: object, key: str, declared: Collection[str]) -> Ite
                     yield at
             elif any(find_secrets(value)):
                 yield at
+
+
+def check_fetched(snapshot: Snapshot, scrubbed: Mapping[str, bytes]) -> None:
+    """Refuse a credential in a fetched ancestor or policy, whose digest forbids taking it out."""
+    private = {data for name, data in snapshot.sources.items() if scrubbed[name] != data}
+    for part in snapshot.lock.fetched:
+        for name, data in snapshot.contents[part.digest].files.items():
+            if data in private:
+                message = f"a URL in {name} of {part.source.describe()} holds a credential"
+                hint = "ask its owner to take it out; git can get it from a credential helper"
+                raise TackroomError("LITERAL_CREDENTIAL", message, hint)
 
 
 def without_credentials(

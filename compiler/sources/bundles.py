@@ -9,28 +9,34 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
-from ..model.lock import LockedBundle, LockedPlugin
+from ..model.lock import Fetched, LockedBundle, LockedPlugin
 from ..model.origins import SourceFile
-from ..model.source_kinds import Installed, Local, Shipped
+from ..model.source_kinds import Installed, Local, Shipped, Wanted
 from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
 from ..reading.text import decode, nearby
 from ..version import VERSION
+from .options import Memo
 from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
 
 Found = tuple[Content, Source]  # With the source as the lock records it.
 
 
-def find_local(path: str, profile: Path) -> Found:
+def find_local(
+    path: str, profile: Path, memo: Memo | None = None, written: Wanted | None = None
+) -> Found:
+    """`written` is the item as an ancestor has it, whose path starts elsewhere."""
     folder = profile / os.path.expanduser(path.replace("\\", "/"))
     if not folder.is_dir():
         hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
-        raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {path}", hint)
+        shown = written.path if isinstance(written, Local) else path
+        raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {shown}", hint)
     if os.path.samefile(folder, profile):
         hint = "move the bundle to a folder of its own, or the two would share patch.yml"
         raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
     relative = Path(os.path.relpath(folder, profile)).as_posix()
-    return Content.read(folder.absolute()), Local(relative)
+    key = ("folder", os.path.realpath(folder))
+    return (memo or Memo()).get(key, lambda: Content.read(folder.absolute())), Local(relative)
 
 
 def find_named(name: str, profile: Path) -> Found:
@@ -39,7 +45,8 @@ def find_named(name: str, profile: Path) -> Found:
     from .installed import find_installed, installed_names
 
     if found := find_installed(name):
-        return found
+        folder, source = found
+        return Content.read(folder), source
     if "/" in name or (profile / name).is_dir():
         keys = "`git` or `url`" if "://" in name else "`path`"
         hint = f"write it as a mapping with {keys}, such as `- path: ./bundles/acme`"
@@ -49,7 +56,7 @@ def find_named(name: str, profile: Path) -> Found:
     raise TackroomError("UNKNOWN_BUNDLE", f"no bundle {name!r} is shipped or installed", hint)
 
 
-def working_copy(bundle: LockedBundle, profile: Path) -> Content | None:
+def working_copy(bundle: LockedBundle | Fetched, profile: Path) -> Content | None:
     """What is now in the place that a bundle was locked from. A fetched one has no such place."""
     match bundle.source:
         case Local(path):

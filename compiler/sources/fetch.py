@@ -1,10 +1,11 @@
-"""Remote bundles: pinned by the lock, fetched once, and then taken from the store."""
+"""Remote sources: pinned by the lock, fetched once, and then taken from the store."""
 
 import contextlib
 import hashlib
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -12,14 +13,13 @@ from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import canonical
 
 from ..model.diagnostics import DiagnosticError
-from ..model.lock import LockedBundle
+from ..model.lock import Fetched
 from ..model.source_kinds import Git, Url
 from ..model.sources import Remote
 from ..reading.credentials import public_url
 from ..reading.profile import read_profile
 from ..reading.sources import identity_of
 from ..reading.text import read_source
-from .bundles import Found
 from .files import write_atomically
 from .keeping import lfs_pointer_in
 from .options import Options
@@ -28,50 +28,71 @@ from .previous import PreviousLock
 from .store import ContentStore
 from .unpack import as_content, read_tar
 
+_MARKERS = frozenset({"bundle.yml", "bundle.yaml", "profile.yml", "profile.yaml"})
 
-def fetch_listed(wanted: Remote, root: Path, options: Options, previous: PreviousLock) -> Found:
-    """Get what a profile lists: as the lock pins it, unless there is no pin or it is to move."""
+
+def fetch_listed(
+    wanted: Remote, root: Path, options: Options, previous: PreviousLock
+) -> tuple[Content, Remote]:
+    """Get what a profile lists: as the lock pins it, unless there is no pin or it is to move.
+
+    The source comes back with its pin.
+    """
     locked = None
     if earlier := _locked_from(wanted, previous, options):
-        bundle, pin = earlier
+        part, pin = earlier
         if wanted.pin in (None, pin):  # A `sha256` in the profile wins over the lock's.
-            locked, wanted = bundle, wanted.with_pin(pin)
-    if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
-        return found
-    if locked and options.offline and (content := previous.pinned_copy(locked)):
-        with contextlib.suppress(OSError):  # The home may be read-only.
-            content = ContentStore(options.home).keep(content)
-        return content, locked.source
-    return _from_network(wanted, root, options)
+            locked, wanted = part, wanted.with_pin(pin)
+
+    def fetch() -> tuple[Content, str | None]:
+        if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
+            return found
+        if locked and options.offline and (content := previous.pinned_copy(locked)):
+            with contextlib.suppress(OSError):  # The home may be read-only.
+                content = ContentStore(options.home).keep(content)
+            return content, wanted.pin
+        return _from_network(wanted, root, options)
+
+    content, pin = options.memo.get(("fetch", wanted, _place_of(wanted, root)), fetch)
+    return content, wanted.with_pin(pin)
 
 
-def fetch_locked(source: Remote, root: Path, options: Options) -> Content:
-    """Get what a lock names. The profile beside it may have the credentials that a lock lacks."""
-    twins = (listed for listed in _listed(root) if identity_of(listed) == identity_of(source))
-    content, _ = _from_network(next(twins, source).with_pin(source.pin), root, options)
-    return content
+def fetch_locked(source: Remote, folders: Sequence[Path], options: Options) -> Content:
+    """Get what a lock names. `folders` are its profile's, and then those of its ancestors.
+
+    Their files may have the credentials that a lock lacks.
+    """
+    addresses = (listed.address for folder in folders for listed in _listed(folder))
+    address = next((each for each in addresses if public_url(each) == source.address), None)
+    return _from_network(source.with_address(address or source.address), folders[0], options)[0]
 
 
 def _locked_from(
     wanted: Remote, previous: PreviousLock, options: Options
-) -> tuple[LockedBundle, str | None] | None:
-    """The locked bundle that came from this source, with its pin, unless that is to move."""
-    for bundle in previous.bundles():
-        source = bundle.source
-        if not isinstance(source, Remote) or {"*", bundle.name} & set(options.upgrade):
+) -> tuple[Fetched, str | None] | None:
+    """What the lock has from this source, with its pin, unless that is to move."""
+    for part in previous.pinned():
+        source = part.source
+        if not isinstance(source, Remote) or {"*", part.name} & set(options.upgrade):
             continue
         is_sound = re.fullmatch("[0-9a-f]{40,64}", source.pin or "")
         if is_sound and identity_of(source) == identity_of(wanted):
-            return bundle, source.pin
+            return part, source.pin
     return None
 
 
-def _listed(root: Path) -> list[Remote]:
+def _listed(folder: Path) -> list[Remote]:
     with contextlib.suppress(DiagnosticError):
-        if name := yaml_name("profile", names_in(root), ""):
-            profile = read_profile(read_source(root / name, "profile", name))
-            return [wanted for wanted, _ in profile.bundles if isinstance(wanted, Remote)]
+        if name := yaml_name("profile", names_in(folder), ""):
+            profile = read_profile(read_source(folder / name, "profile", name))
+            return [wanted for wanted in profile.sources if isinstance(wanted, Remote)]
     return []
+
+
+def _place_of(wanted: Remote, root: Path) -> str:
+    """A repository may be named by its path from the profile."""
+    has_scheme = re.match(r"[^/]+:", wanted.address)
+    return wanted.address if has_scheme else str(root / os.path.expanduser(wanted.address))
 
 
 def _note_path(source: Remote, options: Options) -> Path:
@@ -80,16 +101,16 @@ def _note_path(source: Remote, options: Options) -> Path:
     return options.home / "store" / "sources" / hashlib.sha256(key).hexdigest()
 
 
-def _from_store(wanted: Remote, options: Options) -> Found | None:
+def _from_store(wanted: Remote, options: Options) -> tuple[Content, str | None] | None:
     # The digest comes from this machine's own note of the fetch, and never from the lock.
     with contextlib.suppress(OSError, ValueError):
         pin, digest = json.loads(_note_path(wanted, options).read_bytes())
         if content := ContentStore(options.home).get(digest):
-            return content, identity_of(wanted).with_pin(pin)
+            return content, pin
     return None
 
 
-def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
+def _from_network(wanted: Remote, root: Path, options: Options) -> tuple[Content, str]:
     label = public_url(wanted.address)
     if options.offline:
         raise TackroomError("OFFLINE", f"{label} is not in the store", "run once without --offline")
@@ -101,9 +122,6 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
             pin, content = _from_url(wanted, options)
         case _:
             raise NotImplementedError(type(wanted))
-    if not yaml_name("bundle", content.files, label):
-        hint = "name the folder that holds it with `subdir`"
-        raise TackroomError("UNKNOWN_BUNDLE", f"{label} has no bundle.yml", hint)
     if name := lfs_pointer_in(content):
         message = f"{label} holds the Git LFS pointer {name!r}, and LFS files are not fetched"
         hint = "ask its publisher to commit the file itself, or list a checkout with `path`"
@@ -114,14 +132,13 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> Found:
             write_atomically(_note_path(asked, options), json.dumps([pin, content.digest]).encode())
     except OSError as error:
         options.listener.note(f"{label} cannot be kept in {options.home}: {error.strerror}")
-    return content, identity_of(wanted).with_pin(pin)
+    return content, pin
 
 
 def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:
     from .git import fetch_tree
 
-    has_scheme = re.match(r"[^/]+:", wanted.git)
-    place = wanted.git if has_scheme else str(root / os.path.expanduser(wanted.git))
+    place = _place_of(wanted, root)
     commit, files = fetch_tree(place, wanted.commit or wanted.rev or "HEAD", wanted.subdir or "")
     _check_pin(wanted, commit)
     return commit, as_content(files)
@@ -133,7 +150,7 @@ def _from_url(wanted: Url, options: Options) -> tuple[str, Content]:
     data = download(wanted.url, options.listener)
     digest = hashlib.sha256(data).hexdigest()
     _check_pin(wanted, digest)
-    return digest, _bundle_in(read_tar(data, public_url(wanted.url)), wanted.subdir or "")
+    return digest, _unwrapped(read_tar(data, public_url(wanted.url)), wanted.subdir or "")
 
 
 def _check_pin(wanted: Remote, got: str) -> None:
@@ -143,10 +160,11 @@ def _check_pin(wanted: Remote, got: str) -> None:
         raise TackroomError("DIGEST_MISMATCH", message, hint)
 
 
-def _bundle_in(files: dict[str, bytes], subdir: str) -> Content:
+def _unwrapped(files: dict[str, bytes], subdir: str) -> Content:
     """Archives often wrap everything in one folder, which is then passed over."""
     content = as_content(files, subdir)
     tops = {name.partition("/")[0] for name in as_content(files).files}
-    if len(tops) == 1 and not {"bundle.yml", "bundle.yaml"} & content.files.keys():
-        return as_content(files, f"{tops.pop()}/{subdir}")
+    if len(tops) == 1 and _MARKERS.isdisjoint(content.files):
+        inner = as_content(files, f"{tops.pop()}/{subdir}")
+        return inner if inner.files else content
     return content

@@ -3,45 +3,64 @@
 import contextlib
 import itertools
 import os
-import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content, is_shipped, read_files
+from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, Related, diagnostics_of
 from ..model.layers import Layer
-from ..model.lock import LockedLayer
+from ..model.lock import Lock, LockedAncestor, LockedLayer, StatedRules
 from ..model.origins import Origin, SourceFile
-from ..model.sources import Source
+from ..model.sources import Remote, Source
 from ..model.stages import Stage, stage_of
 from ..passes.policy import check_source
 from ..passes.rows import RowLog
 from ..reading.bundle import Bundle, Plugin, check_entries
 from ..reading.credentials import public_url
 from ..reading.patch import read_patch, read_set
-from ..reading.policy import Rule, read_policy_file
-from ..reading.text import nearby, read_source
+from ..reading.policy import Rule
+from ..reading.profile import Acceptance
+from ..reading.sources import identity_of
+from ..reading.text import read_source
 from .bundles import bundle_file, load_bundle
+from .copies import boot_copies
 from .options import Options
 from .places import is_shipped_bundle, names_in, yaml_name
+from .placing import PlacedLayer, place, unreadable
+from .previous import PreviousLock
+from .site import Site
+
+
+class _WithheldError(TackroomError):
+    """A source is not fetched, for a reason that is among the diagnostics already."""
+
+    def __init__(self) -> None:
+        super().__init__("POLICY_VIOLATION", "the source was not fetched")
 
 
 class Inputs:
-    """`sources` are the profile's own files, byte for byte. `files` are what `!path` names.
+    """`sources` are the files of the profile, its ancestors and its policies, byte for byte.
 
-    `complete` is false if a bundle failed to load. Errors about rows that it might have added
-    are then left out.
+    `files` are what `!path` names. `fetched` is the content of fetched ancestors and policies.
+    `complete` is false if a bundle, an ancestor or a policy failed to load. Errors about rows
+    that it might have added are then left out.
 
     If `layers` apply on top of a lock, that lock's own are in `locked_layers` and `locked_rows`.
     """
 
-    def __init__(self, root: Path | None, options: Options) -> None:
-        self.root, self.options = root, options
-        self.name, self.version = "", "0.0.0"
+    def __init__(
+        self, root: Path | None, options: Options, previous: PreviousLock | None = None
+    ) -> None:
+        self.root, self.options, self.previous = root, options, previous or PreviousLock()
+        self.name, self.version, self.is_abstract = "", "0.0.0", False
         self.sources: dict[str, bytes] = {}
+        self.ancestors: list[LockedAncestor] = []
+        self.lineages: dict[str, tuple[str, ...]] = {}  # Each ancestor's layers, by its own.
+        self.inherited_bundles: dict[Hashable, str] = {}  # Their names, by their sources.
+        self.fetched: dict[str, Content] = {}
         self.bundles: dict[str, Bundle] = {}
         self.listed: dict[int, str] = {}  # The bundles' names, by position in the profile.
         self.plugins: dict[str, Plugin] = {}
@@ -49,7 +68,8 @@ class Inputs:
         self.locked_layers: list[LockedLayer] = []
         self.locked_rows: list[RowLog] = []
         self.rules: list[Rule] = []
-        self.policy_files: set[str] = set()
+        self.stated: list[StatedRules] = []
+        self.accept: list[Acceptance] = []
         self.files: dict[str, bytes] = {}
         self.paths: set[str] = set()
         self.watched: list[Path] = []
@@ -57,6 +77,9 @@ class Inputs:
         self.complete = True
         self.is_locked = False  # Whether the bundles are an archive's, which a lock has judged.
         self.extras: JsonObject = {}
+        self._has_every_rule = True
+        self._asked: list[tuple[str, Origin | None, int]] = []  # With how many rules were known.
+        self._stated_at: dict[SourceFile, str | None] = {}
 
     @property
     def layer_names(self) -> list[str]:
@@ -67,57 +90,91 @@ class Inputs:
         """Turn a failure into diagnostics and go on, so that one run reports everything."""
         try:
             yield
+        except _WithheldError:
+            pass
         except TackroomError as error:
             self.diagnostics += diagnostics_of(error, origin)
         except OSError as error:
-            message = f"cannot read {error.filename}: {error.strerror}"
-            self.diagnostics.append(Diagnostic("UNREADABLE", message, origin, "check the path"))
+            self.diagnostics.append(unreadable(error, origin))
 
-    def admits(self, address: str | None, listed: Origin | None) -> bool:
-        """Check a source's address against the policy, before anything is fetched from it."""
-        broken = list(check_source(self.rules, public_url(address), listed)) if address else []
+    @contextlib.contextmanager
+    def binding(self, origin: Origin | None = None) -> Iterator[None]:
+        """Like `collecting`, for what may hold rules. Once that fails, nothing is fetched."""
+        has_failed = True
+        with self.collecting(origin):
+            yield
+            has_failed = False
+        if has_failed:
+            self.complete = self._has_every_rule = False
+
+    def add_rules(self, rules: Iterable[Rule], source: Source) -> None:
+        """`source` is where they stand. Its own address needs no leave of theirs."""
+        for rule in rules:
+            self.rules.append(rule)
+            self._stated_at[rule.origin.source] = source.address and public_url(source.address)
+
+    def admits(self, address: str | None, listed: Origin | None, *, since: int = 0) -> bool:
+        """Check a source's address against the rules, from the one numbered `since`."""
+        if not address:
+            return True
+        url = public_url(address)
+        rules = [r for r in self.rules[since:] if self._stated_at.get(r.origin.source) != url]
+        broken = list(check_source(rules, url, listed))
         self.diagnostics += broken
         return not broken
 
+    def check_fetched_sources(self) -> None:
+        """Hold what has been fetched to the rules that were found only afterwards."""
+        for address, listed, known in self._asked:
+            self.admits(address, listed, since=known)
+        self._asked.clear()
+
+    def check_locked_sources(self, lock: Lock, *, since: int = 0) -> None:
+        for part in lock.sourced:
+            self.admits(part.source.address, None, since=since)
+
+    def fetch(self, wanted: Remote, root: Path, listed: Origin | None) -> tuple[Content, Remote]:
+        """Get a source that the policy admits, and give it pinned, with its credentials."""
+        from .fetch import fetch_listed
+
+        if not self.admits(wanted.address, listed) or not self._has_every_rule:
+            raise _WithheldError
+        self._asked.append((wanted.address, listed, len(self.rules)))
+        return fetch_listed(wanted, root, self.options, self.previous)
+
+    def fetch_folder(self, wanted: Remote, root: Path, listed: Origin) -> tuple[Site, str]:
+        """Fetch an ancestor or a policy. Gives where it lies, and its digest."""
+        content, source = self.fetch(wanted, root, listed)
+        if not content.root:  # The store could not take it.
+            content = boot_copies({content.digest: content}, self.options.home)[content.digest]
+        self.fetched[content.digest] = content
+        if not content.root:
+            message = f"{identity_of(source).describe()} holds no file"
+            raise TackroomError("MISSING_FILE", message, "check its `subdir` or `path`")
+        return Site(root, content.root, source), content.digest
+
     def add_bundle(self, content: Content, source: Source, name: str, listed: Origin | None) -> str:
         """Add a bundle's plugins and its layer, and give its name."""
-        bundle = load_bundle(content, source, name)
+        key = ("bundle", content.digest, content.root, source, name, self.is_locked)
+        bundle, patch = self.options.memo.get(key, lambda: self._read_bundle(content, source, name))
         if twin := self.bundles.get(bundle.name):
             message, hint = f"two bundles are named {bundle.name!r}", "list it once, or rename one"
             related = [Related("the first", twin.origin)]
             raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, listed, hint, related))
-        if not source.is_shipped and is_shipped_bundle(bundle.name):
-            message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
-            raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, bundle.origin, hint))
-        text = bundle_file(content, source, bundle.name, "patch")
-        text = text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label)
-        layer = read_patch(text, is_locked=self.is_locked)
         self.bundles[bundle.name] = bundle
         self.plugins |= bundle.plugins
-        self.diagnostics += check_entries(bundle)
-        self.add_layer(layer, content.files, prefix=f"{bundle.name}:")
+        self.add_placed(patch)
         return bundle.name
 
     def add_layer(self, layer: Layer, beside: Path | Mapping[str, bytes], prefix: str = "") -> None:
         """`beside` is where its `!path` values are: a folder, or files already read."""
-        self.layers.append(layer)
-        self.diagnostics += layer.diagnostics
-        for reference, origin in layer.paths:
-            with self.collecting(origin):
-                relative = _relative(reference["$path"])
-                reference["$path"] = name = posixpath.normpath(prefix + relative)
-                if isinstance(beside, Path):
-                    found = _read_beside(beside, relative)
-                    self.files |= {prefix + key: data for key, data in found.items()}
-                else:
-                    found = {key: beside[key] for key in beside if _is_within(key, relative)}
-                if not found:
-                    hint = (
-                        "the path is relative to this file; dot-files and build output never count"
-                    )
-                    raise TackroomError("MISSING_FILE", f"{relative} holds no file", hint)
-                if ":" not in prefix:
-                    self.paths.add(name)
+        self.add_placed(place(layer, beside, prefix))
+
+    def add_placed(self, patch: PlacedLayer) -> None:
+        self.layers.append(patch.layer)
+        self.diagnostics += patch.diagnostics
+        self.files |= patch.files
+        self.paths |= patch.paths
 
     def add_home_layer(self) -> None:
         home = self.options.home
@@ -153,13 +210,6 @@ class Inputs:
         else:
             self.add_layer(layer, folder, f"@cli-{number}/")
 
-    def add_policy_files(self) -> None:
-        for path in self.options.policies:
-            with self.collecting():
-                source = self.read_given(path, "policy")
-                self.rules += read_policy_file(source)
-                self.policy_files.add(source.label)
-
     def read_given(self, path: Path, layer: str) -> SourceFile:
         """A file from the command line. Outside the profile, only its name goes in the lock."""
         full = Path(os.path.abspath(path))
@@ -173,27 +223,14 @@ class Inputs:
         foreign = any(path.startswith("@") for path in self.paths)
         return Content(self.files, None if foreign else self.root)
 
-
-def _relative(written: str) -> str:
-    relative = posixpath.normpath(written.replace("\\", "/"))
-    if relative.split("/")[0] == ".." or ":" in relative or relative.startswith("@"):
-        hint = "move the file beside this one, with a name free of `:` and a leading `@`"
-        raise TackroomError("UNSAFE_PATH", f"{written} cannot ship with this layer", hint)
-    if relative != "." and not is_shipped(relative):
-        message = f"{written} is a dot-file, a cache or build output, and those never ship"
-        raise TackroomError("UNSAFE_PATH", message, "rename it, or use `!cwd` or `!home`")
-    return relative
-
-
-def _is_within(name: str, relative: str) -> bool:
-    return relative in (".", name) or name.startswith(f"{relative}/")
-
-
-def _read_beside(folder: Path, relative: str) -> dict[str, bytes]:
-    if (
-        not (folder / relative).parent.resolve().is_relative_to(folder.resolve())
-        and relative != "."
-    ):
-        message = f"{relative} lies behind a link out of {nearby(folder)}"
-        raise TackroomError("UNSAFE_PATH", message, "replace the link with a copy")
-    return dict(read_files(folder, folder / relative))
+    def _read_bundle(
+        self, content: Content, source: Source, name: str
+    ) -> tuple[Bundle, PlacedLayer]:
+        bundle = load_bundle(content, source, name)
+        if not source.is_shipped and is_shipped_bundle(bundle.name):
+            message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
+            raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, bundle.origin, hint))
+        text = bundle_file(content, source, bundle.name, "patch")
+        text = text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label)
+        patch = place(read_patch(text, is_locked=self.is_locked), content.files, f"{bundle.name}:")
+        return bundle, patch._replace(diagnostics=[*check_entries(bundle), *patch.diagnostics])

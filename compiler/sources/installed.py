@@ -1,23 +1,22 @@
-"""Bundles that installed packages offer, found without importing any of them."""
+"""Bundles and profiles that installed packages offer, found without importing any of them."""
 
 from importlib import metadata, util
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content
 
 from ..model.source_kinds import Installed
 
-GROUP = "tackroom.bundles"
+GROUP, PROFILES = "tackroom.bundles", "tackroom.profiles"
 
 
 def installed_names() -> list[str]:
     return sorted(metadata.entry_points(group=GROUP).names)
 
 
-def find_installed(name: str) -> tuple[Content, Installed] | None:
-    """An entry point's value is the package whose folder holds `bundle.yml`."""
-    points = list(metadata.entry_points(group=GROUP, name=name))
+def find_installed(name: str, group: str = GROUP) -> tuple[Path, Installed] | None:
+    """An entry point's value is the package whose folder holds `bundle.yml` or `profile.yml`."""
+    points = list(metadata.entry_points(group=group, name=name))
     if not points:
         return None
     owners = [point.dist for point in points if point.dist]
@@ -29,6 +28,7 @@ def find_installed(name: str) -> tuple[Content, Installed] | None:
     spec = util.find_spec(top)
     for place in (spec and spec.submodule_search_locations) or ():
         if (folder := Path(place, *inner)).is_dir():
-            return Content.read(folder), Installed(owners[0].name, owners[0].version)
+            return folder, Installed(owners[0].name, owners[0].version)
     message = f"the entry point {name!r} names {points[0].module}, which is no package"
-    raise TackroomError("UNKNOWN_BUNDLE", message, "point it at the folder that holds bundle.yml")
+    marker = "bundle.yml" if group == GROUP else "profile.yml"
+    raise TackroomError("UNKNOWN_BUNDLE", message, f"point it at the folder that holds {marker}")

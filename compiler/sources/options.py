@@ -1,11 +1,13 @@
 """What a caller chooses, beside the profile itself."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..model.diagnostics import Diagnostic
+
+T = TypeVar("T")
 
 
 class Listener:
@@ -24,6 +26,24 @@ class Listener:
         """Diagnostics that do not end the work."""
 
 
+class Memo:
+    """Lets the profiles of one run read what they share only once. Make a new one for each run."""
+
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._made:
+            self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
+
+class _NoMemo(Memo):
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        return make()
+
+
 class Purpose(Enum):
     """What a profile is compiled for."""
 
@@ -35,7 +55,11 @@ class Purpose(Enum):
 
 
 class Options(NamedTuple):
-    """`strict` makes warnings fatal. `upgrade` names the bundles whose pins move, "*" for all."""
+    """`strict` makes warnings fatal. `upgrade` names the sources whose pins move, "*" for all.
+
+    `policies` go into the lock, and stay there until `drop_policy`. `enforced` ones never do,
+    like the machine's. `downgrade` allows writing over the lock of a later tackroom.
+    """
 
     home: Path
     patches: Sequence[Path] = ()
@@ -47,6 +71,10 @@ class Options(NamedTuple):
     upgrade: Collection[str] = ()
     dsh_install: Path | None = None
     listener: Listener = Listener()
+    enforced: Sequence[Path] = ()
+    drop_policy: bool = False
+    downgrade: bool = False
+    memo: Memo = _NoMemo()
 
     @property
     def has_layers(self) -> bool:

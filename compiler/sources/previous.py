@@ -1,16 +1,23 @@
-"""What finding bundles needs to know of the lock that a profile has already."""
+"""What a compile needs to know of the lock that a profile has already."""
 
 from collections.abc import Iterable
-from typing import Protocol
 
 from tackroom.runtime.manifest.content import Content
 
-from ..model.lock import LockedBundle
+from ..model.lock import Fetched, LockedPolicy
 
 
-class PreviousLock(Protocol):
-    def bundles(self) -> Iterable[LockedBundle]:
-        """Its bundles, as far as they can be read. Of two with one source, the first counts."""
+class PreviousLock:
+    """This one knows nothing, as for a profile that has no lock."""
 
-    def pinned_copy(self, bundle: LockedBundle) -> Content | None:
-        """A bundle's content, from an archive in `pins/` that locks the same bundle."""
+    def pinned(self) -> Iterable[Fetched]:
+        """Its bundles, ancestors and policies. Of two with one source, the first counts."""
+        return ()
+
+    def given_policy(self) -> LockedPolicy | None:
+        """Its policy, if `--policy` files had a part in that."""
+        return None
+
+    def pinned_copy(self, part: Fetched) -> Content | None:
+        """The content of one of those, from an archive in `pins/` that locks the same."""
+        return None

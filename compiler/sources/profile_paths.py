@@ -6,13 +6,14 @@ from pathlib import Path
 from tackroom.runtime.manifest.content import Content
 
 from ..model.lock import Lock
+from .inherited import working_paths
 from .places import LOCK
 
 OWN_NAMES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml", LOCK, "pins")
 
 
 def profile_paths(root: Path | None, lock: Lock, contents: Mapping[str, Content]) -> Iterator[Path]:
-    """The copies that boot, and the folders of the profile and its local bundles, if it has any.
+    """The copies that boot, and the folders of the profile and its local bundles and ancestors.
 
     The agent may work in one of those folders. Then only its parts can be protected, so they are
     listed too.
@@ -22,7 +23,9 @@ def profile_paths(root: Path | None, lock: Lock, contents: Mapping[str, Content]
         return
     yield root
     yield from (root / name for name in OWN_NAMES)
-    yield from (root / name for name in lock.files.paths if not name.startswith("@"))
+    yield from (root / path for path in map(lock.files.working_path, lock.files.paths) if path)
+    yield from (root / each.source.folder for each in lock.ancestors if each.source.folder)
+    yield from (root / path for path in working_paths(lock).values())
     for bundle in lock.bundles.values():
         if folder := bundle.source.folder:
             yield root / folder

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..errors import TackroomError
 from ..manifest.model import API, HOST, Distribution, Manifest, Row
+from ..manifest.policy import Policy
 from .hooks import Broadcast
 from .mounting import GroupInstance, MountedRows, Plan, PlannedRow
 from .redaction import Redactor
@@ -23,10 +24,10 @@ class _Kernel:
     """What scopes share: the listeners, and the rows through which they find each other."""
 
     def __init__(
-        self, manifest: Manifest, home: Path, cwd: Path, offered: Mapping[str, object]
+        self, distribution: Distribution, home: Path, cwd: Path, offered: Mapping[str, object]
     ) -> None:
-        self.home, self.cwd, self.manifest = home, cwd, manifest
-        self.profile_paths: Sequence[Path] = ()
+        self.home, self.cwd = home, cwd
+        self.follow(distribution)
         self.listeners: dict[str, tuple[Listening, ...]] = {}
         self.redactor = Redactor()
         self.mounted = MountedRows(self)
@@ -34,6 +35,10 @@ class _Kernel:
         self._offered = offered
         self._moving = asyncio.Lock()
         self._mover: asyncio.Task[Any] | None = None
+
+    def follow(self, distribution: Distribution) -> None:
+        self.distribution, self.manifest = distribution, distribution.manifest
+        self.policy, self.profile_paths = Policy(distribution), distribution.profile_paths
 
     @contextlib.asynccontextmanager
     async def moving(self) -> AsyncIterator[None]:
@@ -129,17 +134,16 @@ class App:
 
         async def move() -> list[str]:
             async with self._host.moving():
-                mounted, previous = self._host.mounted, self.manifest
-                self._host.manifest = distribution.manifest
+                mounted, previous = self._host.mounted, self._host.distribution
+                self._host.follow(distribution)
                 try:
                     changed = await mounted.move(mounted.with_retired(self._select(distribution)))
                 except TackroomError as error:
-                    self._host.manifest = previous
+                    self._host.follow(previous)
                     mounted.reinstate()
                     self._host.redactor.clean(error)
                     RELOAD_FAILED.run(self.scope, error)
                     raise
-                self._host.profile_paths = distribution.profile_paths
                 return sorted(key.row for key in changed if not key.retired)
 
         return await finish(move())
@@ -211,10 +215,7 @@ async def boot(
     services, and their dependents. `services` are the host's own, such as `inspector`.
     If a row fails to load, the rest is unloaded and a `TackroomError` names it.
     """
-    host = _Kernel(
-        distribution.manifest, home.absolute(), (cwd or Path()).absolute(), services or {}
-    )
-    host.profile_paths = distribution.profile_paths
+    host = _Kernel(distribution, home.absolute(), (cwd or Path()).absolute(), services or {})
 
     def select(distribution: Distribution) -> Plan:
         manifest = distribution.manifest

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 from ..errors import TackroomError
 from ..manifest.model import HOST, Row
 from ..manifest.references import find_references
+from .denying import TOOLS, DenyingTools
 from .importer import describe_failure
 from .resolve import Resolver
 from .scope import Host, Key, Listening, Scope
@@ -48,7 +49,10 @@ class PlannedRow(NamedTuple):
         if row.plugin:
             owners.add(row.plugin.partition("/")[0])
         digests = {resolver.content(owner).digest for owner in owners}
-        return row.plugin, self.parent, repr(row.config), resolver.secrets(row), digests
+        denials = (
+            resolver.policy.tool_denials if TOOLS in row.declaration.get("provides", ()) else []
+        )
+        return row.plugin, self.parent, repr(row.config), resolver.secrets(row), digests, denials
 
 
 Plan = dict[Key, PlannedRow]  # In boot order.
@@ -202,6 +206,8 @@ class MountedRows:
             if missing := row.declaration.get("provides", {}).keys() - scope._provided.keys():
                 hint = f'call scope.provide("{min(missing)}", ...), or take it out of bundle.yml'
                 raise TackroomError("BOOT_FAILED", f"it did not provide {min(missing)!r}", hint)
+        if TOOLS in scope._provided and resolver.policy.tool_denials:
+            scope._provided[TOOLS] = DenyingTools(scope._provided[TOOLS])
 
 
 def _outermost_group(scope: Scope) -> GroupInstance:

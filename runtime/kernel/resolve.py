@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import TackroomError
 from ..manifest.content import Content
 from ..manifest.model import Distribution, Row
+from ..manifest.policy import Policy
 from ..manifest.references import kind_of, read_variable
 from ..values import FieldPath, format_path, short
 from .importer import import_entry
@@ -17,6 +18,7 @@ from .plugin import Plugin
 class Resolver:
     def __init__(self, distribution: Distribution, home: Path, cwd: Path) -> None:
         self._distribution, self._home, self._cwd = distribution, home, cwd
+        self.policy = Policy(distribution)
 
     def content(self, bundle: str | None) -> Content:
         """A bundle's content, or with None the files that the profile's `!path` values name."""

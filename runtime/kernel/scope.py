@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..errors import TackroomError
 from ..manifest.model import Manifest, Row
+from ..manifest.policy import Policy
 from .redaction import MASK, Redactor
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class Host(Protocol):
     home: Path
     cwd: Path
     manifest: Manifest
+    policy: Policy
     redactor: Redactor
     profile_paths: Sequence[Path]
     listeners: dict[str, tuple["Listening", ...]]
@@ -130,6 +132,11 @@ class Scope:
     def profile_paths(self) -> Sequence[Path]:
         """The files and folders that make the running profile. Some may not exist."""
         return self._host.profile_paths
+
+    @property
+    def policy(self) -> Policy:
+        """The rules in force, for a plugin that lets people change a setting in mid-run."""
+        return self._host.policy
 
     @property
     def files(self) -> Mapping[str, bytes]:

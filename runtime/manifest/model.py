@@ -125,13 +125,16 @@ class Distribution(_Distribution):
     but not locked. The manifest has only a mask in their place, so it is safe to keep.
 
     `profile_paths` are the files and folders that it was read from, or would be if they existed.
-    They are no part of the tuple, which programs unpack as three values.
+    `outside_policy` holds the machine's rules, as a lock would if they could enter one. Those two
+    are no part of the tuple, which programs unpack as three values.
     """
 
     profile_paths: Sequence[Path] = ()
+    outside_policy: Mapping[str, Any] = {}
 
-    def with_profile_paths(self, paths: Iterable[Path]) -> "Distribution":
-        """A copy that has these too."""
+    def situated(self, paths: Iterable[Path], outside_policy: JsonObject) -> "Distribution":
+        """A copy that has these paths too, and is under that policy."""
         copy = Distribution(*self)
         copy.profile_paths = (*self.profile_paths, *paths)
+        copy.outside_policy = outside_policy
         return copy

@@ -64,15 +64,15 @@ class LoggedPermissions:
             raise TackroomError(
                 "UNKNOWN_PRESET", message, f"choose one of {', '.join(PERMISSION_PRESETS)}"
             )
-        if field := self._fixed():
-            message = f"the profile's policy fixes {field}, so the preset stays {self._default}"
+        if field := self._forbidding(preset):
+            message = f"the policy fixes {field}, so the preset cannot become {preset}"
             raise TackroomError("POLICY_VIOLATION", message, "use a profile without that policy")
         self._log(session, preset)
 
     async def set_up(self, agent: Agent) -> None:
         """Log whichever facts the session lacks, so that a later default leaves it alone."""
         session = agent.session
-        if wider(self.mode(session), self._default) and self._fixed():
+        if wider(self.mode(session), self._default) and self._forbidding(self.mode(session)):
             # Resuming a session from a laxer profile is no way round this one's policy.
             self._log(session, self._default)
         if not session.latest("permission/preset"):
@@ -94,16 +94,8 @@ class LoggedPermissions:
         session.append("sandbox/mode", {"mode": preset})
         session.append("approval/policy", {"policy": PERMISSION_PRESETS[preset]})
 
-    def _fixed(self) -> str | None:
-        """The field by which the lock's policy seals or asserts the permission preset."""
-        manifest, row = self._scope.manifest, self._scope.row
-        covering = {row.id, f"{row.id}.config", f"{row.id}.config.preset"}
-        while row.parent:
-            row = manifest.rows[row.parent]
-            covering |= {row.id, f"{row.id}.config"}
-        policy = manifest.document.get("policy") or {}
-        fields = [*policy.get("seal", ()), *(rule["field"] for rule in policy.get("equals", ()))]
-        return next((field for field in fields if field in covering), None)
+    def _forbidding(self, preset: Mode) -> str | None:
+        return self._scope.policy.forbids(self._scope.row, "preset", preset)
 
 
 @plugin

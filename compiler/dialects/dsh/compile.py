@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from tackroom.runtime.manifest.model import Distribution
 
 from ...model.diagnostics import Diagnostic
+from ...model.stages import GIVEN_POLICY, MACHINE_POLICY
 from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.outcome import Outcome
 from ...passes.policy import check_policy
@@ -15,7 +15,7 @@ from ...passes.powers import Powers
 from ...passes.validate import check_dropped
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
-from ..compiled import Compiled
+from ..compiled import Compiled, Surroundings
 from .apply import RowTree
 from .checks import audit_packages, audit_settings, check_host_copies, check_rows
 from .names import not_runnable, own_layers
@@ -40,8 +40,8 @@ class _CompiledDsh(Compiled):
         return self._tree.to_json()
 
 
-def compile_dsh(root: Path, options: Options, purpose: Purpose) -> Compiled:
-    profile = DshProfile(root, options, purpose)
+def compile_dsh(around: Surroundings, options: Options, purpose: Purpose) -> Compiled:
+    profile = DshProfile(around.root, options, purpose, around.previous)
     inputs, tree = profile.inputs, RowTree(profile.release)
     inputs.complete = all(d.code == "POLICY_VIOLATION" for d in inputs.diagnostics)
     inputs.layers = mark_credentials(inputs.layers, {})
@@ -92,7 +92,7 @@ def _passed_over(profile: DshProfile, tree: RowTree, outcome: Outcome) -> list[D
 
 def _as_finding(found: Diagnostic) -> Diagnostic:
     """What would fail `check` stops no audit, unless it is about the policy."""
-    in_policy = found.origin is not None and found.origin.layer == "policy"
+    in_policy = found.origin is not None and found.origin.layer in (GIVEN_POLICY, MACHINE_POLICY)
     if found.severity != "error" or in_policy or found.code == "POLICY_VIOLATION":
         return found
     return found._replace(severity="warning")

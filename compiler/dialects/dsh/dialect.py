@@ -50,7 +50,7 @@ class Dsh:
     def compile(self, around: Surroundings, options: Options, purpose: Purpose) -> Compiled:
         from .compile import compile_dsh
 
-        return compile_dsh(around.root, options, purpose)
+        return compile_dsh(around, options, purpose)
 
     def compile_as_locked(self, around: Surroundings, options: Options, lock: Lock) -> Compiled:
         has_home = bool(lock.layers_at(Stage.HOME))

@@ -16,7 +16,6 @@ from ...reports.findings import (
     left_to_environment,
     loosened,
     overridden,
-    with_accepted,
 )
 from ...reports.text import spell
 from .names import own_layers
@@ -55,8 +54,7 @@ def find_all(lock: Lock, powers: Powers) -> list[Diagnostic]:
         # dsh's own bundles build on each other, and its users can do nothing about that.
         found += [d for d in (*foreign_edits(row), *overridden(row)) if not is_own(d)]
         found += _expressions(row)
-    found = [d._replace(severity="note") if is_own(d) else d for d in found]
-    return with_accepted(found, lock, outcome)
+    return [d._replace(severity="note") if is_own(d) else d for d in found]
 
 
 def _guard_changes(row: Row, own: set[str]) -> Iterator[Diagnostic]:

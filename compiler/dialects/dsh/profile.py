@@ -22,6 +22,8 @@ from ...reading.credentials import public_url
 from ...reading.text import decode, nearby, read_bytes
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
+from ...sources.policies import add_outside_policies
+from ...sources.previous import PreviousLock
 from .installation import dump_built_in, find_installation
 from .names import HOST, OWN, PATCH, SOURCE_NAMES, dsh_home
 from .packages import Package, PackageContent, find_package
@@ -34,8 +36,10 @@ _OLD_HEADLESS = [f"{HOST}-base", f"{HOST}-web-app", f"{HOST}-headless"]
 class DshProfile:
     """`skips` are what dsh itself warns of. `traps` are what it passes over in silence."""
 
-    def __init__(self, root: Path, options: Options, purpose: Purpose) -> None:
-        self.root, self.home, self.inputs = root, _home_of(root), Inputs(root, options)
+    def __init__(
+        self, root: Path, options: Options, purpose: Purpose, previous: PreviousLock
+    ) -> None:
+        self.root, self.home, self.inputs = root, _home_of(root), Inputs(root, options, previous)
         self.skips: list[Diagnostic] = []
         self.traps: list[Diagnostic] = []
         self.outsiders: dict[str, Package] = {}
@@ -53,7 +57,7 @@ class DshProfile:
         if pins := inputs.sources.get("pnpm-lock.yaml"):
             recorded["pnpm_lock"] = sha256(normalise(pins))
         inputs.extras = {OWN: recorded}
-        inputs.add_policy_files()
+        add_outside_policies(inputs)
         self._add_bundles()
         if purpose is not Purpose.BUNDLES_ONLY:
             self._add_own_layers(options)

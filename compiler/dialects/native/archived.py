@@ -1,9 +1,10 @@
 """Compiles an archive from the edits in its lock.
 
 The lock is the truth, so nothing rests on this compiler giving the bytes that an earlier one gave.
-The archive's `profile.yml` and patches only lend their line numbers, wherever they agree with it.
+The archive's profiles, patches and policies only lend their line numbers, where they agree with it.
 """
 
+import contextlib
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 
@@ -11,21 +12,24 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import canonical
 
 from ...locking.replay import outcome_of, row_logs
-from ...model.diagnostics import fails
-from ...model.lock import Snapshot
+from ...model.diagnostics import Diagnostic, DiagnosticError, fails
+from ...model.lock import LockedAncestor, Snapshot
 from ...model.origins import SourceFile
 from ...model.values import MISSING
 from ...passes.outcome import Outcome
 from ...passes.resolve import Stack, resolve
 from ...passes.rows import Edit, RowLog
+from ...reading.locked_rules import rules_of
 from ...reading.patch import read_patch
-from ...reading.policy import Rule
+from ...reading.policy import Rule, read_policy_file
 from ...reading.profile import Profile, read_profile
 from ...reading.sources import could_lock_as
 from ...reading.text import decode
+from ...sources.inherited import included_name, inherited_name
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
 from ...sources.places import yaml_name
+from ...sources.policies import add_outside_policies
 from ..compiled import Compiled
 from .compile import compile_inputs, known_of
 from .recorded import add_locked_layers, add_locked_policy
@@ -49,16 +53,23 @@ def compile_archive(snapshot: Snapshot, options: Options, purpose: Purpose) -> C
     inputs.paths = set(lock.files.paths)
     add_locked_policy(inputs, lock)
     inputs.rules = [written.with_line(rule) for rule in inputs.rules]
-    inputs.add_policy_files()
-    for bundle in lock.bundles.values():
-        inputs.admits(bundle.source.address, None)
+    inputs.accept = [written.accepted.get(each.locked(), each) for each in inputs.accept]
+    known = len(inputs.rules)
+    add_outside_policies(inputs)
+    outside = {rule.origin.source for rule in inputs.rules[known:]}
+    inputs.check_locked_sources(lock, since=known)
     inputs.add_cli_layers()
     compiled = compile_inputs(inputs, purpose)
     if options.has_layers:
         return compiled
+
+    def is_news(found: Diagnostic) -> bool:
+        places = [found.origin, *(related.origin for related in found.related)]
+        return found in inputs.diagnostics or any(at and at.source in outside for at in places)
+
     # What this release would refuse to lock is no reason to refuse what an earlier one did.
-    warnings = [found for found in compiled.diagnostics if found.severity != "error"]
-    return Compiled(inputs, as_built, lock.boot_order, warnings, built=lock)
+    kept = [found for found in compiled.diagnostics if found.severity != "error" or is_news(found)]
+    return Compiled(inputs, as_built, lock.boot_order, kept, built=lock)
 
 
 def verify_sources(snapshot: Snapshot, options: Options) -> None:
@@ -77,21 +88,43 @@ class _Written:
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._lock = lock = snapshot.lock
         self._inputs = inputs = _with_bundles(snapshot, options)
-        self._profile: Profile | None = None
-        with inputs.collecting():
-            self._profile = read_profile(_own_file(snapshot, "profile"))
-        self._is_patch_readable = False
-        with inputs.collecting():
-            patch = read_patch(_own_file(snapshot, "patch"), is_locked=True)
-            self._is_patch_readable = bool(patch.entries) or not fails(patch.diagnostics)
-            inputs.add_layer(patch, inputs.files)
+        self._unreadable: list[str] = []
+        self._family: list[Profile] = []
+        for ancestor in (*lock.ancestors, None):
+            self._read_member(snapshot, ancestor)
+        rules = [rule for profile in self._family for rule in profile.policy.rules]
+        for stated in lock.policy.stated:
+            if (data := snapshot.sources.get(included_name(stated.file))) and not stated.given:
+                with self._reading(stated.file):
+                    file = decode(data, SourceFile(stated.layer, stated.file))
+                    rules += read_policy_file(file).rules
+        self._rules = {(rule.origin.layer, rule.meaning): rule for rule in rules}
+        self.accepted = {each.locked(): each for member in self._family for each in member.accept}
         add_locked_layers(inputs, lock, snapshot.contents)
         self._resolved = resolve(Stack(inputs.layers), known_of(inputs), ())
-        self._rules = {rule.meaning: rule for rule in self._profile.rules} if self._profile else {}
         self._edits: dict[Hashable, deque[Edit]] = defaultdict(deque)
         for row in self._resolved.outcome.every_row:
             for edit in row.edits:
                 self._edits[_meaning(row.id, edit)].append(edit)
+
+    def _read_member(self, snapshot: Snapshot, ancestor: LockedAncestor | None) -> None:
+        """Read the files of an ancestor, or with None the profile's own."""
+        inputs, prefix = self._inputs, f"{ancestor.files_folder}/" if ancestor else ""
+        with self._reading(ancestor.label("profile.yml") if ancestor else "profile.yml"):
+            self._family.append(read_profile(_file_of(snapshot, ancestor, "profile")))
+        with self._reading(ancestor.label("patch.yml") if ancestor else "patch.yml"):
+            patch = read_patch(_file_of(snapshot, ancestor, "patch"), is_locked=True)
+            if not patch.entries and fails(patch.diagnostics):
+                raise DiagnosticError(*patch.diagnostics)
+            beside = {name.removeprefix(prefix): data for name, data in inputs.files.items()}
+            inputs.add_layer(patch, beside, prefix)
+
+    @contextlib.contextmanager
+    def _reading(self, label: str) -> Iterator[None]:
+        try:
+            yield
+        except TackroomError:
+            self._unreadable.append(label)
 
     def with_lines(self, log: RowLog) -> RowLog:
         """Put in place of each locked edit the written one that means the same, if there is one."""
@@ -102,33 +135,37 @@ class _Written:
         return log._replace(edits=edits)
 
     def with_line(self, rule: Rule) -> Rule:
-        return self._rules.get(rule.meaning, rule)
+        return self._rules.get((rule.origin.layer, rule.meaning), rule)
 
     def differences(self, locked: Outcome) -> Iterator[str]:
         """`locked` is what the lock's own edits make."""
-        if not self._profile:
-            yield "profile.yml cannot be read"
-        elif not self._is_patch_readable:
-            yield "patch.yml cannot be read"
-        else:
-            yield from self._profile_differences(self._profile)
-            yield from self._bundle_differences(locked)
-            yield from self._row_differences(locked)
+        yield from (f"{label} cannot be read" for label in self._unreadable)
+        yield from self._profile_differences()
+        yield from self._bundle_differences(locked)
+        yield from self._row_differences(locked)
 
-    def _profile_differences(self, profile: Profile) -> Iterator[str]:
-        lock = self._lock
-        if (profile.name, profile.version) != (lock.name, lock.version):
+    def _profile_differences(self) -> Iterator[str]:
+        lock, profile = self._lock, self._family[-1]
+        named = [*((each.name, each.version) for each in lock.ancestors), (lock.name, lock.version)]
+        if [(member.name, member.version) for member in self._family] != named:
             yield "the name or the version differs"
-        if len(profile.bundles) != len(lock.bundles):
+        if bool(profile.extends) != bool(lock.ancestors):
+            yield "the ancestors differ"
+        # Where an ancestor's paths lead cannot be told here, but its bundles' rows are compared.
+        if not lock.ancestors and len(profile.bundles) != len(lock.bundles):
             yield "the bundles differ"
-        for listed, bundle in zip(profile.bundles, lock.bundles.values(), strict=False):
-            if not could_lock_as(listed.wanted, bundle.name, bundle.source):
-                yield f"the source of the bundle {bundle.name} differs"
-        add_locked_policy(self._inputs, lock)
-        locked_rules = {rule.meaning for rule in self._inputs.rules}
-        from_files = locked_rules - self._rules.keys()
-        if self._rules.keys() - locked_rules or (from_files and not lock.policy.files):
+        for index, (wanted, _) in enumerate(profile.bundles):
+            bundles = [*lock.bundles.values()]
+            candidates = bundles if lock.ancestors else bundles[index : index + 1]
+            if not any(could_lock_as(wanted, each.name, each.source) for each in candidates):
+                named_one = f"the bundle {candidates[0].name}" if len(candidates) == 1 else "a bundle"
+                yield f"the source of {named_one} differs"
+        in_lock = {rule.meaning for rule in rules_of(lock.policy)}
+        in_sources = {meaning for _, meaning in self._rules}
+        if in_sources - in_lock or (in_lock - in_sources and not lock.policy.files):
             yield "the policy differs"
+        if self.accepted.keys() != set(lock.accept):
+            yield "the accepted findings differ"
 
     def _bundle_differences(self, locked: Outcome) -> Iterator[str]:
         lock, inputs = self._lock, self._inputs
@@ -157,7 +194,7 @@ class _Written:
 def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
     lock, inputs = snapshot.lock, Inputs(None, options)
     inputs.name, inputs.version, inputs.extras = lock.name, lock.version, lock.extras
-    inputs.is_locked = True
+    inputs.is_locked, inputs.ancestors = True, list(lock.ancestors)
     for bundle in lock.bundles.values():
         inputs.add_bundle(snapshot.contents[bundle.digest], bundle.source, bundle.name, None)
     if files := snapshot.contents.get(lock.files.digest):
@@ -165,9 +202,13 @@ def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
     return inputs
 
 
-def _own_file(snapshot: Snapshot, stem: str) -> SourceFile:
-    name = yaml_name(stem, snapshot.sources, "the archive") or f"{stem}.yml"
-    return decode(snapshot.sources.get(name, b""), SourceFile("profile", name))
+def _file_of(snapshot: Snapshot, ancestor: LockedAncestor | None, stem: str) -> SourceFile:
+    folder = inherited_name(ancestor, "") if ancestor else ""
+    name = yaml_name(folder + stem, snapshot.sources, "the archive") or f"{folder}{stem}.yml"
+    file = SourceFile("profile", name)
+    if ancestor:
+        file = SourceFile(ancestor.layer, ancestor.label(name.removeprefix(folder)))
+    return decode(snapshot.sources.get(name, b""), file)
 
 
 def _rows_by_meaning(outcome: Outcome) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Runs the passes over inputs."""
 
+from ...passes.acceptance import Acceptances
 from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.resolve import Known, Stack, resolve
 from ...sources.bundles import shipped_plugins, with_later_declarations
@@ -7,27 +8,33 @@ from ...sources.inputs import Inputs
 from ...sources.options import Purpose
 from ..compiled import Compiled
 
-# A bundle that failed to load may be the cause of these.
-_FOLLOW_ON = (
+# Another bundle may mend these: one that a descendant brings, or one that failed to load.
+_LEFT_TO_DESCENDANTS = (
     "UNKNOWN_ROW",
     "UNKNOWN_PLUGIN",
     "MISSING_PROVIDER",
-    "POLICY_VIOLATION",
+    "UNSUPPORTED_CAPABILITY",
     "UNKNOWN_TOOL",
 )
+_FOLLOW_ON = (*_LEFT_TO_DESCENDANTS, "POLICY_VIOLATION")
 _CREDENTIAL_HINT = "write `!env NAME` and set that variable; if this is no secret, tag it `!plain`"
 
 
 def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     known = known_of(inputs)
     inputs.layers = mark_credentials(inputs.layers, known.declarations, inputs.locked_rows)
-    stack = Stack(inputs.layers, inputs.locked_rows)
+    stack = Stack(inputs.layers, inputs.locked_rows, inputs.lineages, inputs.is_abstract)
     resolved = resolve(stack, known, inputs.rules)
     found = resolved.diagnostics
     if purpose is Purpose.BUNDLES_ONLY:  # The profile's patch may be what completes their rows.
         found = resolved.edit_faults
     elif not inputs.complete:
         found = [diagnostic for diagnostic in found if diagnostic.code not in _FOLLOW_ON]
+    elif inputs.is_abstract:
+        found = [diagnostic for diagnostic in found if diagnostic.code not in _LEFT_TO_DESCENDANTS]
+    if purpose is not Purpose.AUDIT and inputs.accept:  # An audit shows what was accepted.
+        acceptances = Acceptances(inputs.accept, inputs.rules, inputs.ancestors, resolved.outcome)
+        found = [diagnostic for diagnostic in acceptances.apply(found) if not diagnostic.accepted]
     credentials = check_credentials(inputs.layers, resolved.outcome, _CREDENTIAL_HINT)
     diagnostics = [*inputs.diagnostics, *found, *credentials]
     return Compiled(inputs, resolved.outcome, resolved.boot_order, diagnostics)

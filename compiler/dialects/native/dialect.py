@@ -1,5 +1,6 @@
 """The native dialect."""
 
+import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,14 +8,17 @@ from ...model.diagnostics import Diagnostic
 from ...model.layers import Layer
 from ...model.lock import Lock, Snapshot
 from ...model.origins import SourceFile
+from ...model.source_kinds import Wanted
 from ...model.sources import Remote
 from ...model.stages import Stage
 from ...passes.outcome import Outcome
 from ...passes.powers import Powers
+from ...reading.policy import read_policy_file
 from ...reading.profile import read_profile
 from ...reading.text import decode
 from ...sources.bundles import with_later_declarations
 from ...sources.folder import read_folder
+from ...sources.inherited import INCLUDED
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
 from ...sources.places import is_profile
@@ -44,16 +48,14 @@ class Native:
 
     def compile_as_locked(self, around: Surroundings, options: Options, lock: Lock) -> Compiled:
         """Without layer flags, the home and CLI layers come from the lock itself."""
-        from .recorded import add_locked_layers, add_locked_policy
+        from .recorded import add_locked_layers
 
-        if options.has_layers:
+        if options.patches or options.sets:
             has_home = bool(lock.layers_at(Stage.HOME))
             return self.compile(around, options._replace(use_home=has_home), Purpose.LOCK)
         options = options._replace(use_home=False)
         inputs = read_folder(around.root, options, Purpose.LOCK, around.previous)
         add_locked_layers(inputs, lock, around.finder.contents(lock))
-        if lock.policy.files:
-            add_locked_policy(inputs, lock)
         return compile_inputs(inputs, Purpose.LOCK)
 
     def compile_archive(self, snapshot: Snapshot, options: Options, purpose: Purpose) -> Compiled:
@@ -72,10 +74,13 @@ class Native:
         return inputs.layers
 
     def addresses_in(self, name: str, data: bytes) -> Iterable[str]:
-        if name not in self.markers:
-            return ()
-        listed = read_profile(decode(data, SourceFile("profile", name))).bundles
-        return [wanted.address for wanted, _ in listed if isinstance(wanted, Remote)]
+        file = decode(data, SourceFile("profile", name))
+        wanted: list[Wanted] = []
+        if name.startswith(INCLUDED):
+            wanted += [include.folder for include in read_policy_file(file).includes]
+        elif posixpath.basename(name) in self.markers:
+            wanted += read_profile(file).sources
+        return [each.address for each in wanted if isinstance(each, Remote)]
 
     def after_rollback(self, root: Path) -> Iterable[str]:
         return ()

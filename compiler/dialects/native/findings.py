@@ -3,7 +3,7 @@
 from ...model.diagnostics import Diagnostic
 from ...model.lock import Lock
 from ...passes.powers import Powers
-from ...reports.findings import foreign_edits, left_to_environment, overridden, with_accepted
+from ...reports.findings import foreign_edits, left_to_environment, overridden
 from ...reports.guards import Guards
 
 
@@ -20,4 +20,4 @@ def find_all(lock: Lock, powers: Powers) -> list[Diagnostic]:
         # Shipped bundles build on each other, and are there to be overridden.
         found += [d._replace(severity="note") if is_shipped(d) else d for d in foreign_edits(row)]
         found += [d for d in overridden(row) if not is_shipped(d)]
-    return with_accepted(found, lock, powers.outcome)
+    return found

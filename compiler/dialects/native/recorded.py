@@ -8,9 +8,9 @@ from ...model.layers import Layer
 from ...model.lock import Lock
 from ...model.origins import Origin, SourceFile
 from ...model.values import located
-from ...reading.policy import rules_of
+from ...reading.locked_rules import rules_of
+from ...reading.profile import Acceptance
 from ...sources.inputs import Inputs
-from ...sources.places import LOCK
 
 
 def add_locked_layers(inputs: Inputs, lock: Lock, contents: Mapping[str, Content]) -> None:
@@ -25,5 +25,6 @@ def add_locked_layers(inputs: Inputs, lock: Lock, contents: Mapping[str, Content
 
 
 def add_locked_policy(inputs: Inputs, lock: Lock) -> None:
-    inputs.policy_files.update(lock.policy.files)
-    inputs.rules += rules_of(lock.policy, Origin(SourceFile("policy", LOCK)))
+    inputs.rules += rules_of(lock.policy)
+    inputs.stated += lock.policy.stated
+    inputs.accept += map(Acceptance.of, lock.accept)

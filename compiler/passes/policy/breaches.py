@@ -1,39 +1,40 @@
-"""Changes to the very row that a `seal`, `require` or `equals` names."""
+"""Changes to the very row that a `seal`, `require`, `equals` or `one_of` names."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
 from ...model.origins import Origin
-from ...model.stages import is_late
-from ...model.values import MISSING, find_references, is_changeable_at_boot, plain
+from ...model.values import MISSING, find_references, is_changeable_at_boot, kind_of, plain
 from ...reading.policy import Rule
 from ...reading.shapes import describe
 from ..outcome import Outcome
 from ..rows import Row
+from .baseline import Baseline
 from .wording import Breach
 
 _LONGEST_SHOWN = 300
 
 
-def changes_against(rule: Rule, final: Outcome, sealed: Outcome) -> Iterator[Breach]:
-    row, before = final.rows.get(rule.row), sealed.rows.get(rule.row)
+def changes_against(rule: Rule, final: Outcome, baseline: Baseline) -> Iterator[Breach]:
+    row, before = final.rows.get(rule.row), baseline.outcome.rows.get(rule.row)
     if rule.kind == "seal" and not before:
         if row:
             yield Breach("it was removed, and is inserted again", row.introduced)
     elif not row:
-        yield Breach("its row is removed", _removal(final, rule.row))
+        yield Breach("its row is removed", _removal(final, rule.row, baseline))
     elif final.is_shadowed(row.id):
         yield Breach("another row takes its id", row.introduced)
     elif rule.kind == "seal" and before:
-        yield from _unsealed(rule.path, before, row, final, sealed)
-    elif rule.kind == "require":
-        yield from _not_kept(row)
-    else:
-        yield from _unequal(rule, row)
+        yield from _Seal(final, baseline).breaches(rule.path, rule.spared_paths, before, row)
+    elif found := [*(_not_kept(row) if rule.kind == "require" else _unequal(rule, row, baseline))]:
+        yield from found
+    elif before and before.plugin != row.plugin and rule.path != ("name",) and row.is_enabled:
+        # The same value means something else to another plugin.
+        yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
 
 
 def shown(value: object) -> str:
@@ -46,8 +47,10 @@ def shown(value: object) -> str:
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
 
-def _removal(outcome: Outcome, row_id: str) -> Origin:
-    return outcome.removed[row_id].edits[-1].origin
+def _removal(final: Outcome, row_id: str, baseline: Baseline) -> Origin:
+    """A row that was never inserted, as its group had been removed, has no edit to show."""
+    row = final.removed.get(row_id)
+    return row.edits[-1].origin if row else baseline.last_later_edit
 
 
 def _not_kept(row: Row) -> Iterator[Breach]:
@@ -59,61 +62,97 @@ def _not_kept(row: Row) -> Iterator[Breach]:
         yield Breach(f"it is {row.plugin} instead of {row.first_plugin}", row.get(("name",))[1])
 
 
-def _unequal(rule: Rule, row: Row) -> Iterator[Breach]:
+def _unequal(rule: Rule, row: Row, baseline: Baseline) -> Iterator[Breach]:
     value = _value(row, rule.path)
-    if first_difference(None if value is MISSING else value, rule.value) is not None:
-        yield Breach(f"it is {shown(value)}, not {shown(rule.value)}", _blame(row, rule.path))
+    wanted = rule.value if rule.kind == "one_of" else [rule.value]
+    actual = None if value is MISSING else value
+    if all(first_difference(actual, each) is not None for each in wanted):
+        expected = f"one of {shown(rule.value)}" if rule.kind == "one_of" else shown(rule.value)
+        yield Breach(f"it is {shown(value)}, not {expected}", _blame(row, rule.path, baseline))
     elif (off := row.disabled_by) and rule.path != ("disabled",):
         yield Breach(f"{off.layer} disables its row", off)
 
 
-def _unsealed(
-    path: FieldPath, before: Row, row: Row, final: Outcome, sealed: Outcome
-) -> Iterator[Breach]:
-    old, new = _value(before, path), _value(row, path)
-    for inner, reference in find_references(None if old is MISSING else old):
-        if is_changeable_at_boot(reference):
-            origin = before.get((*path, *inner))[1]
-            yield Breach(f"it holds {describe(reference)}, which anyone can change at boot", origin)
-    flag = row.fields.get("disabled")
-    if bool(before.disabled_by) != bool(row.disabled_by):
-        origin = row.disabled_by or _enabled_at(row)
-        verb = "disables" if row.disabled_by else "enables"
-        yield Breach(f"{origin.layer} {verb} its row", origin)
-    elif isinstance(flag, Deferred) and flag != before.fields.get("disabled"):
-        yield Breach("an expression may disable its row", row.fields.at["disabled"])
-    elif before.plugin != row.plugin or before.is_group != row.is_group:
-        yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
-    elif (before.parent and before.parent.id) != (row.parent and row.parent.id):
-        yield Breach("its row moves to another group", row.introduced)
-    elif (inner_path := first_difference(old, new)) is not None:
-        full = (*path, *inner_path)
-        change = f"from {shown(_value(before, full))} to {shown(_value(row, full))}"
-        origin = _blame(row, full)
-        yield Breach(f"{origin.layer} changes {format_path(full)} {change}", origin)
-    elif _rewired(before, row, final, sealed):
-        yield Breach("its row is bound to other providers", final.last_late_edit)
-    elif not path:
-        yield from _unsealed_members(before, row, final, sealed)
+class _Seal:
+    """Compares a row, as a baseline has it, with what it became."""
+
+    def __init__(self, final: Outcome, baseline: Baseline) -> None:
+        self._final, self._baseline = final, baseline
+
+    def breaches(
+        self, path: FieldPath, spared: Sequence[FieldPath], before: Row, row: Row
+    ) -> Iterator[Breach]:
+        old, new = (_without(_value(side, path), path, spared) for side in (before, row))
+        for inner, reference in find_references(None if old is MISSING else old):
+            if is_changeable_at_boot(reference):
+                what = f"it holds {describe(reference)}, which anyone can change at boot"
+                yield Breach(what, before.get((*path, *inner))[1])
+        if ("disabled",) not in spared and (switch := self._switched(before, row)):
+            yield switch
+        elif ("name",) not in spared and (
+            before.plugin != row.plugin or before.is_group != row.is_group
+        ):
+            yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
+        elif (before.parent and before.parent.id) != (row.parent and row.parent.id):
+            yield Breach("its row moves to another group", row.introduced)
+        elif (inner_path := first_difference(old, new)) is not None:
+            full = (*path, *inner_path)
+            change = f"from {shown(_value(before, full))} to {shown(_value(row, full))}"
+            origin = _blame(row, full, self._baseline)
+            yield Breach(f"{origin.layer} changes {format_path(full)} {change}", origin)
+        elif not any(field[0] == "bind" for field in spared) and self._is_rewired(before, row):
+            yield Breach("its row is bound to other providers", self._baseline.last_later_edit)
+        elif not path:
+            yield from self._members(before, row)
+
+    def _switched(self, before: Row, row: Row) -> Breach | None:
+        flag = row.fields.get("disabled")
+        if bool(before.disabled_by) != bool(row.disabled_by):
+            origin = row.disabled_by or self._enabled_at(row)
+            verb = "disables" if row.disabled_by else "enables"
+            return Breach(f"{origin.layer} {verb} its row", origin)
+        if isinstance(flag, Deferred) and flag != before.fields.get("disabled"):
+            return Breach("an expression may disable its row", row.fields.at["disabled"])
+        return None
+
+    def _enabled_at(self, row: Row) -> Origin:
+        origin = _blame(row, ("disabled",), self._baseline)
+        if self._baseline.is_later(origin.layer) or not row.parent:
+            return origin
+        return self._enabled_at(row.parent)
+
+    def _members(self, before: Row, group: Row) -> Iterator[Breach]:
+        for name in {**before.children, **group.children}:
+            if name not in before.children:
+                yield Breach(f"{name!r} joins the group", group.children[name].introduced)
+            elif name not in group.children:
+                moved = self._final.rows.get(name)
+                origin = moved.introduced if moved else _removal(self._final, name, self._baseline)
+                yield Breach(f"{name!r} leaves it", origin)
+            else:
+                yield from self.breaches((), (), before.children[name], group.children[name])
+
+    def _is_rewired(self, before: Row, row: Row) -> bool:
+        """Other providers are fine only as the result of a change to the row's unsealed config."""
+        old, new = (side.bindings.get(row.id, {}) for side in (self._baseline.outcome, self._final))
+        if self._baseline.partial:
+            old = {need: names or new.get(need, []) for need, names in old.items()}
+        if old == new or not row.is_enabled:
+            return False
+        return before.config == row.config or before.fields.get("bind") != row.fields.get("bind")
 
 
-def _unsealed_members(before: Row, group: Row, final: Outcome, sealed: Outcome) -> Iterator[Breach]:
-    for name in {**before.children, **group.children}:
-        if name not in before.children:
-            yield Breach(f"{name!r} joins the group", group.children[name].introduced)
-        elif name not in group.children:
-            moved = final.rows.get(name)
-            origin = moved.introduced if moved else _removal(final, name)
-            yield Breach(f"{name!r} leaves it", origin)
-        else:
-            yield from _unsealed((), before.children[name], group.children[name], final, sealed)
-
-
-def _rewired(before: Row, row: Row, final: Outcome, sealed: Outcome) -> bool:
-    """Other providers are fine only as the result of a change to the row's unsealed config."""
-    if final.bindings.get(row.id) == sealed.bindings.get(row.id):
-        return False
-    return before.config == row.config or before.fields.get("bind") != row.fields.get("bind")
+def _without(value: Any, path: FieldPath, spared: Sequence[FieldPath]) -> Any:
+    """The value at `path`, less the spared fields."""
+    if path in spared:
+        return MISSING
+    if not any(field[: len(path)] == path for field in spared):
+        return value
+    if value is MISSING or (isinstance(value, dict) and not kind_of(value)):
+        items = {} if value is MISSING else value
+        kept = {key: _without(item, (*path, key), spared) for key, item in items.items()}
+        return {key: item for key, item in kept.items() if item is not MISSING} or MISSING
+    return value
 
 
 def _value(row: Row, path: FieldPath) -> Any:
@@ -123,13 +162,12 @@ def _value(row: Row, path: FieldPath) -> Any:
     return False if value is MISSING and path == ("disabled",) else value
 
 
-def _blame(row: Row, path: FieldPath) -> Origin:
-    """The last edit of a field that a person wrote, rather than the default that followed it."""
+def _blame(row: Row, path: FieldPath, baseline: Baseline) -> Origin:
+    """The last edit of a field that a person wrote, and by choice one that the rule binds.
+
+    A descendant's bundle applies before its ancestor's patch, so the last edit may be innocent.
+    """
     changes = row.history(path)
-    written = [change for change in changes if change.op != "default"] or changes
-    return written[-1].origin if written else row.introduced
-
-
-def _enabled_at(row: Row) -> Origin:
-    origin = _blame(row, ("disabled",))
-    return origin if is_late(origin.layer) or not row.parent else _enabled_at(row.parent)
+    written = [change.origin for change in changes if change.op != "default"]
+    later = [origin for origin in written if baseline.is_later(origin.layer)]
+    return (later or written or [change.origin for change in changes] or [row.introduced])[-1]

@@ -17,15 +17,21 @@ from ..rows import Change, Row, fields_of, leaves
 from .breaches import shown
 
 
-def aimless(rule: Rule, outcome: Outcome, plugins: Mapping[str, Plugin]) -> Diagnostic | None:
-    """Report a rule that names no row or field, since it could never be broken."""
-    if rule.row in outcome.removed:
-        return None
-    if not (row := outcome.rows.get(rule.row)):
-        message = f"`{rule.kind}` names the row {rule.row!r}, which the profile lacks"
-        hint = suggest(rule.row, outcome.rows, "insert the row, or change the policy")
-        return Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
-    plugin = plugins.get(row.plugin or "")
+def lacks_row(rule: Rule, outcome: Outcome) -> Diagnostic:
+    message = f"`{rule.kind}` names the row {rule.row!r}, which the profile lacks"
+    otherwise = f"insert the row; or, if it need not be there, write `{rule.row}?` in the policy"
+    hint = suggest(rule.row, outcome.rows, otherwise)
+    return Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
+
+
+def aimless(rule: Rule, row: Row, plugins: Mapping[str, Plugin]) -> Iterator[Diagnostic]:
+    """Report each field of a rule that its row cannot have, since naming it has no effect."""
+    for path in () if row.removed else (rule.path, *rule.spared_paths):
+        if mistake := _no_such_field(rule._replace(path=path), row, plugins.get(row.plugin or "")):
+            yield mistake
+
+
+def _no_such_field(rule: Rule, row: Row, plugin: Plugin | None) -> Diagnostic | None:
     if not rule.path or row.get(rule.path)[0] is not MISSING or rule.path == ("disabled",):
         return None
     if not plugin:  # Without a schema, an unset field cannot be told from a misspelt one.
@@ -74,7 +80,8 @@ def sealed_by_bundle(
         strangers = {at.layer for at in origins if at.stage is Stage.BUNDLE} - owners
         for path, change in _last_changes(member, rule.path) if strangers else ():
             is_stated = any((member.id, path[:end]) in asserted for end in range(len(path) + 1))
-            if change.origin.layer in strangers and not is_stated:
+            is_spared = member is row and any(path[: len(s)] == s for s in rule.spared_paths)
+            if change.origin.layer in strangers and not is_stated and not is_spared:
                 field = format_path((member.id, *path))
                 value = shown(member.get(path)[0])
                 message = f"{field} is sealed as {value}, which {change.origin.layer} chose"
@@ -82,7 +89,7 @@ def sealed_by_bundle(
                 related = [Related("the rule", rule.origin)]
                 yield Diagnostic(
                     "SEALED_BY_BUNDLE", message, change.origin, hint, related, "warning"
-                )
+                ).about(member.id)
 
 
 def _last_changes(row: Row, sealed: FieldPath) -> Iterator[tuple[FieldPath, Change]]:

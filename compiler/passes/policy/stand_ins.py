@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tackroom.runtime.values import FieldPath, first_difference
 
 from ...model.origins import Origin
-from ...model.stages import is_late
 from ...model.values import MISSING, plain
 from ...reading.policy import Rule
 from ..features import config_path, features_of, overlap
 from ..powers import Listed, Powers
 from ..rows import Row, fields_of
+from .baseline import Baseline
 from .wording import Breach
 
 
@@ -38,16 +38,14 @@ COMMANDS = Trait("commands")
 
 
 class StandIns:
-    """Compares the final rows with those that the profile left. Each index is made once."""
+    """Compares the final rows with those of a baseline. Each index is made once."""
 
-    def __init__(self, final: Powers, sealed: Powers) -> None:
-        self._final, self._sealed = final, sealed
+    def __init__(self, final: Powers, baseline: Baseline) -> None:
+        self._final, self._baseline, self._sealed = final, baseline, baseline.powers
 
     def of(self, rule: Rule) -> list[Breach]:
         """For a rule whose own row is in order. Each offending row is reported once."""
-        before = self._sealed.outcome.rows.get(rule.row) or self._sealed.outcome.removed.get(
-            rule.row
-        )
+        before = self._sealed.outcome.find(rule.row)
         row = self._final.outcome.rows.get(rule.row)
         found: list[tuple[Row, Breach]] = []
         if row and row.is_enabled:
@@ -150,13 +148,18 @@ class StandIns:
     def _others_have(self, trait: Trait, row: Row) -> bool:
         return any(other.id != row.id for other in self._had.get(trait, [])[:2])
 
+    def _own_traits(self, row: Row) -> list[Trait]:
+        """Whoever brings a borrowed row chose its plugin, so it counts as gained."""
+        return [] if self._baseline.is_borrowed(row) else _traits(self._sealed, row)
+
     def _breach(self, row: Row, what: str) -> Breach:
         return Breach(f"{row.id!r} {what}", self._last_change(row))
 
     def _last_change(self, row: Row | None) -> Origin:
         if row is None:
-            return self._final.outcome.last_late_edit
-        late = [edit.origin for edit in row.edits if is_late(edit.origin.layer)]
+            return self._baseline.last_later_edit
+        written = [edit.origin for edit in row.edits if edit.op != "default"]
+        late = [origin for origin in written if self._baseline.is_later(origin.layer)]
         return late[-1] if late else self._last_change(row.parent)
 
     def _with_members(self, row: Row) -> list[Row]:
@@ -174,23 +177,23 @@ class StandIns:
 
     @cached_property
     def _had(self) -> dict[Trait, list[Row]]:
-        """The rows that the profile left enabled, by trait."""
+        """The rows that the baseline left enabled, by trait."""
         rows = defaultdict(list)
         for row in self._sealed.outcome.rows.values():
-            for trait in _traits(self._sealed, row):
+            for trait in self._own_traits(row):
                 rows[trait].append(row)
         return rows
 
     @cached_property
     def _gained(self) -> dict[Trait, list[Row]]:
-        """The rows that have a trait only through a home or CLI layer."""
+        """The rows that have a trait only through a later layer."""
         rows: dict[Trait, list[Row]] = defaultdict(list)
         if self._final.outcome is self._sealed.outcome:
             return rows
         for row in self._final.outcome.rows.values():
             before = self._sealed.outcome.rows.get(row.id)
             stayed = before and _group_of(before) == _group_of(row)
-            had = _traits(self._sealed, before) if before and stayed else []
+            had = self._own_traits(before) if before and stayed else []
             for trait in _traits(self._final, row):
                 if trait not in had:
                     rows[trait].append(row)
@@ -198,7 +201,7 @@ class StandIns:
 
     @cached_property
     def _served(self) -> dict[str, set[str]]:
-        """The needs that each row served, as the profile left them."""
+        """The needs that each row served, in the baseline."""
         served = defaultdict(set)
         for needs in self._sealed.outcome.bindings.values():
             for key, providers in needs.items():

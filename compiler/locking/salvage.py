@@ -1,0 +1,63 @@
+"""What a compile takes from the lock that a profile has already, even if that is damaged."""
+
+import contextlib
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..model.lock import Fetched, LockedPolicy
+from .document import record_of
+from .lockfile import as_text
+
+_CONFLICT = re.compile(
+    r"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\n(?P<theirs>.*?)^>{7}[^\n]*\n", re.M | re.S
+)
+
+
+class Salvage:
+    """In a merge conflict both sides count, and ours comes first."""
+
+    def __init__(self, data: bytes) -> None:
+        self._sides: list[dict[str, Any]] = []
+        text = as_text(data)
+        sides = (r"\g<ours>", r"\g<theirs>") if "<<<<<<<" in text else ("",)
+        for side in sides:
+            with contextlib.suppress(ValueError, RecursionError):
+                document = json.loads(_CONFLICT.sub(side, text) if side else text)
+                self._sides += [document] if isinstance(document, dict) else []
+
+    def pinned(self) -> Iterator[Fetched]:
+        """Each bundle, ancestor and included policy that has a digest."""
+        for fields in (*self._items("bundles"), *self._items("ancestors"), *self._stated()):
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                name = fields.get("name") or posixpath.basename(fields["file"])
+                found = {"name": name, "source": fields["source"], "digest": fields["digest"]}
+                yield record_of(found, Fetched)
+
+    def given_policy(self) -> LockedPolicy | None:
+        """Its policy, if `--policy` files had a part in that."""
+        for side in self._sides:
+            if isinstance(policy := side.get("policy"), dict) and policy.get("files"):
+                with contextlib.suppress(ValueError):
+                    return record_of(policy, LockedPolicy)
+        return None
+
+    def tackroom_versions(self) -> set[str]:
+        """The versions of tackroom that supplied its shipped bundles."""
+        sources = [fields.get("source") for fields in self._items("bundles")]
+        return {str(s["tackroom"]) for s in sources if isinstance(s, dict) and "tackroom" in s}
+
+    def _stated(self) -> Iterator[dict[str, Any]]:
+        return _mappings([side.get("policy") for side in self._sides], "stated")
+
+    def _items(self, key: str) -> Iterator[dict[str, Any]]:
+        return _mappings(self._sides, key)
+
+
+def _mappings(holders: Iterable[object], key: str) -> Iterator[dict[str, Any]]:
+    for holder in holders:
+        items = holder.get(key) if isinstance(holder, dict) else None
+        if isinstance(items, list):
+            yield from (item for item in items if isinstance(item, dict))

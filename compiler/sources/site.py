@@ -1,0 +1,66 @@
+"""Where a profile or a policy lies, and so where the paths in it lead."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from tackroom.runtime.errors import TackroomError
+
+from ..model.source_kinds import Git, Local, Wanted
+from ..model.sources import Remote, Source
+
+W = TypeVar("W", bound=Wanted)
+
+
+class Site(NamedTuple):
+    """`folder` holds the files on this machine. `root` is the profile that is being compiled.
+
+    A fetched `source` is pinned, and still has any credential of its address.
+    """
+
+    root: Path
+    folder: Path
+    source: Source
+
+    @classmethod
+    def local(cls, root: Path, folder: Path) -> "Site":
+        return cls(root, folder, Local(Path(os.path.relpath(folder, root)).as_posix()))
+
+    def follow(self, wanted: W) -> W | Local | Remote:
+        """Say of a source that is written here how the root profile would have to write it."""
+        if isinstance(wanted, Local):
+            return self._follow_path(wanted.path.replace("\\", "/"))
+        if isinstance(wanted, Git) and not re.match(r"[^/]+:", wanted.git):
+            if self.source.folder is None:
+                raise self._leads_outside(wanted.git)
+            if self.source.folder != ".":
+                return wanted.with_address(self._joined(wanted.git))
+        return wanted
+
+    def _follow_path(self, path: str) -> Local | Remote:
+        if self.source.folder is not None:
+            return Local(self._joined(path))
+        if isinstance(self.source, Remote):
+            inner = posixpath.normpath(posixpath.join(self.source.inner_folder, path))
+            if not _is_outside(inner):
+                return self.source.with_inner_folder("" if inner == "." else inner)
+        elif not _is_outside(posixpath.normpath(path)):
+            return Local(str(self.folder / path))
+        raise self._leads_outside(path)
+
+    def _joined(self, path: str) -> str:
+        if self.source.folder == "." or path.startswith(("/", "~")):
+            return path
+        # By the real folder: behind a link, `..` is not the folder that the link is in.
+        real = os.path.join(os.path.realpath(self.folder), path)
+        return Path(os.path.relpath(real, os.path.realpath(self.root))).as_posix()
+
+    def _leads_outside(self, path: str) -> TackroomError:
+        message = f"{path} lies outside the source of this file"
+        return TackroomError("UNSAFE_PATH", message, "name it by a `git` or `url` source")
+
+
+def _is_outside(path: str) -> bool:
+    return re.match(r"[/~]|\w:|\.\.(/|$)", path) is not None

@@ -1,0 +1,4 @@
+name: coder
+abstract: true
+extends: [../../org]
+bundles: [headless]

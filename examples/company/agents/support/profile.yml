@@ -1,0 +1,4 @@
+name: support
+abstract: true
+extends: [../../org]
+bundles: [chat, skills]

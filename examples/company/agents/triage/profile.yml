@@ -1,0 +1,4 @@
+name: triage
+abstract: true
+extends: [../../org]
+bundles: [headless]

@@ -1,0 +1,1 @@
+- {id: gateway, merge: {api_key: !env [HOUSE_DEV_API_KEY, null]}}

@@ -1,0 +1,2 @@
+name: dev
+abstract: true

@@ -1,0 +1,2 @@
+- {id: model, merge: {model: house-large}}
+- {id: store, use: base/sqlite-store}

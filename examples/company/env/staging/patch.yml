@@ -1,0 +1,2 @@
+- {id: model, merge: {model: house-large}}
+- {id: gateway, merge: {api_key: !env [HOUSE_STAGING_API_KEY, null]}}

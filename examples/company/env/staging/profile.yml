@@ -1,0 +1,2 @@
+name: staging
+abstract: true

@@ -1,0 +1,3 @@
+name: support-dev
+version: 1.0.0
+extends: [../../agents/support, ../../env/dev]

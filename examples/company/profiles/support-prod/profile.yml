@@ -1,0 +1,3 @@
+name: support-prod
+version: 1.0.0
+extends: [../../agents/support, ../../env/prod]

@@ -1,0 +1,3 @@
+name: support-staging
+version: 1.0.0
+extends: [../../agents/support, ../../env/staging]
