@@ -40,6 +40,14 @@ from .output import Printer, note, show, show_json
     help="Has this bundle, as org or 'org<2'.",
 )
 @click.option(
+    "--extends",
+    "ancestors",
+    metavar="NAME[RANGE]",
+    type=Requirement.parse,
+    multiple=True,
+    help="Has this ancestor, at any depth.",
+)
+@click.option(
     "--access",
     type=click.Choice(["network", "process", "files"]),
     multiple=True,
@@ -58,6 +66,7 @@ def ls(
     names: Sequence[str],
     plugins: Sequence[str],
     bundles: Sequence[Requirement],
+    ancestors: Sequence[Requirement],
     access: Sequence[str],
     tools: Sequence[str],
     fields: Sequence[str],
@@ -67,7 +76,14 @@ def ls(
 
     Only enabled rows count. Nothing is compiled or fetched.
     """
-    query = Query(plugins=plugins, bundles=bundles, access=access, tools=tools, fields=fields)
+    query = Query(
+        plugins=plugins,
+        bundles=bundles,
+        ancestors=ancestors,
+        access=access,
+        tools=tools,
+        fields=fields,
+    )
 
     def answer(workspace: Workspace, form: str) -> bool:
         results = workspace.ls(query)

@@ -11,6 +11,7 @@ from tackroom.runtime.errors import TackroomError
 from ..model.diagnostics import Diagnostic, DiagnosticError, nearest
 from ..reading.text import nearby, read_source
 from ..reading.workspace import Pattern, read_workspace
+from ..sources.folder import is_abstract
 from ..sources.places import DISTROS, SHIPPED, WORKSPACE, find_workspace, names_in
 from .finding import find_place, holds_project
 
@@ -20,6 +21,13 @@ class Member(NamedTuple):
 
     path: str
     place: Path | TackroomError
+
+    @property
+    def is_abstract(self) -> bool:
+        try:
+            return isinstance(self.place, Path) and is_abstract(self.place)
+        except OSError:  # The work on it reports the cause.
+            return False
 
 
 class Listing(NamedTuple):

@@ -13,7 +13,7 @@ from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
 from ..reports.results import Result, Results
-from ..sources.options import Options, Purpose
+from ..sources.options import Memo, Options, Purpose
 from ..sources.places import ARCHIVE_SUFFIX
 from .core import Project, UsageError
 from .drift import Drift
@@ -48,7 +48,8 @@ class Workspace:
     def __init__(
         self, members: Sequence[Member], options: Options, listing: Listing | None = None
     ) -> None:
-        self.members, self.options, self.listing = members, options, listing
+        self.members, self.listing = members, listing
+        self.options = options._replace(memo=Memo())
         self.root = listing.root if listing else Path.cwd()
 
     @classmethod
@@ -63,12 +64,18 @@ class Workspace:
         return cls(named_members(names, options.home), options)
 
     def each(self, verb: str, work: Work[T], *, with_abstract: bool = False) -> Results[T]:
-        """Do some work for each profile. It gives the result's value, and may add to the rest."""
+        """Do some work for each profile. It gives the result's value, and may add to the rest.
+
+        An abstract profile that a pattern matches is passed over, unless `with_abstract`.
+        """
         done = []
         listener, is_listed = self.options.listener, self.listing is not None
+        members = self.members
+        if is_listed and not with_abstract:
+            members = [member for member in members if not member.is_abstract]
         try:
-            for number, member in enumerate(self.members, 1):
-                listener.status(f"{verb} {number:,}/{len(self.members):,} {member.path}")
+            for number, member in enumerate(members, 1):
+                listener.status(f"{verb} {number:,}/{len(members):,} {member.path}")
                 done.append(visit(member, self.options, work, is_listed=is_listed))
         finally:
             listener.status("")

@@ -65,6 +65,7 @@ class Answer(NamedTuple):
     version: str
     digest: str
     bundles: Mapping[str, str]
+    ancestors: Mapping[str, str]
     is_match: bool
     found: Mapping[str, Sequence[str]]
     fields: Mapping[str, Field]
@@ -74,6 +75,7 @@ class Answer(NamedTuple):
             "version": self.version,
             "digest": self.digest,
             "bundles": self.bundles,
+            "ancestors": self.ancestors,
             "matches": self.found,
             "fields": {name: plain(f.value) for name, f in self.fields.items() if not f.miss},
         }
@@ -84,17 +86,20 @@ class Query(NamedTuple):
 
     plugins: Sequence[str] = ()
     bundles: Sequence[Requirement] = ()
+    ancestors: Sequence[Requirement] = ()
     access: Sequence[str] = ()
     tools: Sequence[str] = ()
     fields: Sequence[str] = ()
 
     def ask(self, lock: Lock, powers: Powers) -> Answer:
         bundles = {name: bundle.version for name, bundle in lock.bundles.items()}
+        ancestors = {ancestor.name: ancestor.version for ancestor in lock.ancestors}
         rows = [row for row in powers.outcome.rows.values() if not row.disabled_by]
         rows.sort(key=lambda row: not powers.tools(row))  # What the model can call is named first.
         filters: dict[str, tuple[Sequence[Any], Callable[[Any], Iterable[str]]]] = {
             "plugin": (self.plugins, lambda pattern: _with_plugin(rows, pattern)),
             "bundle": (self.bundles, lambda wanted: wanted.among(bundles)),
+            "extends": (self.ancestors, lambda wanted: wanted.among(ancestors)),
             "access": (self.access, lambda kind: (r.id for r in rows if kind in powers.access(r))),
             "tool": (self.tools, lambda pattern: _with_tool(rows, powers, pattern)),
         }
@@ -111,7 +116,7 @@ class Query(NamedTuple):
             field = fields[name] = _field(powers, name)
             if equals and (field.miss or wanted not in (field.value, spell(field.value))):
                 is_match = False
-        return Answer(lock.version, lock.digest, bundles, is_match, found, fields)
+        return Answer(lock.version, lock.digest, bundles, ancestors, is_match, found, fields)
 
     def check_fields(self, answers: Sequence[Answer]) -> None:
         """Raise for a field that no profile has, since that is most likely a slip."""

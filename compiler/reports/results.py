@@ -181,10 +181,11 @@ def _without_digests(text: str) -> str:
 
 
 def _fault_meaning(found: Diagnostic, folder: Path) -> Hashable:
-    place = _place(found.origin)
-    # At one place, hints differ only in the choices that they list. With none, they give the cause.
-    cause = None if place else found.hint
-    return found.severity, found.code, _gist(found.message, folder), place, cause
+    if not (place := _place(found.origin)):  # Then only the hint tells one cause from another.
+        return found.severity, found.code, _gist(found.message, folder), found.hint
+    # One line names one file, even a missing one, so the way to it does not matter.
+    message = _PATH_UPWARDS.sub(lambda path: os.path.basename(path[0]), found.message)
+    return found.severity, found.code, _gist(message, folder), place
 
 
 def _change_meaning(change: "Difference", folder: Path) -> Hashable:

@@ -251,6 +251,72 @@ def test_a_terminal_shows_progress_and_a_pipe_does_not(fleet):
     assert piped.stderr == b"Checked 3 profiles\n"
 
 
+# Ancestors.
+
+
+@pytest.fixture
+def family(fleet):
+    """The profiles extend `baseline`, which a pattern matches too, each by another path."""
+    fleet.write("agents/baseline/profile.yml", "{name: baseline, version: 1.2.0, abstract: true}")
+    fleet.write("agents/baseline/patch.yml", "[]")
+    for name, path in WHERE.items():
+        fleet.add(path, name, extends=[os.path.relpath("agents/baseline", path)])
+    return fleet
+
+
+def test_an_abstract_member_is_checked_and_no_more(family):
+    assert "baseline" in [each["name"] for each in family.json("check", "--all")["profiles"]]
+    for command in ("lock", "audit", "diff", "build"):
+        assert [each["name"] for each in family.json(command, "--all")["profiles"]] == NAMES
+    assert family.json("ls")["unlocked"] == []
+    assert family.listed("--extends", "baseline<2") == NAMES
+    assert family.listed("--extends", "baseline>=2") == []
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("patch.yml", "- {id: model, merge: {modle: x}}"),
+        ("patch.yml", "- {id: persona, merge: {file: !path gone.md}}"),
+        ("patch.yml", "- {id: ["),
+        ("profile.yml", "{name: baseline, abstract: true, extends: [../gone]}"),
+        ("profile.yml", "{name: baseline, abstract: true, bundles: [{path: ../gone}]}"),
+        ("profile.yml", "{name: baseline, abstract: true, policy: {include: [gone.yml]}}"),
+        ("profile.yml", "{name: baseline, abstract: true, policy: {require: [gone]}}"),
+        ("profile.yml", "{name: baseline, abstract: maybe}"),
+    ],
+)
+def test_a_fault_in_an_ancestor_is_reported_once(family, file, text):
+    family.write(f"agents/baseline/{file}", text)
+
+    shared = lock_workspace(family.root).document["diagnostics"]
+
+    assert shared
+    assert all(set(found["profiles"]) >= set(NAMES) for found in shared), shared
+
+
+def test_a_change_in_an_ancestor_is_reported_once(family):
+    role = "- insert: [{id: role, name: base/prompt-section, config: {file: !path role.md}}]\n"
+    family.write("agents/baseline/role.md", "Be brief.")
+    family.write("agents/baseline/patch.yml", role + "- {id: tool-bash, disabled: true}")
+    family.write("agents/support/role.md", "Be patient.")
+    family.write("agents/support/patch.yml", role.replace("id: role", "id: own-role"))
+    family.lock()
+    family.write("agents/baseline/role.md", "Be kind.")
+    family.write("agents/baseline/patch.yml", role + PRO)
+    family.write("extra/bundle.yml", "{name: extra, version: 1.0.0}")
+    family.write("rules.yml", "require: [sandbox]")
+    more = {"bundles": [{"path": "../../extra"}], "policy": {"include": ["../../rules.yml"]}}
+    baseline = {"name": "baseline", "version": "1.3.0", "abstract": True, **more}
+    family.write("agents/baseline/profile.yml", yaml.safe_dump(baseline))
+
+    changes = family.json("diff", "--all")["changes"]
+
+    assert all(change["profiles"] == NAMES for change in changes), changes
+    subjects = {change["subject"] for change in changes}
+    assert subjects >= {"!path files", "bundle extra", "model.config.model", "tool-bash"}
+
+
 # All the locks, or none.
 
 
