@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .kernel.scope import Effect, Hook, Placed, Scope, finish, stop
     from .manifest.content import Content
     from .manifest.model import Distribution, Manifest, Row
+    from .manifest.policy import Policy
     from .validation import Validator
     from .values import JsonObject, freeze, printable
 
@@ -28,6 +29,7 @@ __all__ = [
     "Parallel",
     "Placed",
     "Plugin",
+    "Policy",
     "Registry",
     "Row",
     "Scope",
@@ -52,6 +54,7 @@ _NAMES_BY_MODULE = {
     ".kernel.scope": ("Effect", "Hook", "Placed", "Scope", "finish", "stop"),
     ".manifest.content": ("Content",),
     ".manifest.model": ("Distribution", "Manifest", "Row"),
+    ".manifest.policy": ("Policy",),
     ".validation": ("Validator",),
     ".values": ("JsonObject", "freeze", "printable"),
 }

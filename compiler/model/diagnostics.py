@@ -45,7 +45,7 @@ class Diagnostic(_Diagnostic):
         copy.row, copy.accepted = row, accepted
         return copy
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+    def _replace(self, **changes: Any) -> Self:
         copy = super()._replace(**changes)
         copy.row, copy.accepted = self.row, self.accepted
         return copy

@@ -238,7 +238,9 @@ class Composition:
                     self._warn("NO_SUCH_ITEM", message, origin, hint, row)
 
     def _warn(self, code: str, message: str, origin: Origin, hint: str, row: Row) -> None:
-        self.diagnostics.append(Diagnostic(code, message, origin, hint, (), "warning").about(row.id))
+        self.diagnostics.append(
+            Diagnostic(code, message, origin, hint, (), "warning").about(row.id)
+        )
 
     def _seed(self, row: Row, paths: Iterable[FieldPath]) -> None:
         """Put the schema's default in place first, so that an edit adds to it."""

@@ -44,7 +44,9 @@ def check_listed(powers: Powers, catalogue: Catalogue) -> Iterator[Diagnostic]:
         if not any(map(item.touches, _fixed_names(shipped))):
             message = f"row {row.id!r}: `{item.key}` lists {item.pattern!r}, which matches no tool"
             hint = _hint(item, known, by_row)
-            yield Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, (), "warning").about(row.id)
+            yield Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, (), "warning").about(
+                row.id
+            )
 
 
 def check_denied_names(

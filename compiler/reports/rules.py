@@ -27,7 +27,6 @@ _RULES = {
     "DUPLICATE_PROFILE": ("Two profiles have one name.", "Change `name` in one of them."),
     "DUPLICATE_ROW": ("Two rows have one id.", "Rename one, or patch the first."),
     "DUPLICATE_TOOL": ("Two rows register one tool.", "Disable one, or rename its tool."),
-    "DUPLICATE_PROFILE": ("Two ancestors have one name.", "Rename one, or extend only one."),
     "EXTENDS_CYCLE": ("Profiles extend each other.", "Remove one of their `extends`."),
     "FETCH_FAILED": ("A bundle cannot be fetched.", "Check its address, and your access to it."),
     "INCLUDE_CYCLE": ("Policies include each other.", "Remove one of their `include`s."),

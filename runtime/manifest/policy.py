@@ -12,7 +12,7 @@ _IF_ANY = re.compile(r"""^([^."\[?]+|"[^"]*")\?""")  # As in `time?.config.comma
 
 
 class Policy:
-    """The policy in a distribution's lock, and that of the machine."""
+    """The rules of the running lock, and those of the machine."""
 
     def __init__(self, distribution: Distribution) -> None:
         self._rows = distribution.manifest.rows

@@ -158,7 +158,9 @@ class _Written:
             bundles = [*lock.bundles.values()]
             candidates = bundles if lock.ancestors else bundles[index : index + 1]
             if not any(could_lock_as(wanted, each.name, each.source) for each in candidates):
-                named_one = f"the bundle {candidates[0].name}" if len(candidates) == 1 else "a bundle"
+                named_one = (
+                    f"the bundle {candidates[0].name}" if len(candidates) == 1 else "a bundle"
+                )
                 yield f"the source of {named_one} differs"
         in_lock = {rule.meaning for rule in rules_of(lock.policy)}
         in_sources = {meaning for _, meaning in self._rules}
