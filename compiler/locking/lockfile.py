@@ -1,6 +1,7 @@
 """`tackroom.lock` as a file: laid out for review, and read however a checkout left it."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ from tackroom.runtime.manifest.model import Manifest
 
 from ..model.lock import Lock
 from ..reading.text import nearby
+from ..sources.options import NO_MEMO, Memo
 from .document import lock_of
 
 _WIDTH = 120
 _SCALAR_WIDTH = 12  # Every scalar counts alike, so that a new value keeps the layout.
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+_Render = Callable[[Any, str, int], str]
 
 
 def as_text(data: bytes) -> str:
@@ -33,25 +36,37 @@ def read_lock(path: Path) -> Lock:
     return parse_lock(path.read_bytes(), nearby(path))
 
 
-def lock_text(lock: Lock) -> str:
-    """Indented JSON, in which whatever fits on a line keeps to one, so that diffs stay short."""
-    return _render(lock.manifest.document, "", room=-1) + "\n"
+def lock_text(lock: Lock, memo: Memo = NO_MEMO) -> str:
+    """Indented JSON, in which whatever fits on a line keeps to one, so that diffs stay short.
+
+    With a `memo`, the rows and plugins that several locks share are laid out once.
+    """
+
+    def render_part(value: Any, indent: str, room: int) -> str:
+        if memo is NO_MEMO:
+            return _render(value, indent, room)
+        return memo.get(("text", _encode(value), room), lambda: _render(value, indent, room))
+
+    def render_section(value: Any, indent: str, room: int) -> str:
+        return _render(value, indent, room, render_part)
+
+    return _render(lock.manifest.document, "", -1, render_section) + "\n"
 
 
-def _render(value: Any, indent: str, room: int) -> str:
+def _render(value: Any, indent: str, room: int, render_item: _Render | None = None) -> str:
     if not value or not isinstance(value, dict | list):
         return _encode(value)
     if len(value) < 20 and _room_after(value, room) >= 0:
         return _encode(value)
-    inner = indent + "  "
+    inner, render = indent + "  ", render_item or _render
     if isinstance(value, list):
-        lines = [inner + _render(item, inner, _WIDTH - len(inner)) for item in value]
+        lines = [inner + render(item, inner, _WIDTH - len(inner)) for item in value]
         return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     lines = []
     for key, item in value.items():
         head = f"{inner}{_encode(key)}: "
         room = 0 if key == "config" else _WIDTH - len(head)  # A config has a line for each key.
-        lines.append(head + _render(item, inner, room))
+        lines.append(head + render(item, inner, room))
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
 
 

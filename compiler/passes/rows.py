@@ -72,7 +72,7 @@ class Row:
     @property
     def plugin(self) -> str | None:
         name = self.fields.get("name")
-        return name if isinstance(name, str) and not self.is_group else None
+        return name if isinstance(name, str) and not self.fields.get("group") else None
 
     @property
     def first_plugin(self) -> Any:

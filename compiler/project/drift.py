@@ -69,7 +69,7 @@ class DriftError(TackroomError):
 
 def find_drift(compiled: Compiled, path: Path, finder: Finder) -> Drift:
     """Whatever is wrong with a lock is drift, which `lock` mends. A newer format is an error."""
-    drift = Drift(compiled, path, lock_text(compiled.lock))
+    drift = Drift(compiled, path, lock_text(compiled.lock, compiled.inputs.options.memo))
     at_lock = _at(path)
     if not path.is_file():
         return drift._replace(problems=[no_lock(path)])

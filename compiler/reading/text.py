@@ -44,5 +44,7 @@ def read_source(path: Path, layer: str, label: str) -> SourceFile:
 
 def nearby(path: Path) -> str:
     """A path from the current folder if it lies below it, else from the root."""
-    full, here = Path(os.path.abspath(path)), Path.cwd()
-    return full.relative_to(here).as_posix() if full.is_relative_to(here) else str(full)
+    full, here = os.path.abspath(path), os.path.join(os.getcwd(), "")
+    if os.path.join(full, "").startswith(here):
+        return full[len(here) :].replace(os.sep, "/") or "."
+    return full

@@ -16,14 +16,14 @@ from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
 from ..reading.text import decode, nearby
 from ..version import VERSION
-from .options import Memo
+from .options import NO_MEMO, Memo
 from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
 
 Found = tuple[Content, Source]  # With the source as the lock records it.
 
 
 def find_local(
-    path: str, profile: Path, memo: Memo | None = None, written: Wanted | None = None
+    path: str, profile: Path, memo: Memo = NO_MEMO, written: Wanted | None = None
 ) -> Found:
     """`written` is the item as an ancestor has it, whose path starts elsewhere."""
     folder = profile / os.path.expanduser(path.replace("\\", "/"))
@@ -36,7 +36,7 @@ def find_local(
         raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
     relative = Path(os.path.relpath(folder, profile)).as_posix()
     key = ("folder", os.path.realpath(folder))
-    return (memo or Memo()).get(key, lambda: Content.read(folder.absolute())), Local(relative)
+    return memo.get(key, lambda: Content.read(folder.absolute())), Local(relative)
 
 
 def find_named(name: str, profile: Path) -> Found:

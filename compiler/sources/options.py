@@ -44,6 +44,9 @@ class _NoMemo(Memo):
         return make()
 
 
+NO_MEMO: Memo = _NoMemo()
+
+
 class Purpose(Enum):
     """What a profile is compiled for."""
 
@@ -74,7 +77,7 @@ class Options(NamedTuple):
     enforced: Sequence[Path] = ()
     drop_policy: bool = False
     downgrade: bool = False
-    memo: Memo = _NoMemo()
+    memo: Memo = NO_MEMO
 
     @property
     def has_layers(self) -> bool:

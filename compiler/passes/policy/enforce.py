@@ -76,6 +76,8 @@ def check_policy(
 
     for rule in distinct.values():
         baselines = [inherited[rule.origin.layer], own] if rule.origin.layer in inherited else [own]
+        if sealed is outcome and rule.row in baselines[0].outcome.rows:
+            del baselines[1:]  # No layer follows the profile, so its own has nothing to add.
         if rule.kind == "seal":
             yield from check_seal(rule, baselines)
         elif rule.row:

@@ -42,6 +42,7 @@ class StandIns:
 
     def __init__(self, final: Powers, baseline: Baseline) -> None:
         self._final, self._baseline, self._sealed = final, baseline, baseline.powers
+        self._traits_before: dict[Row, list[Trait]] = {}
 
     def of(self, rule: Rule) -> list[Breach]:
         """For a rule whose own row is in order. Each offending row is reported once."""
@@ -150,7 +151,10 @@ class StandIns:
 
     def _own_traits(self, row: Row) -> list[Trait]:
         """Whoever brings a borrowed row chose its plugin, so it counts as gained."""
-        return [] if self._baseline.is_borrowed(row) else _traits(self._sealed, row)
+        if row not in self._traits_before:
+            is_borrowed = self._baseline.is_borrowed(row)
+            self._traits_before[row] = [] if is_borrowed else _traits(self._sealed, row)
+        return self._traits_before[row]
 
     def _breach(self, row: Row, what: str) -> Breach:
         return Breach(f"{row.id!r} {what}", self._last_change(row))
