@@ -1,6 +1,6 @@
 """Binds each need of each enabled row to the rows that provide it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, Related, nearest, suggest
 from ..model.origins import Origin
-from ..model.values import MISSING
+from ..model.values import MISSING, Map
 from ..reading.bundle import Plugin
 from .compose import Composition
 from .features import features_of
@@ -17,6 +17,8 @@ from .rows import Row
 from .validate import Catalogue
 
 HOST_SERVICES = ("inspector",)
+
+Scope = Hashable  # In a native profile, a group; or None, for the top level.
 
 
 class Offer(NamedTuple):
@@ -50,31 +52,41 @@ def _within(version: str, wanted: str) -> bool:
     return SpecifierSet(wanted).contains(version, prereleases=True)
 
 
-class Negotiation:
+class Matching:
+    """Finds the providers of each need. `waiting` has the rows that are left with none.
+
+    A dialect whose services are scoped otherwise overrides `scopes_of` and `chosen_by`.
+    """
+
     def __init__(
-        self, composition: Composition, plugins: Mapping[str, Plugin], catalogue: Catalogue
+        self, rows: Mapping[str, Row], plugins: Mapping[Row, Plugin], host: Collection[str]
     ) -> None:
         self.diagnostics: list[Diagnostic] = []
         self.bindings: dict[str, dict[str, list[str]]] = {}
-        self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
-        self._offers: dict[tuple[Row | None, str], dict[str, Offer]] = {}
-        self._by_feature: dict[tuple[Row | None, str, str], list[Offer]] = {}
-        self._waiting: dict[str, list[Row]] = {}
+        self.offers: dict[tuple[Scope, str], dict[str, Offer]] = {}
+        self.waiting: dict[str, list[Row]] = {}
+        self._rows, self._plugin_of, self._host = rows, plugins, host
+        self._by_feature: dict[tuple[Scope, str, str], list[Offer]] = {}
         self._ambiguous: dict[tuple[str, tuple[str, ...]], list[Row]] = {}
-        active = [
-            (row, plugins[row.plugin])
-            for row in composition.rows.values()
-            if row.plugin in plugins and row.plugin and not row.disabled_by
-        ]
+        active = [(row, plugin) for row, plugin in plugins.items() if not row.disabled_by]
         for row, plugin in active:
             self._register(row, plugin)
         for row, plugin in active:
             self.bindings[row.id] = dict(self._bind(row, plugin))
-        if len(fronts := self._offers.get((None, "frontend"), ())) > 1:
-            self._ambiguous["frontend", tuple(fronts)] = []
-        for key, waiting in self._waiting.items():
-            self.diagnostics += self._missing(key, waiting)
-        self.diagnostics += [self._choose(*clash, rows) for clash, rows in self._ambiguous.items()]
+
+    def scopes_of(self, row: Row, key: str) -> list[Scope]:
+        """Where a row seeks a service, nearest first. It offers its own in the first."""
+        scopes: list[Scope] = []
+        group = row.parent
+        while group:
+            scopes.append(group)
+            group = group.parent
+        return [*scopes, None]
+
+    def chosen_by(self, row: Row) -> Map:
+        """The providers that a row names itself."""
+        chosen: Map = row.fields.get("bind", Map())
+        return chosen
 
     def _register(self, row: Row, plugin: Plugin) -> None:
         for key, settings in plugin.provides.items():
@@ -82,9 +94,10 @@ class Negotiation:
             offer = Offer(
                 row, settings.get("version", "1.0.0"), features, settings.get("fallback", False)
             )
-            self._offers.setdefault((row.parent, key), {})[row.id] = offer
+            scope = self.scopes_of(row, key)[0]
+            self.offers.setdefault((scope, key), {})[row.id] = offer
             for feature in features:
-                self._by_feature.setdefault((row.parent, key, feature), []).append(offer)
+                self._by_feature.setdefault((scope, key, feature), []).append(offer)
 
     def _features(self, row: Row, settings: JsonObject) -> dict[str, Origin]:
         features = features_of(row, settings.get("features", ()))
@@ -95,7 +108,7 @@ class Negotiation:
         return features.known
 
     def _bind(self, row: Row, plugin: Plugin) -> Iterator[tuple[str, list[str]]]:
-        chosen = row.fields.get("bind", {})
+        chosen = self.chosen_by(row)
         for key in chosen:
             if key not in plugin.requires:
                 message = f"{plugin.name} has no need {key!r} to bind"
@@ -118,14 +131,14 @@ class Negotiation:
             message = f"row {need.row.id!r} takes one provider of {need.key!r}"
             self._report("INVALID_VALUE", message, origin, "name one row")
         for name in names:
-            if not (row := self._composition.rows.get(name)):
-                hint = suggest(name, self._composition.rows)
+            if not (row := self._rows.get(name)):
+                hint = suggest(name, self._rows)
                 self._report("UNKNOWN_ROW", f"there is no row {name!r} to bind to", origin, hint)
             elif off := row.disabled_by:
                 related = [Related(f"{off.layer} disables it", off)]
                 message = f"`bind` names {name!r}, which is disabled"
                 self._report("MISSING_PROVIDER", message, origin, "enable it", related)
-            elif not (offer := self._offers.get((row.parent, need.key), {}).get(name)):
+            elif not (offer := self.offers.get((row.parent, need.key), {}).get(name)):
                 message = f"row {name!r} does not provide {need.key!r}"
                 self._report("MISSING_PROVIDER", message, origin, "bind a row that does")
             elif need.shortfall(offer):
@@ -134,11 +147,9 @@ class Negotiation:
                 yield name
 
     def _search(self, need: Need) -> list[str]:
-        scopes = [need.row.parent]
-        while inner := scopes[-1]:
-            scopes.append(inner.parent)
+        scopes = self.scopes_of(need.row, need.key)
         for scope in scopes:
-            offers: Any = self._offers.get((scope, need.key), {}).values()
+            offers: Any = self.offers.get((scope, need.key), {}).values()
             for feature in need.features:
                 offers = min(offers, self._by_feature.get((scope, need.key, feature), []), key=len)
             fitting = [o for o in offers if o.row is not need.row and not need.shortfall(o)]
@@ -150,13 +161,13 @@ class Negotiation:
                 return []
             if fit:
                 return fit
-        if need.key in HOST_SERVICES:
+        if need.key in self._host:
             return [HOST]
-        seen = [o for scope in scopes for o in self._offers.get((scope, need.key), {}).values()]
+        seen = [o for scope in scopes for o in self.offers.get((scope, need.key), {}).values()]
         if unfit := [offer for offer in seen if offer.row is not need.row]:
             self._unsupported(need, unfit, "warning" if need.settings.get("optional") else "error")
         elif not need.settings.get("optional"):
-            self._waiting.setdefault(need.key, []).append(need.row)
+            self.waiting.setdefault(need.key, []).append(need.row)
         return []
 
     def _unsupported(self, need: Need, offers: Sequence[Offer], severity: Any) -> None:
@@ -172,22 +183,40 @@ class Negotiation:
             Related(f"{offer.row.id!r} {need.shortfall(offer)}", offer.row.introduced)
             for offer in offers[:10]
         ]
-        for row in self._composition.rows.values():
-            plugin, off = self._plugins.get(row.plugin or ""), row.disabled_by
-            if plugin and off and need.key in plugin.provides:
+        for row, plugin in self._plugin_of.items():
+            if (off := row.disabled_by) and need.key in plugin.provides:
                 related.append(Related(f"{off.layer} disables the provider {row.id!r}", off))
         origin = need.features[lacking[0]] if lacking else need.row.introduced
         found = Diagnostic("UNSUPPORTED_CAPABILITY", message, origin, hint, related, severity)
         self.diagnostics.append(found.about(need.row.id))
 
+    def _report(
+        self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
+    ) -> None:
+        self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
+
+
+class Negotiation(Matching):
+    """Matches the rows of a native profile, and reports each need that is unmet or ambiguous."""
+
+    def __init__(
+        self, composition: Composition, plugins: Mapping[str, Plugin], catalogue: Catalogue
+    ) -> None:
+        rows = composition.rows
+        names = {row: row.plugin for row in rows.values() if row.plugin}
+        known = {row: plugins[name] for row, name in names.items() if name in plugins}
+        super().__init__(rows, known, HOST_SERVICES)
+        self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
+        if len(fronts := self.offers.get((None, "frontend"), ())) > 1:
+            self._ambiguous["frontend", tuple(fronts)] = []
+        for key, waiting in self.waiting.items():
+            self.diagnostics += self._missing(key, waiting)
+        self.diagnostics += [self._choose(*clash, rows) for clash, rows in self._ambiguous.items()]
+
     def _missing(self, key: str, waiting: Sequence[Row]) -> Iterator[Diagnostic]:
         def provides(name: str | None) -> bool:
             return name in self._plugins and key in self._plugins[name or ""].provides
 
-        names = ", ".join(repr(row.id) for row in waiting[:10])
-        if len(waiting) > 10:
-            names += " and more"
-        who_needs = f"{names} needs" if len(waiting) == 1 else f"{names} need"
         related = [Related(f"{row.id!r} needs it", row.introduced) for row in waiting[:10]]
         losses = []
         for row in (*self._composition.removed.values(), *self._composition.rows.values()):
@@ -202,13 +231,11 @@ class Negotiation:
                 losses.append((row.removed or row.get(("name",))[1], f"{how} {row.id!r}"))
         if losses:
             origin, what = max(losses, key=lambda loss: self._composition.rank(loss[0]))
-            message = f"{origin.layer} {what}, the last provider of {key!r}, which {who_needs}"
-            hint = "undo that, add another provider, or disable the rows that need it"
+            yield provider_lost(key, waiting, origin, what, related)
         else:
-            origin, related = waiting[0].introduced, related[1:]
-            message = f"no enabled row in scope provides {key!r}, which {who_needs}"
+            message = f"no enabled row in scope provides {key!r}, which {who_needs(waiting)}"
             hint = self._where_to_find(key)
-        yield Diagnostic("MISSING_PROVIDER", message, origin, hint, related)
+            yield Diagnostic("MISSING_PROVIDER", message, waiting[0].introduced, hint, related[1:])
 
     def _where_to_find(self, key: str) -> str:
         for plugin in self._plugins.values():
@@ -218,7 +245,7 @@ class Negotiation:
             if key in plugin.provides:
                 bundle = plugin.name.partition("/")[0]
                 return f"{plugin.name} provides it: add `{bundle}` to `bundles` in profile.yml"
-        return suggest(key, (known for _, known in self._offers), "add a bundle that provides it")
+        return suggest(key, (known for _, known in self.offers), "add a bundle that provides it")
 
     def _choose(self, key: str, names: Sequence[str], consumers: Sequence[Row]) -> Diagnostic:
         rows = [self._composition.rows[name] for name in names[:10]]
@@ -231,7 +258,18 @@ class Negotiation:
         message = f"{key!r} has more than one provider: {listed}"
         return Diagnostic("AMBIGUOUS_PROVIDER", message, rows[-1].introduced, hint, related)
 
-    def _report(
-        self, code: str, message: str, origin: Origin, hint: str, related: Any = ()
-    ) -> None:
-        self.diagnostics.append(Diagnostic(code, message, origin, hint, related))
+
+def who_needs(waiting: Sequence[Row]) -> str:
+    names = ", ".join(repr(row.id) for row in waiting[:10])
+    if len(waiting) > 10:
+        names += " and more"
+    return f"{names} needs" if len(waiting) == 1 else f"{names} need"
+
+
+def provider_lost(
+    key: str, waiting: Sequence[Row], origin: Origin, what: str, related: Sequence[Related]
+) -> Diagnostic:
+    """`what` is what the entry at `origin` does to the provider."""
+    message = f"{origin.layer} {what}, the last provider of {key!r}, which {who_needs(waiting)}"
+    hint = "undo that, add another provider, or disable the rows that need it"
+    return Diagnostic("MISSING_PROVIDER", message, origin, hint, related)
