@@ -16,6 +16,12 @@ def install(folder, version="0.1.0-rc.8"):
     return folder
 
 
+def add_package(folder, name, code="export function apply() {}\n", **manifest):
+    described = {"name": name, "version": "1.0.0", "type": "module"} | manifest
+    write(folder / "node_modules" / name / "package.json", json.dumps(described, indent=2))
+    return write(folder / "node_modules" / name / "index.js", code)
+
+
 def add_bundle(folder, name, patch, **manifest):
     bundle = {"name": name, "version": "1.0.0", "dsh": {"bundle": {"patch": "./cordis.patch.yml"}}}
     write(folder / "node_modules" / name / "package.json", json.dumps(bundle | manifest, indent=2))

@@ -53,7 +53,8 @@ def install_tackroom():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     shutil.rmtree(REPOSITORY / "build" / "lib", ignore_errors=True)
     subprocess.run(
-        [venv / "bin/python", *pip, "-c", REPOSITORY / "constraints.txt", REPOSITORY], check=True
+        [venv / "bin/python", *pip, "-c", REPOSITORY / "constraints.txt", f"{REPOSITORY}[dsh]"],
+        check=True,
     )
     return venv / "bin/tackroom"
 
@@ -107,10 +108,10 @@ class Bench:
     def report(self, work, ours, theirs, target, unit="ms"):
         scale, ratio = 1000 if unit == "ms" else 1, ours / theirs
         cells = [f"{value * scale:,.{int(value * scale < 10)}f} {unit}" for value in (ours, theirs)]
-        verdict = "met" if ratio <= target else "missed"
-        print(
-            f"| {work} | {cells[0]} | {cells[1]} | {ratio:.2f} | {target}, {verdict} |", flush=True
-        )
+        verdict = "none"
+        if target:
+            verdict = f"{target}, {'met' if ratio <= target else 'missed'}"
+        print(f"| {work} | {cells[0]} | {cells[1]} | {ratio:.2f} | {verdict} |", flush=True)
 
     def inspecting(self):
         def from_nothing():
@@ -128,6 +129,22 @@ class Bench:
         self.report("`why`, against `--dump-config`", why[0], dump[0], 0.6)
         self.report("`lock --check`, against the same", check[0], dump[0], 0.6)
         self.report("`lock` from nothing, against the same", fresh[0], dump[0], 1.0)
+
+    def foretelling(self):
+        check = [self.ours, "check", "-p", "dsh:web", "--dsh-install", self.theirs]
+
+        def cold():
+            with tempfile.TemporaryDirectory(dir=self.folder) as home:
+                return self.measure(check, TACKROOM_HOME=home)
+
+        dump, warm = self.medians(
+            lambda: self.measure([self.theirs, "--profile", "web", "--dump-config"]),
+            lambda: self.measure(check),
+            runs=self.runs * 3,
+        )
+        [first] = self.medians(cold, runs=1)
+        self.report("A warm `check` of dsh's `web`, against its dump", warm[0], dump[0], 2.0)
+        self.report("The same with nothing cached", first[0], dump[0], None)
 
     def overlays(self, rows, layers, *, inserting=False):
         """Commands that dump `rows` rows and as many patches, spread over `layers` files.
@@ -242,7 +259,7 @@ class Bench:
 
 
 def main():
-    parts = ["inspecting", "composing", "replying", "stepping"]
+    parts = ["inspecting", "foretelling", "composing", "replying", "stepping"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--runs", type=int, default=5)

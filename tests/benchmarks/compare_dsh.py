@@ -1,6 +1,7 @@
-"""Compares `tackroom dump --json` with the real `dsh --dump-config`. Run it by `make compare-dsh`.
+"""Compares tackroom with the real dsh. Run it by `make compare-dsh`.
 
-It tries dsh's own profiles, seeded random layer stacks, and each patch file in `--corpus DIR`.
+`dump --json` is held to `dsh --dump-config` on dsh's own profiles, seeded random layer stacks, and
+each patch file in `--corpus DIR`. Then `check` is held to what happens when dsh starts.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from compare_boots import compare_boots
 from dsh_stacks import lay_out
 from peer import install_dsh
 
@@ -163,30 +165,33 @@ def compare(label, install, dsh, profile, stack=None, patches=()):
         return True, None if same else f"{label}: the rows differ"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stacks", type=int, default=500)
-    parser.add_argument("--corpus", type=Path, help="a folder of patch files to apply over `web`")
-    parser.add_argument("--dsh", type=Path, help="another dsh executable to compare with")
-    options, install = parser.parse_args(), install_dsh()
-    dsh = options.dsh or install / "node_modules/.bin/dsh"
+def compare_dumps(install, dsh, stacks, corpus):
+    """Print the figures, and give every fault."""
     jobs = [(name, install, dsh, name) for name in ("web", "headless")]
-    for path in sorted(options.corpus.absolute().glob("*.yml")) if options.corpus else ():
+    for path in sorted(corpus.absolute().glob("*.yml")) if corpus else ():
         jobs.append((path.name, install, dsh, "web", None, [path]))
-    jobs += [
-        (f"seed {seed}", install, dsh, "case", Stacks(seed).stack())
-        for seed in range(options.stacks)
-    ]
+    jobs += [(f"seed {seed}", install, dsh, "case", Stacks(seed).stack()) for seed in range(stacks)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         outcomes = list(pool.map(lambda job: compare(*job), jobs))
     faults = [fault for _, fault in outcomes if fault]
     composed = sum(took and not fault for took, fault in outcomes)
-    print(
-        *faults,
-        f"{len(jobs) - len(faults)} of {len(jobs)} agree: {composed} composed, the rest refused",
-        sep="\n",
-    )
-    sys.exit(bool(faults))
+    print(f"{len(jobs) - len(faults)} of {len(jobs)} agree: {composed} composed, the rest refused")
+    return faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("dumps", "boots"))
+    parser.add_argument("--stacks", type=int, default=500)
+    parser.add_argument("--corpus", type=Path, help="a folder of patch files to apply over `web`")
+    parser.add_argument("--dsh", type=Path, help="another dsh executable to compare the dumps with")
+    options, install = parser.parse_args(), install_dsh()
+    dsh, faults = install / "node_modules/.bin/dsh", []
+    if options.only != "boots":
+        faults += compare_dumps(install, options.dsh or dsh, options.stacks, options.corpus)
+    if options.only != "dumps" and not options.dsh:
+        faults += compare_boots(dsh)
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":

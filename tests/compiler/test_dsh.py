@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from dsh_stacks import add_bundle, install, lay_out, write
+from dsh_stacks import add_bundle, add_package, install, lay_out, write
 
 from support import REPOSITORY
 from tackroom.compiler import audit_profile
@@ -15,10 +15,16 @@ BASE = """\
 - insert:
     - {id: tool, name: plug-tool, config: {size: 1, fetch: false}}
     - {id: sandbox-policy, name: plug-sandbox, config: {mode: workspace-write}}
-    - {id: box, name: group, group: true, config: [{id: old, name: plug-old}]}
+    - {id: box, name: "cordis:group", group: true, config: [{id: old, name: plug-old}]}
 """
 RECORDED = REPOSITORY.parent / "shared/dsh/cases.json"
 CASES = json.loads(RECORDED.read_text()) if RECORDED.exists() else []
+
+
+@pytest.fixture(autouse=True)
+def plugins(tmp_path):
+    for name in ("plug-tool", "plug-sandbox", "plug-old", "again", "p"):
+        add_package(tmp_path / "install", name)
 
 
 @pytest.fixture

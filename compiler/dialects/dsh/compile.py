@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tackroom.runtime.manifest.model import Distribution
 
+from ...locking.building import build_lock
 from ...model.diagnostics import Diagnostic
+from ...model.lock import Lock
 from ...model.stages import GIVEN_POLICY, MACHINE_POLICY
 from ...passes.credentials import check_credentials, mark_credentials
-from ...passes.outcome import Outcome
+from ...passes.outcome import Bindings, Outcome
 from ...passes.policy import check_policy
 from ...passes.powers import Powers
 from ...passes.validate import check_dropped
@@ -21,7 +23,29 @@ from .checks import audit_packages, audit_settings, check_host_copies, check_row
 from .names import not_runnable, own_layers
 from .profile import DshProfile
 
+if TYPE_CHECKING:
+    from .forecast import Forecast
+
 _CREDENTIAL_HINT = "write `!!js process.env.NAME` and set that variable"
+
+
+class ForecastOutcome(Outcome):
+    """Rows whose plugins are read only once somebody asks for their bindings."""
+
+    def __init__(self, profile: DshProfile, rows: Outcome) -> None:
+        self.rows, self.removed, self._profile = rows.rows, rows.removed, profile
+
+    @cached_property
+    def forecast(self) -> "Forecast":
+        from .forecast import Forecast
+
+        return Forecast(self._profile, self.rows)
+
+    @cached_property
+    def bindings(self) -> Bindings:  # type: ignore[override]
+        if blind := self.forecast.blindness:
+            self._profile.inputs.options.listener.note(f"{blind.message}; {blind.hint}")
+        return self.forecast.bindings
 
 
 class _CompiledDsh(Compiled):
@@ -31,6 +55,12 @@ class _CompiledDsh(Compiled):
         order = [row.id for row in outcome.rows.values() if not row.disabled_by]
         super().__init__(inputs, outcome, order, diagnostics)
         self._tree = tree
+
+    @cached_property
+    def draft(self) -> Lock:
+        """It holds no bindings, so that it is the same with and without the extra."""
+        rows = Outcome(self.outcome.rows, self.outcome.removed, {})
+        return build_lock(self.inputs, rows, self._boot_order)
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -57,6 +87,8 @@ def compile_dsh(around: Surroundings, options: Options, purpose: Purpose) -> Com
         own = own_layers(inputs.bundles.values())
         found += tree.skips
         found += check_policy(inputs.rules, Powers(outcome, {}), sealed, shipped=own)
+    if inputs.complete and purpose is not Purpose.LOCK:
+        outcome = ForecastOutcome(profile, outcome)
     if purpose in (Purpose.CHECK, Purpose.AUDIT):
         found += _passed_over(profile, tree, outcome)
     if purpose is Purpose.AUDIT:
@@ -87,7 +119,8 @@ def _passed_over(profile: DshProfile, tree: RowTree, outcome: Outcome) -> list[D
         if not (found.origin and found.origin.layer in own)
     ]
     rows, copies = check_rows(outcome.rows), check_host_copies(profile)
-    return [*profile.traps, *tree.traps, *dropped, *rows, *copies]
+    at_boot = outcome.forecast.diagnostics() if isinstance(outcome, ForecastOutcome) else ()
+    return [*profile.traps, *tree.traps, *dropped, *rows, *copies, *at_boot]
 
 
 def _as_finding(found: Diagnostic) -> Diagnostic:

@@ -10,7 +10,8 @@ from ...model.lock import LockedBundle
 from ...model.source_kinds import Foreign
 from ...reading.bundle import Bundle
 
-HOST = "@deepseek-ai/dsh"
+SCOPE = "@deepseek-ai"
+HOST = f"{SCOPE}/dsh"
 PATCH = "cordis.patch.yml"
 SOURCE_NAMES = ("package.json", PATCH, "pnpm-lock.yaml")
 OWN = "dsh"  # The lock's key for dsh's version, and the source of the bundles that dsh ships.

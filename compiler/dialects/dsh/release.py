@@ -13,6 +13,11 @@ class Release(NamedTuple):
         return tuple(map(int, re.findall(r"\d+", self.version)[:3])) >= first
 
     @property
+    def is_first(self) -> bool:
+        """It is a 0.1.0, whose way of finding packages is known to the last detail."""
+        return self._from(0, 1, 0) and not self._from(0, 1, 1)
+
+    @property
     def resolves_relative_names(self) -> bool:
         """An inserted name that starts with `./` or `../` becomes a file URL."""
         return self._from(0, 1, 2)
