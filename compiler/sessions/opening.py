@@ -8,12 +8,15 @@ from tackroom.runtime import App, Distribution, TackroomError, boot
 from tackroom.runtime.kernel.app import rows_to_boot
 from tackroom.runtime.seams.sessions import Sessions
 
+from ..dialects.compiled import Compiled
 from ..model.diagnostics import Diagnostic, suggest
-from ..model.stages import Stage
+from ..model.stages import Stage, is_late
 from ..project import Project
 from ..sources.options import Options
 from ..sources.places import DISTROS
 from .failures import explaining_failures
+
+_SESSIONS = ["sessions"]
 
 
 @contextlib.asynccontextmanager
@@ -24,7 +27,7 @@ async def open_sessions(
 
     Without a `name`, nobody has asked to run this folder's profile, so only shipped code boots.
     """
-    only, without = ([], ["frontend"]) if whole else (["sessions"], [])
+    only, without = ([], ["frontend"]) if whole else (_SESSIONS, [])
     project = Project.open_if_any(name or ".", options)
     if not project or (name in (None, ".") and not project.dialect.is_runnable):
         distribution = _shipped_default(options, runs_tools=whole)
@@ -44,6 +47,7 @@ def _if_only_shipped(project: Project, only: Sequence[str], without: Sequence[st
     if project.is_lock_alone:  # What it says of its bundles and their needs is its author's word.
         raise _not_asked("this folder holds a lock without its sources, which could boot any code")
     compiled = project.compile()
+    behind_sessions = {row.id for row in rows_to_boot(compiled.manifest, _SESSIONS, ())}
     for row in rows_to_boot(compiled.manifest, only, without):
         if not row.plugin:
             continue
@@ -51,9 +55,18 @@ def _if_only_shipped(project: Project, only: Sequence[str], without: Sequence[st
         if not compiled.lock.bundles[row.plugin.partition("/")[0]].source.is_shipped:
             raise _not_asked(f"{who} is not shipped code")
         declared = compiled.lock.plugin(row.plugin)
-        if "process" in declared.access or (declared.access and declared.tools):
+        connects_at_boot = "process" in declared.access or (declared.access and declared.tools)
+        is_remote_store = declared.access and row.id in behind_sessions
+        if connects_at_boot or (is_remote_store and _is_set_by_folder(compiled, row.id)):
             raise _not_asked(f"{who} reaches a program or a server that the profile chooses")
     return compiled.distribution
+
+
+def _is_set_by_folder(compiled: Compiled, row_id: str) -> bool:
+    """Whether anyone but a shipped bundle, or the user's home and flags, wrote to a row."""
+    edits = compiled.outcome.rows[row_id].edits
+    layers = {edit.origin.layer for edit in edits if edit.op != "default"}
+    return not all(is_late(layer) or layer in compiled.lock.shipped_layers for layer in layers)
 
 
 def _not_asked(why: str) -> TackroomError:

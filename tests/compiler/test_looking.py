@@ -171,3 +171,18 @@ def test_session_commands_say_how_to_ask_for_the_folders_own_code(project, marke
     assert not marker.exists()
     project.cli("session", "list", "-p", ".", status=None)
     assert marker.exists()
+
+
+@pytest.mark.parametrize("command", [["list"], ["replay", "last"]])
+def test_a_folder_does_not_choose_the_server_that_keeps_sessions(project, tmp_path, command):
+    pytest.importorskip("psycopg")
+    no_server = f"host={tmp_path}"  # A folder without a socket.
+    project.profile("base", "headless", "postgres")
+    project.patch(f"- {{id: store, merge: {{dsn: '{no_server}'}}}}")
+
+    assert "add `-p .`" in project.cli("session", *command, status=1).stderr
+
+    project.patch("")
+    project.env["TACKROOM_POSTGRES_DSN"] = no_server
+    impatient = ("--set", "store.config.reconnect_seconds=0")
+    assert "STORE_FAILED" in project.cli("session", *command, *impatient, status=1).stderr
