@@ -18,7 +18,7 @@ def history(chosen: Chosen) -> None:
     """List the profile's generations, oldest first, and its pins."""
     timeline = chosen.project.timeline()
     if chosen.form == "json":
-        show_json([entry.to_json() for entry in timeline.entries])
+        show_json(timeline.to_json())
     elif lines := timeline.text():
         show(lines)
     else:

@@ -108,7 +108,8 @@ class History:
         return self.folder / f"{number}.json"
 
     def generation(self, number: int) -> Generation:
-        return Generation.read(self.path(number))
+        """Its file's name decides its number, even if the file was copied from another."""
+        return Generation.read(self.path(number))._replace(number=number)
 
     def named(self, name: str) -> Generation | None:
         """The generation whose number a user typed, if there is one."""

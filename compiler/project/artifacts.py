@@ -40,7 +40,8 @@ def write_pin(snapshot: Snapshot, path: Path, *, force: bool) -> Written:
     data = _packed(snapshot)
     if path.exists() and path.read_bytes() != data and not force:
         hint = "choose another name, or move it with --force"
-        raise TackroomError("ALREADY_EXISTS", f"{nearby(path)} holds another state", hint)
+        message = f"{nearby(path)} holds another state, or is damaged"
+        raise TackroomError("ALREADY_EXISTS", message, hint)
     return _write(path, data, snapshot.lock)
 
 

@@ -18,7 +18,7 @@ from ..dialects.choice import DIALECTS, NATIVE, dialect_of_folder, dialect_of_lo
 from ..dialects.compiled import Compiled
 from ..dialects.dialect import Dialect
 from ..locking.document import lock_of
-from ..locking.history import History, State, note_seen
+from ..locking.history import History, note_seen
 from ..locking.lockfile import lock_text, read_lock
 from ..locking.replay import outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
@@ -249,9 +249,7 @@ class Project:
         from .recording import record
 
         drift = self.drift()
-        state = State(drift.text.encode(), drift.compiled.inputs.sources, drift.compiled.contents)
-        record(self.root, state, self.options, write=drift.changed)
-        note_seen(drift.path, self.options.home)
+        record(drift, self.options)
         return drift
 
     def snapshot(self) -> Snapshot:

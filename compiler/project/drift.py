@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.values import sha256
 
 from ..dialects.compiled import Compiled
 from ..locking.finder import Finder
@@ -31,7 +32,8 @@ class Drift(NamedTuple):
     """`text` is what `lock` writes to `path`.
 
     `problems` is empty if the file holds that already. Otherwise the first is about the lock as a
-    whole, and there is one more for each of the `differences`.
+    whole, and there is one more for each of the `differences`. `compared` is the digest of the
+    file's bytes, if it was read as a lock to find those.
     """
 
     compiled: Compiled
@@ -39,6 +41,7 @@ class Drift(NamedTuple):
     text: str
     differences: "Sequence[Difference]" = ()
     problems: Sequence[Diagnostic] = ()
+    compared: str | None = None
 
     @property
     def changed(self) -> bool:
@@ -99,7 +102,7 @@ def find_drift(compiled: Compiled, path: Path, finder: Finder) -> Drift:
             message += f" (by {origin.layer})"
         place = origin if origin and origin.line else at_lock
         problems.append(Diagnostic("LOCK_DRIFT", message, place, hint))
-    return drift._replace(differences=differences, problems=problems)
+    return drift._replace(differences=differences, problems=problems, compared=sha256(data))
 
 
 def no_lock(path: Path) -> Diagnostic:

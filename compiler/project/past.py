@@ -1,24 +1,25 @@
 """A profile's earlier states: listing them, and going back to one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from tackroom.runtime.values import JsonObject
+from tackroom.runtime.values import JsonObject, sha256
 
 from ..dialects.dialect import Dialect
-from ..locking.history import History, State, locked_home, tell_of_strays
+from ..locking.history import Generation, History, State, locked_home, readable_lock, tell_of_strays
 from ..locking.rollback import Rollback, Target, previous_generation
 from ..model.lock import Lock
 from ..model.stages import Stage
 from ..model.values import plain
 from ..reading.text import nearby
-from ..reports.diff import Difference, compare
+from ..reports.diff import Difference, Side, compare
 from ..reports.history import Entry, Timeline
 from ..sources.options import Listener, Options
 from ..sources.places import LOCK
 from .kept import Kept
 from .sides import side_of
-from .summaries import summarise
+from .summaries import Summary, keep_summaries, read_summaries, summary_key
 from .targets import find_target
 
 
@@ -65,9 +66,39 @@ def timeline(kept: Kept, history: History, listener: Listener) -> Timeline:
             pins=[name for name, digest in pins.items() if digest == summary.digest],
             current=generation.number == current,
         )
-        for generation, summary in zip(generations, summarise(history, generations), strict=True)
+        for generation, summary in zip(generations, _summarise(history, generations), strict=True)
     ]
     return Timeline(entries, pins, damaged)
+
+
+def _summarise(history: History, generations: Iterable[Generation]) -> list[Summary]:
+    kept = read_summaries(history)
+    new: dict[str, Summary] = {}
+    summaries = []
+    before, digest_before = b"", sha256(b"")
+    for generation in generations:
+        digest = sha256(generation.lock)
+        key = summary_key(digest_before, digest)
+        if key not in kept:
+            kept[key] = new[key] = _summary(before, generation.lock)
+        summaries.append(kept[key])
+        if kept[key].digest:
+            before, digest_before = generation.lock, digest
+    keep_summaries(history, new)
+    return summaries
+
+
+def _summary(before: bytes, after: bytes) -> Summary:
+    old, new = _side(before), _side(after)
+    if not new:
+        return Summary()
+    return Summary.of(new.lock, compare(old, new) if old else [])
+
+
+@lru_cache(maxsize=2)
+def _side(lock_bytes: bytes) -> Side | None:
+    lock = readable_lock(lock_bytes)
+    return side_of(lock) if lock else None
 
 
 def roll_back(

@@ -11,25 +11,24 @@ from ..locking.batch import Batch
 from ..locking.history import History, State, locked_home, note_seen
 from ..sources.files import write_atomically
 from ..sources.options import Options
-from ..sources.places import LOCK
 from .drift import Drift
+from .summaries import Summary, keep_summaries, summaries_in
 
 _UNWRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR)
 
 
-def record(root: Path, state: State, options: Options, *, write: bool) -> None:
-    """Record a generation if the home can be written, and then `write` the lock."""
-    history = History(root, options.home)
+def record(drift: Drift, options: Options) -> None:
+    """Record a generation if the home can be written, and then write the lock if it changed."""
+    history = History(drift.path.parent, options.home)
+    state = State(drift.text.encode(), drift.compiled.inputs.sources, drift.compiled.contents)
     with contextlib.ExitStack() as stack:
         with _if_writable(options):
             stack.enter_context(locked_home(options.home))
             history.record_lock(state)
-        if write:
-            write_atomically(root / LOCK, state.lock_bytes)
-    if len(history.numbers()) > 1:
-        from .summaries import summarise_latest
-
-        summarise_latest(history)
+        if drift.changed:
+            write_atomically(drift.path, state.lock_bytes)
+    note_seen(drift.path, options.home)
+    keep_summaries(history, summaries_in(drift))
 
 
 class Recordings:
@@ -40,6 +39,7 @@ class Recordings:
         self._contents: dict[str, Content] = {}
         self._states: dict[Path, State] = {}
         self._changed: list[Path] = []
+        self._summaries: dict[Path, dict[str, Summary]] = {}
 
     def add(self, drift: Drift) -> None:
         contents = {
@@ -48,6 +48,7 @@ class Recordings:
         }
         sources = drift.compiled.inputs.sources
         self._states[drift.path] = State(drift.text.encode(), sources, contents)
+        self._summaries[drift.path] = summaries_in(drift)
         if drift.changed:
             self._changed.append(drift.path)
 
@@ -64,8 +65,9 @@ class Recordings:
                 batch.add(path, self._states[path].lock_bytes)
             listener.status("Writing the locks")
             batch.commit()
-        for path in self._states:
+        for path, summaries in self._summaries.items():
             note_seen(path, self._options.home)
+            keep_summaries(History(path.parent, self._options.home), summaries)
 
     def _generations(self) -> Batch:
         home = self._options.home

@@ -2,19 +2,18 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import sha256
 
-from ..locking.history import Generation, History, readable_lock
+from ..locking.history import History
 from ..locking.stored import load_record
-from ..reports.diff import Side, compare
-from ..sources.files import write_atomically
+from ..model.lock import Lock
+from ..reports.difference import Difference
 from ..version import VERSION
-from .sides import side_of
+from .drift import Drift
 
 
 class Summary(NamedTuple):
@@ -24,53 +23,44 @@ class Summary(NamedTuple):
     version: str | None = None
     changes: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, lock: Lock, changes: Iterable[Difference]) -> "Summary":
+        return cls(lock.digest, lock.version, [change.subject for change in changes])
 
-def summarise(
-    history: History, generations: Iterable[Generation], before: bytes = b""
-) -> list[Summary]:
-    """`before` is the lock that precedes the first of them.
 
-    They are kept by the release and the two locks that it compared, so none goes stale.
-    """
-    path = history.home / "cache" / "history" / f"{history.folder.name}.json"
+def summaries_in(drift: Drift) -> dict[str, Summary]:
+    """What finding a drift has compared already, for `keep_summaries`."""
+    if not drift.compared:
+        return {}
+    key = summary_key(drift.compared, sha256(drift.text.encode()))
+    return {key: Summary.of(drift.compiled.lock, drift.differences)}
+
+
+def keep_summaries(history: History, summaries: Mapping[str, Summary]) -> None:
+    """Add a line for each. Losing them costs only time, so a failure to write is let pass."""
+    if not summaries:
+        return
+    path = _path(history)
+    lines = [json.dumps({key: summary._asdict()}) for key, summary in summaries.items()]
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("".join(f"{line}\n" for line in lines))
+
+
+def read_summaries(history: History) -> dict[str, Summary]:
     kept: dict[str, Summary] = {}
-    with contextlib.suppress(OSError, ValueError):
-        kept = load_record(json.loads(path.read_bytes()), dict[str, Summary])
-    known, summaries = len(kept), []
-    digest_before = sha256(before)
-    for generation in generations:
-        digest = sha256(generation.lock)
-        key = f"{VERSION} {digest_before} {digest}"
-        if key not in kept:
-            kept[key] = _summary(before, generation.lock)
-        summaries.append(kept[key])
-        if kept[key].digest:
-            before, digest_before = generation.lock, digest
-    if len(kept) > known:
-        with contextlib.suppress(OSError):
-            fields = {key: summary._asdict() for key, summary in kept.items()}
-            write_atomically(path, json.dumps(fields).encode(), mode=0o600)
-    return summaries
+    with contextlib.suppress(OSError):
+        for line in _path(history).read_bytes().splitlines():
+            with contextlib.suppress(ValueError):  # A killed command may have left half of one.
+                kept |= load_record(json.loads(line), dict[str, Summary])
+    return kept
 
 
-def summarise_latest(history: History) -> None:
-    """Do the work for a new generation now, so that a long history is never compared at once."""
-    numbers = history.numbers()[-2:]
-    if len(numbers) == 2:
-        with contextlib.suppress(TackroomError, OSError):  # `history` reports a damaged one.
-            previous, latest = map(history.generation, numbers)
-            summarise(history, [latest], previous.lock)
+def _path(history: History) -> Path:
+    return history.home / "cache" / "history" / f"{history.folder.name}.jsonl"
 
 
-def _summary(before: bytes, after: bytes) -> Summary:
-    old, new = _side(before), _side(after)
-    if not new:
-        return Summary()
-    changes = compare(old, new) if old else []
-    return Summary(new.lock.digest, new.lock.version, [change.subject for change in changes])
-
-
-@lru_cache(maxsize=2)
-def _side(lock_bytes: bytes) -> Side | None:
-    lock = readable_lock(lock_bytes)
-    return side_of(lock) if lock else None
+def summary_key(digest_before: str, digest: str) -> str:
+    """The release and the two files that it compared, so that no summary goes stale."""
+    return f"{VERSION} {digest_before} {digest}"

@@ -8,6 +8,8 @@ from tackroom.runtime.values import JsonObject, short
 
 from .text import paint, table
 
+_DAMAGED = "cannot be read"
+
 
 class Entry(NamedTuple):
     """One generation. A saved state whose lock was unreadable has no `digest` or `version`."""
@@ -32,6 +34,12 @@ class Timeline(NamedTuple):
     pins: Mapping[str, str]
     damaged: Sequence[str]
 
+    def to_json(self) -> list[JsonObject]:
+        """A damaged pin follows the generations, with their keys and no `generation`."""
+        blank = dict.fromkeys(Entry._fields) | {"note": _DAMAGED, "changes": [], "current": False}
+        damaged = [blank | {"pins": [name]} for name in self.damaged]
+        return [*(entry.to_json() for entry in self.entries), *damaged]
+
     def text(self) -> list[str]:
         lines = [_line(entry) for entry in self.entries]
         shown = {name for entry in self.entries for name in entry.pins}
@@ -39,7 +47,7 @@ class Timeline(NamedTuple):
             if name not in shown:
                 lines.append(["  -", short(digest), "", paint(name, "note"), "only in pins/"])
         for name in self.damaged:
-            lines.append(["  -", "-", "", paint(name, "note"), paint("cannot be read", "error")])
+            lines.append(["  -", "-", "", paint(name, "note"), paint(_DAMAGED, "error")])
         return table(lines, ("  GEN", "DIGEST", "TIME (UTC)", "PINS", "WHAT")) if lines else []
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tackroom.compiler import compile_profile, lock_profile, read_lock
+from tackroom.compiler import compile_profile, lock_profile, lock_workspace, read_lock
 from tackroom.compiler.sources.files import using
 from tackroom.runtime import TackroomError
 from tackroom.runtime.session import Event, Session, user_message
@@ -58,6 +58,14 @@ def test_a_stray_file_in_the_history_is_named_and_left(project):
     assert stray.exists()
 
 
+def test_a_copied_generation_has_the_number_of_its_file(project):
+    lock_profile(project.root)
+    [first] = project.home.glob("history/*/1.json")
+    shutil.copy(first, first.with_name("7.json"))
+
+    assert [entry["generation"] for entry in project.json("history")] == [1, 7]
+
+
 @pytest.mark.parametrize("text", ["", "[]", "null", '{"files": 1}'])
 def test_a_damaged_journal_is_named(project, text):
     lock_profile(project.root)
@@ -78,16 +86,21 @@ def test_a_truncated_pin_stays_in_the_history(project):
 
     assert done.stdout.splitlines()[-1].split() == ["-", "-", "v1", "cannot", "be", "read"]
     assert "pins/v1.tar.zst" in done.stderr
+    sound, damaged = project.json("history")
+    assert (damaged["generation"], damaged["pins"], damaged.keys()) == (None, ["v1"], sound.keys())
     assert "pins/v1.tar.zst" in project.cli("rollback", "v1", status=1).stderr
 
 
-def test_history_says_the_same_whatever_became_of_its_cache(project):
+@pytest.mark.parametrize("lock", [lock_profile, lock_workspace])
+def test_locking_fills_the_cache_of_history_which_says_the_same_without(project, lock):
+    project.write("tackroom.workspace.yml", "profiles: [.]")
     for steps in (5, 6, 5):
         project.patch(f"- {{id: loop, merge: {{max_steps: {steps}}}}}")
-        lock_profile(project.root)
-    listed = project.json("history")
+        lock(project.root)
     [cache] = project.home.glob("cache/history/*")
+    listed = project.json("history")
 
+    assert len(cache.read_text().splitlines()) == 3  # Only the first was left to `history`.
     assert [entry["changes"] for entry in listed] == [[], *[["loop.config.max_steps"]] * 2]
     cache.write_text("[]")
     assert project.json("history") == listed
