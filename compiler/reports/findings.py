@@ -36,10 +36,11 @@ def foreign_edits(row: Row) -> Iterator[Diagnostic]:
     """Report each edit that a bundle makes to a row, or a group, of another layer."""
     hint = "undo it in the profile's patch; or, if you expect it of the bundle, `accept` it"
     inserted = row.edits[0].origin
+    last_insert = next(edit for edit in reversed(row.edits) if edit.op == "insert")
     for edit in row.edits:
         if edit.op == "insert":
             inserted = edit.origin
-            if not row.parent:
+            if not row.parent or edit is not last_insert:  # Only that one chose its group.
                 continue
             owner, what = row.parent.introduced, f"adds {row.id!r} to {row.parent.id!r}"
         elif edit.op == "default" or (edit.op == "use" and edit.path != ("name",)):

@@ -94,6 +94,41 @@ def test_going_back_to_the_default_loosens_what_an_earlier_layer_narrowed(in_hou
     assert ("LOOSENED_GUARD", "cli:1") in [(code, layer) for code, layer, _ in found]
 
 
+@pytest.mark.parametrize(
+    ("kind", "schema", "values", "said"),
+    [
+        ("widens", {"type": "boolean"}, ["true"], "widens `key` to true"),
+        ("widens", {"type": "boolean"}, ["true", "null"], None),
+        ("narrows", {"type": "boolean"}, ["false"], None),
+        ("narrows", {"type": "boolean"}, ["true", "null"], "unsets `key`"),
+        ("widens", {"type": "integer"}, ["3"], None),
+        ("widens", {"type": "integer"}, ["3", "null"], "unsets `key`"),
+        ("widens", {"type": "array", "default": ["a"]}, ["[]", "[a]"], "adds [a] to `key`"),
+        ("widens", {"type": "string"}, ["a"], "changes `key` to a, which may allow more"),
+        ("widens", {"type": "string"}, ["a", "null"], None),
+        ("narrows", {"type": "string"}, ["a"], None),
+        ("narrows", {"type": "string"}, ["a", "b"], "changes `key` to b, which may allow more"),
+        ("narrows", {"type": "string"}, ["a", "null"], "unsets `key`"),
+    ],
+)
+def test_no_kind_of_value_widens_a_guard_in_silence(project, kind, schema, values, said):
+    project.plugin("dlp", guard=True, config={"properties": {"key": schema}}, **{kind: ["key"]})
+    project.patch("".join(f"- {{id: dlp, merge: {{key: {value}}}}}\n" for value in values))
+
+    found = [message for code, _, message in warnings(project) if code == "LOOSENED_GUARD"]
+
+    assert found == ([f"'dlp' guards the agent, and profile {said}"] if said else [])
+
+
+def test_moving_a_guard_into_a_group_is_the_movers_doing(in_house):
+    in_house.patch("""
+        - {id: dlp, remove: true}
+        - insert: [{id: few, group: true, config: [{id: dlp, name: acme/dlp}]}]
+    """)
+    said = "'dlp' guards the agent, and profile inserts it again, in the group 'few'"
+    assert warnings(in_house) == [("LOOSENED_GUARD", "profile", said)]
+
+
 def test_a_declaration_about_a_key_that_the_config_lacks_is_an_error(project):
     project.plugin("dlp", guard=True, narrows=["bloked"], tools=["dlp_{nme}"], config=LEVELS)
     first, second = project.compile().diagnostics
