@@ -29,6 +29,7 @@ def check_listed(powers: Powers, catalogue: Catalogue) -> Iterator[Diagnostic]:
     """Warn of each listed name that matches no tool.
 
     A tool of a disabled row, or of a bundle that could be added, counts: a baseline may deny it.
+    But an absent shell is taken for a slip if the list passes over the one that is here.
     """
     rows = powers.outcome.rows.values()
     listed = [(row, item) for row in rows for item in powers.listed_tools(row) if row.is_enabled]
@@ -40,13 +41,27 @@ def check_listed(powers: Powers, catalogue: Catalogue) -> Iterator[Diagnostic]:
     for row, item in listed:
         if item.pattern in known or any(map(item.touches, known)):
             continue
-        shipped = (name for plugin in catalogue().values() for name in plugin.locked.tools)
-        if not any(map(item.touches, _fixed_names(shipped))):
-            message = f"row {row.id!r}: `{item.key}` lists {item.pattern!r}, which matches no tool"
+        shipped = (plugin.locked for plugin in catalogue().values())
+        absent = [
+            plugin for plugin in shipped if any(map(item.touches, _fixed_names(plugin.tools)))
+        ]
+        if not absent:
             hint = _hint(item, known, by_row)
-            yield Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, (), "warning").about(
-                row.id
-            )
+        elif any(plugin.commands for plugin in absent) and (free := _shells_left(powers, row)):
+            hint = f"did you mean {free[0]!r}?"
+        else:
+            continue
+        message = f"row {row.id!r}: `{item.key}` lists {item.pattern!r}, which matches no tool"
+        warning = Diagnostic("UNKNOWN_TOOL", message, item.origin, hint, severity="warning")
+        yield warning.about(row.id)
+
+
+def _shells_left(powers: Powers, lister: Row) -> list[str]:
+    """The enabled tools that exist to run commands, and that none of a row's lists names."""
+    listed = list(powers.listed_tools(lister))
+    rows = [row for row in powers.outcome.rows.values() if row.is_enabled]
+    shells = [name for row in rows if powers.declared(row).commands for name in powers.tools(row)]
+    return [name for name in shells if not any(item.covers(name) for item in listed)]
 
 
 def check_denied_names(
@@ -91,6 +106,7 @@ def _hint(item: Listed, known: set[str], by_row: dict[str, list[str]]) -> str:
     if tools := by_row.get(item.pattern):
         return f"{item.pattern!r} is a row; did you mean {' and '.join(map(repr, tools))}?"
     lower = {name.lower(): name for name in sorted(known)}
-    if found := nearest(item.pattern.lower(), lower):
+    name, _, _ = item.pattern.partition("(")  # Other harnesses take `Bash(rm:*)`.
+    if found := nearest(name.lower(), lower):
         return f"did you mean {lower[found]!r}?"
     return "remove it; or, if a plugin registers it, list it under `tools` in that bundle.yml"

@@ -7,10 +7,10 @@ from tackroom.runtime.validation import Validator
 from tackroom.runtime.values import format_path
 
 from ..model.diagnostics import Diagnostic, Related, suggest
-from ..model.values import MISSING, find_references
+from ..model.values import find_references
 from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, flatten, schema_at
-from ..reading.shapes import describe, find_faults
+from ..reading.shapes import find_faults, shown
 from .compose import Dropped
 from .rows import Row
 
@@ -109,7 +109,7 @@ def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:
         if row.removed:
             continue
         lost = [
-            f"{format_path(path[1:])} (was {describe(old)}, now {_effective(row, path)})"
+            f"{format_path(path[1:])} (was {shown(old)}, now {shown(row.get(path)[0])})"
             for path, old, _ in keys[:10]
         ]
         more = f" and {len(keys) - 10} more" if len(keys) > 10 else ""
@@ -121,8 +121,3 @@ def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:
             [Related(f"{format_path(path[1:])} was set here", at) for path, _, at in keys[:10]],
             "warning",
         ).about(row.id)
-
-
-def _effective(row: Row, path: tuple[str | int, ...]) -> str:
-    value, _ = row.get(path)
-    return "unset" if value is MISSING else describe(value)

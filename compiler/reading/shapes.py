@@ -12,7 +12,7 @@ from tackroom.runtime.values import FieldPath, JsonObject, format_path
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.origins import Origin, SourceFile
-from ..model.values import Map, Secret, Seq, follow, plain
+from ..model.values import MISSING, Map, Secret, Seq, follow, plain
 from .config_schema import declared
 from .credentials import mask
 from .yaml12 import Reader
@@ -28,6 +28,7 @@ _NAMES = {
     "boolean": "true or false",
     "null": "null",
 }
+_LONGEST_SHOWN = 300
 _ALIASES = {"set": "merge", "plugin": "name", "enabled": "disabled", "delete": "remove"}
 
 
@@ -92,6 +93,16 @@ def describe(value: object) -> str:
         return _NAMES["object" if isinstance(value, dict) else "array"]
     text = json.dumps(mask(value) if _lacks_space(value) else plain(value), ensure_ascii=False)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def shown(value: object) -> str:
+    """A value in a message that compares two, so lists and mappings are spelt out."""
+    if value is MISSING:
+        return "unset"
+    if not isinstance(value, dict | list):
+        return describe(value)
+    text = json.dumps(plain(value), ensure_ascii=False)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
 
 def _lacks_space(value: object) -> TypeGuard[str]:

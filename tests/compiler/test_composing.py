@@ -152,6 +152,13 @@ def test_a_partial_config_warns_with_the_old_and_the_effective_value(project):
     project.cli("check", "--strict", status=1)
 
 
+def test_a_dropped_list_is_spelt_out(project):
+    project.profile("base")
+    project.patch("[{id: approval, merge: {deny: [bash]}}, {id: approval, config: {ask: []}}]")
+    [problem] = project.compile().diagnostics
+    assert 'deny (was ["bash"], now [])' in problem.message
+
+
 def test_every_mistake_is_reported_in_one_run(project):
     project.plugin("needy", requires={"nothing": {}})
     project.patch("""

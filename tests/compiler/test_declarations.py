@@ -261,6 +261,8 @@ def test_another_name_for_the_same_commit_is_no_security_change(project, reposit
     ("entry", "hint"),
     [
         ("{id: approval, merge: {deny: [Bash]}}", "did you mean 'bash'?"),
+        ("{id: approval, merge: {deny: [shell]}}", "did you mean 'bash'?"),
+        ("{id: approval, merge: {deny: ['Bash(rm -rf:*)']}}", "did you mean 'bash'?"),
         ("{id: approval, merge: {ask: [tool-bash]}}", "is a row; did you mean 'bash'?"),
         ("{id: approval, merge: {allow: ['mcp__tme__*']}}", "did you mean 'mcp__time__*'?"),
         ("{id: approval, merge: {deny: [mcp__notes__get]}}", "did you mean"),
@@ -278,7 +280,7 @@ def test_a_listed_name_that_matches_no_tool_is_a_warning(project, entry, hint):
 
 def test_a_list_may_name_tools_that_are_off_or_could_be_added(project):
     project.profile("base", "headless", "mcp", "subagents")
-    names = "[bash, web_fetch, subagent, mcp__time__now, 'mcp__*', '*']"
+    names = "[bash, shell, web_fetch, subagent, mcp__time__now, 'mcp__*', '*']"
     project.patch(f"""{SERVERS}
     - {{id: tool-bash, disabled: true}}
     - {{id: approval, merge: {{deny: {names}}}}}

@@ -189,3 +189,11 @@ def test_a_failed_equals_shows_both_lists(project):
     project.patch("- {id: approval, merge: {deny: [write]}}")
     [found] = project.compile().diagnostics
     assert found.message.endswith('it is ["write"], not ["bash"]')
+
+
+def test_a_failed_equals_on_long_lists_says_where_they_differ(project):
+    same = [f"/srv/folder-{number}" for number in range(30)]
+    project.profile("base", policy={"equals": {"sandbox.config.hidden": [*same, "/a"]}})
+    project.patch(f"- {{id: sandbox, merge: {{hidden: {[*same, '/b']}}}}}")
+    [problem] = project.compile().diagnostics
+    assert problem.message.endswith("they differ at [30]")

@@ -1,6 +1,5 @@
 """Changes to the very row that a `seal`, `require`, `equals` or `one_of` names."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,15 +7,13 @@ from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, first_difference, format_path
 
 from ...model.origins import Origin
-from ...model.values import MISSING, find_references, is_changeable_at_boot, kind_of, plain
+from ...model.values import MISSING, find_references, is_changeable_at_boot, kind_of
 from ...reading.policy import Rule
-from ...reading.shapes import describe
+from ...reading.shapes import describe, shown
 from ..outcome import Outcome
 from ..rows import Row
 from .baseline import Baseline
 from .wording import Breach
-
-_LONGEST_SHOWN = 300
 
 
 def changes_against(rule: Rule, final: Outcome, baseline: Baseline) -> Iterator[Breach]:
@@ -35,16 +32,6 @@ def changes_against(rule: Rule, final: Outcome, baseline: Baseline) -> Iterator[
     elif before and before.plugin != row.plugin and rule.path != ("name",) and row.is_enabled:
         # The same value means something else to another plugin.
         yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
-
-
-def shown(value: object) -> str:
-    """A value in a message that compares two, so lists and mappings are spelt out."""
-    if value is MISSING:
-        return "unset"
-    if not isinstance(value, dict | list):
-        return describe(value)
-    text = json.dumps(plain(value), ensure_ascii=False)
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
 
 
 def _removal(final: Outcome, row_id: str, baseline: Baseline) -> Origin:
@@ -68,9 +55,17 @@ def _unequal(rule: Rule, row: Row, baseline: Baseline) -> Iterator[Breach]:
     actual = None if value is MISSING else value
     if all(first_difference(actual, each) is not None for each in wanted):
         expected = f"one of {shown(rule.value)}" if rule.kind == "one_of" else shown(rule.value)
-        yield Breach(f"it is {shown(value)}, not {expected}", _blame(row, rule.path, baseline))
+        what = f"it is {shown(value)}, not {expected}"
+        if shown(value) == expected:  # Both were cut short.
+            what += f"; they differ {_where_apart(actual, rule.value)}"
+        yield Breach(what, _blame(row, rule.path, baseline))
     elif (off := row.disabled_by) and rule.path != ("disabled",):
         yield Breach(f"{off.layer} disables its row", off)
+
+
+def _where_apart(one: object, other: object) -> str:
+    path = first_difference(one, other)
+    return f"at {format_path(path)}" if path else "further on"
 
 
 class _Seal:

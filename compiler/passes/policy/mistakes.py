@@ -11,10 +11,10 @@ from ...model.values import MISSING
 from ...reading.bundle import Plugin
 from ...reading.config_schema import declared, schema_at
 from ...reading.policy import Rule
+from ...reading.shapes import shown
 from ..features import overlap
 from ..outcome import Outcome
 from ..rows import Change, Row, fields_of, leaves
-from .breaches import shown
 
 
 def lacks_row(rule: Rule, outcome: Outcome) -> Diagnostic:
