@@ -14,19 +14,24 @@ from .lockfile import as_text
 _CONFLICT = re.compile(
     r"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}.*?)?^={7}\n(?P<theirs>.*?)^>{7}[^\n]*\n", re.M | re.S
 )
+_POLICY = re.compile(r'^  "policy": (?=\{)', re.M)
 
 
 class Salvage:
-    """In a merge conflict both sides count, and ours comes first."""
+    """In a merge conflict both sides count, and ours comes first. None is an absent lock."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes | None) -> None:
+        self._exists = data is not None
         self._sides: list[dict[str, Any]] = []
-        text = as_text(data)
+        text = as_text(data or b"")
         sides = (r"\g<ours>", r"\g<theirs>") if "<<<<<<<" in text else ("",)
         for side in sides:
             with contextlib.suppress(ValueError, RecursionError):
                 document = json.loads(_CONFLICT.sub(side, text) if side else text)
                 self._sides += [document] if isinstance(document, dict) else []
+        if not self._sides and (start := _POLICY.search(text)):  # The damage may lie elsewhere.
+            with contextlib.suppress(ValueError, RecursionError):
+                self._sides.append({"policy": json.JSONDecoder().raw_decode(text, start.end())[0]})
 
     def pinned(self) -> Iterator[Fetched]:
         """Each bundle, ancestor and included policy that has a digest."""
@@ -43,6 +48,12 @@ class Salvage:
                 with contextlib.suppress(ValueError):
                     return record_of(policy, LockedPolicy)
         return None
+
+    def is_policy_lost(self) -> bool:
+        """Whether it is too damaged to say if `--policy` files had a part in its policy."""
+        policies = [side.get("policy") for side in self._sides]
+        had_none = any(isinstance(policy, dict) and not policy.get("files") for policy in policies)
+        return self._exists and not had_none and not self.given_policy()
 
     def tackroom_versions(self) -> set[str]:
         """The versions of tackroom that supplied its shipped bundles."""

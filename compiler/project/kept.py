@@ -67,13 +67,16 @@ class Kept(PreviousLock):
     @cached_property
     def salvage(self) -> Salvage:
         path = self.root / LOCK
-        return Salvage(path.read_bytes() if path.is_file() else b"")
+        return Salvage(path.read_bytes() if path.is_file() else None)
 
     def pinned(self) -> Iterable[Fetched]:
         return self.salvage.pinned()
 
     def given_policy(self) -> LockedPolicy | None:
         return self.salvage.given_policy()
+
+    def is_policy_lost(self) -> bool:
+        return self.salvage.is_policy_lost()
 
     def pinned_copy(self, part: Fetched) -> Content | None:
         for snapshot in self.pins.values():

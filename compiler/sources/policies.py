@@ -118,9 +118,16 @@ def add_outside_policies(inputs: Inputs, own: Iterable[Rule] = ()) -> None:
             given.add(file.label)
             reader = PolicyReader(inputs, GIVEN_POLICY, file.label)
             reader.add(read_policy_file(file), file, Site.local(root, path.absolute().parent))
-    if not inputs.options.drop_policy and (locked := inputs.previous.given_policy()):
+    if inputs.options.drop_policy:
+        return
+    if locked := inputs.previous.given_policy():
         with inputs.binding():
             _keep_given(inputs, locked, given, own)
+    elif not given and inputs.previous.is_policy_lost():
+        inputs.options.listener.note(
+            "the lock is damaged, so the rules of any --policy file in it do not apply;"
+            " restore it, or give that file to `tackroom lock --policy` again"
+        )
 
 
 def _machine_policies(inputs: Inputs) -> list[Path]:

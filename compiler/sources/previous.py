@@ -18,6 +18,10 @@ class PreviousLock:
         """Its policy, if `--policy` files had a part in that."""
         return None
 
+    def is_policy_lost(self) -> bool:
+        """Whether it is too damaged to say if it had such a policy."""
+        return False
+
     def pinned_copy(self, part: Fetched) -> Content | None:
         """The content of one of those, from an archive in `pins/` that locks the same."""
         return None

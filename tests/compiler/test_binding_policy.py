@@ -242,6 +242,19 @@ def test_a_given_policy_stays_in_the_lock_until_it_is_dropped(project):
     assert read_lock(project.root).document["policy"]["seal"] == []
 
 
+def test_a_damaged_lock_does_not_lose_its_given_policy_in_silence(project):
+    project.cli("lock", "--policy", project.write("../org.yml", "seal: [permissions]"))
+    lock = project.root / "tackroom.lock"
+    text = lock.read_text()
+
+    lock.write_text(text.replace('"rows": [', '"rows": [,'))
+    [problem] = project.compile(sets=["permissions.config.preset=danger-full-access"]).diagnostics
+    assert problem.code == "POLICY_VIOLATION"
+
+    lock.write_text(text[:1000])
+    assert "any --policy file in it" in project.cli("lock").stderr
+
+
 @pytest.fixture
 def built(project, serve):
     serve([{"text": "Done."}])
