@@ -19,6 +19,7 @@ from tackroom.runtime.seams.agents import PRE_STEP, Batch, Step
 from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
 from .convert import OUTPUT, cause_of, result_of, tool_name
+from .copied import advice_on_copy
 
 log = logging.getLogger("tackroom")
 
@@ -110,6 +111,8 @@ class Server:
                 raise asyncio.CancelledError from None  # A fault while closing took its place.
             late = f"it gave no list of tools within {self._config.startup_seconds:g} s"
             self._cause = late if deadline.expired() else cause_of(error)
+            if not self._started.is_set():
+                self._cause += advice_on_copy(self._scope.row.config)
         return 0 if self._connected_at is None else time.monotonic() - self._connected_at
 
     async def _serve(self, deadline: asyncio.Timeout) -> NoReturn:

@@ -69,3 +69,18 @@ async def test_a_server_does_not_outlive_a_killed_tackroom(project, user, serve)
         process.kill()
 
     await user.until(lambda: not alive(pid))
+
+
+def test_a_script_that_misses_its_neighbour_is_told_that_it_is_a_copy(project, caplog):
+    project.profile("base", "mcp")
+    project.write("server/main.py", "import helper")
+    project.write("server/helper.py", "raise SystemExit('the helper ran')")
+    row = "- insert: [{id: notes, name: mcp/stdio, config: {command: %s, %s}}]"
+
+    project.patch(row % (sys.executable, "args: [!path server/main.py]"))
+    project.ask("Hi", replies=[{"text": "Hi"}])
+    assert "No module named 'helper'; `!path server/main.py` is a copy" in caplog.text
+
+    project.patch(row % (sys.executable, "cwd: !path server, args: [main.py]"))
+    project.ask("Hi", replies=[{"text": "Hi"}])
+    assert "the helper ran" in caplog.text
