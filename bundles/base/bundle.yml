@@ -259,7 +259,11 @@ plugins:
         hidden:
           description: Files and folders that neither commands nor the file tools can read, in any mode. No wildcards or variables.
           type: array
-          items: {type: string, pattern: "^[^*$][^*]*$"}
+          items:
+            type: string
+            pattern: '^(?!\$|~[^/])(?!.*(\$[A-Z{(]|\{.*,.*\}))[^*?\x00]+$'
+            x-form: a path with no wildcard or variable
+            description: One file or folder, such as `.env` or `~/.ssh`. For a variable, write `!env NAME`.
           default: []
 
   files:

@@ -17,12 +17,12 @@ plugins:
         allow_domains:
           description: "Hosts that need no approval: `example.com`, its subdomains as `*.example.com`, or all as `*`."
           type: array
-          items: {type: string, pattern: '^(\*|(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*|([0-9A-Fa-f]*:){2}[0-9A-Fa-f:.]*)$'}
+          items: {type: string, x-form: "a host, with no scheme, port or path", pattern: '^(\*|(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*|([0-9A-Fa-f]*:){2}[0-9A-Fa-f:.]*)$'}
           default: []
         allow_addresses:
           description: "Private or loopback addresses that `web_fetch` may reach, such as `10.1.0.0/16`."
           type: array
-          items: {type: string, pattern: '^([0-9]{1,3}(\.[0-9]{1,3}){3}|([0-9A-Fa-f]*:){2}[0-9A-Fa-f:.]*)(/[0-9]{1,3})?$'}
+          items: {type: string, x-form: an IP address or a CIDR range, pattern: '^([0-9]{1,3}(\.[0-9]{1,3}){3}|([0-9A-Fa-f]*:){2}[0-9A-Fa-f:.]*)(/[0-9]{1,3})?$'}
           default: []
         max_bytes: {type: integer, minimum: 1, default: 2000000, description: "How much of a page is read, after decompression."}
         max_redirects: {type: integer, minimum: 0, default: 5}

@@ -165,6 +165,8 @@ def _wanted(keyword: str | None, rule: Any, value: object, schema: Any) -> tuple
         case "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum":
             bounds = {"minimum": "at least", "maximum": "at most", "exclusiveMinimum": "above"}
             return f"be {bounds.get(keyword, 'below')} {rule}", hint
+        case "pattern" if "x-form" in schema:
+            return f"be {schema['x-form']}", hint
         case "pattern":
             return "match " + rule.removesuffix(r"(?!\n)"), hint
         case None:
