@@ -92,6 +92,13 @@ class KeptProcess:
                 self._transport.kill()
             return await self.wait()
 
+    def remark(self, line: str) -> None:
+        """Add a line to the command's errors, for whoever reads them."""
+        is_merged = self._pipes.stderr is None
+        pipe = self._transport.get_pipe_transport(1 if is_merged else 2)
+        if pipe and not pipe.is_closing():
+            (self.stdout if is_merged else self.stderr).feed_data(f"\n{line}\n".encode())
+
     async def begin(self, message: bytes, program: str) -> None:
         """Hand over the plan, and return once the command runs."""
         loop = asyncio.get_running_loop()

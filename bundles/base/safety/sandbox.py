@@ -25,13 +25,15 @@ from .permissions import wider
 from .protected import Protected, outermost, resolved
 
 if TYPE_CHECKING:
-    from .process import Confinement
+    from .process import Confinement, KeptProcess
     from .runners import Runner
 
 log = logging.getLogger("tackroom")
 
 WATCH_SECONDS = 0.2
 CLOSED_NETWORK = "The network is closed to commands, in every sandbox mode. No approval opens it."
+HIDING = "Some paths are hidden from tools and commands, in every mode. No approval uncovers them."
+ENDED_FOR_HIDING = "the sandbox ended a command, as a hidden path was made or replaced while it ran"
 REFUSALS = {
     "rejected": "was rejected",
     "cancelled": "was cancelled",
@@ -183,11 +185,12 @@ class LocalSandbox:
             bounds = bounds._replace(roots=roots, protected=protected.existing)
         return runner.confine(bounds)
 
-    async def _watch(self, session: Session, process: Process, at_start: Hidden) -> None:
+    async def _watch(self, session: Session, process: "KeptProcess", at_start: Hidden) -> None:
         """End a process once there is a hidden file that its sandbox does not cover."""
         while not Hidden(self.hidden(session)).has_more_than(at_start):
             await asyncio.sleep(WATCH_SECONDS)
-        log.warning("a command is ended, because a hidden path was made or replaced while it ran")
+        log.warning(ENDED_FOR_HIDING)
+        process.remark(f"[{ENDED_FOR_HIDING}; it can be started again]")
         await process.stop()
 
     def _report_changes(self, protected: Protected) -> None:
@@ -277,5 +280,8 @@ async def apply(config: Config, scope: Scope) -> None:
     sandbox = LocalSandbox(config, scope)
     scope.provide("sandbox", sandbox)
     scope.on(HIDDEN_PATHS, sandbox.hidden)
-    if not config.network and (prompt := scope.find("prompt", Prompt)):
-        prompt.fact(scope, "sandbox", lambda agent: CLOSED_NETWORK)
+    facts = [] if config.network else [CLOSED_NETWORK]
+    if config.hidden:
+        facts.append(HIDING)
+    if facts and (prompt := scope.find("prompt", Prompt)):
+        prompt.fact(scope, "sandbox", lambda agent: "\n".join(facts))

@@ -236,10 +236,26 @@ async def test_a_process_ends_when_a_hidden_file_is_replaced_under_it(
     assert SECRET not in text and "a hidden path was made or replaced" in text
 
 
-def test_a_wildcard_in_hidden_is_a_mistake(project):
-    configure(project, hidden=["*.pem"])
+async def test_the_model_is_told_why_a_command_that_met_a_new_hidden_file_ended(
+    project, choose_runner, drive
+):
+    configure(project, runner=choose_runner("bubblewrap"), hidden=[".env"])
+    async with drive() as use:
+        _, text = await use("bash", command="printf begun; touch .env; sleep 60")
 
-    assert "*.pem" in project.cli("check", status=1).stderr
+    assert text.startswith("begun\n") and "a hidden path was made or replaced" in text
+    assert any("paths are hidden" in text_of(m["content"]) for m in use.agent.session.messages)
+
+
+@pytest.mark.parametrize(
+    "path", ["*.pem", "key?.txt", "{a,b}.env", "$HOME/.ssh", "/home/${USER}/a", "~ann/a", "a\0", ""]
+)
+def test_a_hidden_entry_that_is_no_plain_path_is_a_mistake(project, path):
+    configure(project, hidden=["~/.ssh", "app/[id]/$slug.txt", path])
+
+    [found] = project.compile().diagnostics
+
+    assert "`hidden[2]` must be a path with no wildcard or variable" in found.message
 
 
 def test_audit_and_diff_see_both_keys(project):
