@@ -119,6 +119,16 @@ async def test_changes_far_apart_give_two_hunks(file, use):
     ]
 
 
+@pytest.mark.parametrize("blocks", [100, 600])
+def test_frequent_lines_between_many_changes_are_not_shown_as_deleted(blocks):
+    before = "".join(f"old {n}\n}}\n\n" for n in range(blocks))
+
+    lines = unified_diff("a", before, before.replace("old", "new\nmore")).splitlines()[2:]
+
+    deleted = [line for line in lines if line[0] == "-"]
+    assert len(deleted) >= 100 and all(line.startswith("-old") for line in deleted)
+
+
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "same\n" * 4, "1\n2\n3\n4\n5\n6\n7\n"]))
 
 
