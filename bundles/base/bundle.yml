@@ -15,6 +15,8 @@ plugins:
       type: object
       properties:
         max_steps: {type: integer, minimum: 1, default: 500, description: Steps allowed in one turn.}
+        max_tokens_total: {type: [integer, "null"], minimum: 1, description: "No step starts once a turn and its subagents have used this many tokens, in and out."}
+        max_seconds: {type: [number, "null"], exclusiveMinimum: 0, description: A turn and its subagents are stopped after this long.}
 
   sessions:
     description: Makes sessions live, writes them in batches, and resumes and forks them.

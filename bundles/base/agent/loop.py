@@ -17,17 +17,21 @@ from tackroom.runtime.seams.agents import (
     CancelReason,
     Step,
 )
+from tackroom.runtime.seams.models import LLM_STREAM, ModelCall, Stream
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.seams.tools import Tools
 from tackroom.runtime.session import Failure, Message, Session, close_calls
 
 from .asking import Asker, ModelError
+from .budget import Budget
 from .inbox import Inbox
 
 
 @attrs.frozen(kw_only=True)
 class Config:
     max_steps: int
+    max_tokens_total: int | None = None
+    max_seconds: float | None = None
 
 
 class LoopAgent:
@@ -40,7 +44,8 @@ class LoopAgent:
         self._work: asyncio.Task[str] | None = None
         self._closing: asyncio.Task[None] | None = None
         self._cancelled: CancelReason | None = None
-        self._woken = self._published = False
+        self._woken = self._published = self._is_late = False
+        self.budget: Budget | None = None  # Of the running turn, or else of the last one.
         self.releases: list[Callable[[], object]] = []
 
     @property
@@ -113,25 +118,42 @@ class LoopAgent:
 
     async def _run_turn(self, turn: int) -> JsonObject:
         """Run a turn's steps as a task that `cancel` can stop, and say why they ended."""
-        self._work = asyncio.create_task(self._run_steps(turn))
+        budget = self.budget = self._loop.budget_for(self.session)
+        self._work = asyncio.create_task(self._run_steps(turn, budget))
+        alarm = None
+        if budget.deadline is not None:
+            alarm = asyncio.get_running_loop().call_at(budget.deadline, self._stop_late_turn)
         try:
             return {"kind": await self._work}
         except asyncio.CancelledError:
+            if self._is_late:
+                return self._failed(budget.out_of_time())
             return {"kind": "aborted", "reason": {"kind": self._cancelled or "hook"}}
         except Exception as error:
-            failure = _describe(error)
-            failure = {**failure, "message": self.scope.redact(failure["message"])}
-            AGENT_ERROR.run(self.scope, self, failure)
-            return {"kind": "error", "failure": failure}
+            return self._failed(error)
         finally:
-            self._work = None
+            self._work, self._is_late = None, False
+            if alarm:
+                alarm.cancel()
 
-    async def _run_steps(self, turn: int) -> str:
+    def _stop_late_turn(self) -> None:
+        if self._work and not self._work.done() and not self._cancelled:
+            self._is_late = True
+            self.cancel("hook", keep_inbox=True)
+
+    def _failed(self, error: Exception) -> JsonObject:
+        failure = _describe(error)
+        failure = {**failure, "message": self.scope.redact(failure["message"])}
+        AGENT_ERROR.run(self.scope, self, failure)
+        return {"kind": "error", "failure": failure}
+
+    async def _run_steps(self, turn: int, budget: Budget) -> str:
         """Ask and act until the model calls no tool, and no input waits."""
         outcome = "completed"
         for step in range(1, self._loop.max_steps + 1):
             if self._cancelled:  # A listener swallowed the cancellation.
                 raise asyncio.CancelledError
+            budget.check()
             await self.scope.settled()
             claimed = self._inbox.claim("next-step")
             if step == 1:
@@ -177,7 +199,10 @@ class Loop:
         self.scope, self.max_steps = scope, config.max_steps
         self.tools = scope.get("tools", Tools)
         self.sessions = scope.get("sessions", Sessions)
+        self._config = config
         self._live: dict[str, LoopAgent] = {}
+        if config.max_tokens_total is not None:
+            scope.on(LLM_STREAM, self._charge)
 
     async def start(
         self,
@@ -203,10 +228,26 @@ class Loop:
         agent.publish()
         return agent
 
+    def budget_for(self, session: Session) -> Budget:
+        """For a turn that starts now. A subagent draws on its parent's, also in the background."""
+        parent = self._parent_of(session)
+        if parent and parent.budget:
+            return parent.budget
+        return Budget(self.scope.row.id, self._config.max_tokens_total, self._config.max_seconds)
+
+    def _charge(self, call: ModelCall, proceed: Callable[[ModelCall], Stream]) -> Stream:
+        agent = self._live.get(call.session.id)
+        if agent and agent.budget:
+            return agent.budget.charge(call.request, proceed(call))
+        return proceed(call)
+
+    def _parent_of(self, session: Session) -> LoopAgent | None:
+        is_child = session.header.get("origin") == "subagent"
+        return self._live.get(session.header.get("parentSession", "")) if is_child else None
+
     def _group_of(self, session: Session) -> Scope | str | None:
         """The session's agent preset. A subagent shares its parent's instance of that group."""
-        is_child = session.header.get("origin") == "subagent"
-        parent = self._live.get(session.header.get("parentSession", "")) if is_child else None
+        parent = self._parent_of(session)
         if parent and parent.session.preset == session.preset:
             return parent.scope
         return session.preset

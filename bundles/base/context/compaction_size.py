@@ -18,10 +18,11 @@ def message_of(event: Event) -> Message:
 
 
 def estimate(messages: Iterable[Message]) -> int:
-    return sum(
-        FRAMING_TOKENS + sum(map(_characters, message["content"])) // CHARACTERS_PER_TOKEN
-        for message in messages
-    )
+    return sum(estimate_blocks(message["content"]) for message in messages)
+
+
+def estimate_blocks(content: Iterable[Block]) -> int:
+    return FRAMING_TOKENS + sum(map(_characters, content)) // CHARACTERS_PER_TOKEN
 
 
 def estimate_nodes(session: Session, seqs: Iterable[int]) -> int:
