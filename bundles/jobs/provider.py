@@ -96,6 +96,8 @@ class LocalJobs:
         text = f"A background job has ended ({status.label}).\n{line_of(status)}\n"
         text += "job_output gives what it wrote."
         may_wake = status.state != "killed" and _wakes(agent.session) < self._config.max_wakes
+        if agent.status == "idle" and _ended_at_a_limit(agent.session):
+            may_wake = False  # A new turn would have all of its tokens and time again.
         wakes = may_wake and agent.status == "idle"
         notice = user_message(text, plugin="jobs", jobId=status.id, woke=wakes)
         try:
@@ -108,6 +110,12 @@ class LocalJobs:
         except TackroomError as error:
             if error.code != "AGENT_CLOSED":
                 raise
+
+
+def _ended_at_a_limit(session: Session) -> bool:
+    ending = session.latest("turn/end")
+    failure = ending.data["reason"].get("failure", {}) if ending else {}
+    return failure.get("code") in ("TOKEN_LIMIT", "TIME_LIMIT")
 
 
 def _wakes(session: Session) -> int:

@@ -127,6 +127,7 @@ class LoopAgent:
             return {"kind": await self._work}
         except asyncio.CancelledError:
             if self._is_late:
+                self._woken = False  # What ended with the turn must not start one with new time.
                 return self._failed(budget.out_of_time())
             return {"kind": "aborted", "reason": {"kind": self._cancelled or "hook"}}
         except Exception as error:

@@ -132,3 +132,33 @@ def test_a_run_that_is_out_of_time_says_so_and_can_be_resumed(project, serve):
     assert code_of(json.loads(stopped.stdout.splitlines()[-1])["data"]["reason"]) == "TIME_LIMIT"
     serve([{"text": "Done."}])
     assert project.run("--resume", "last").stdout == "Done.\n"
+
+
+async def notice_of_a_job(session):
+    await until(lambda: "job has ended" in str(logged(session, "agent/inbox/spliced")))
+
+
+async def test_a_job_that_runs_out_of_time_with_the_turn_starts_no_new_one(project, clock):
+    project.profile("base", "headless", "jobs", "subagents")
+    project.patch("- {id: loop, merge: {max_seconds: 600}}")
+    job = call("subagent", prompt="Look.", description="look", run_in_background=True)
+    async with staged(project) as stage:
+        stage.replies += [calls(job), HANG]
+        stage.child_replies.append(HANG)
+        turn = asyncio.create_task(ask(stage.agent))
+        await until(lambda: len(stage.requests) == 3)
+        clock(601)
+        await turn
+        await notice_of_a_job(stage.session)
+        assert (stage.agent.status, stage.session.turns) == ("idle", 1)
+
+
+async def test_a_job_that_ends_after_the_limit_starts_no_new_turn(project):
+    project.profile("base", "headless", "jobs")
+    project.patch("- {id: loop, merge: {max_tokens_total: 1}}")
+    async with staged(project) as stage:
+        waits = "until [ -e go ]; do sleep 0.01; done"
+        await stage.use("bash", command=waits, run_in_background=True)
+        (project.workspace / "go").touch()
+        await notice_of_a_job(stage.session)
+        assert (stage.agent.status, stage.session.turns) == ("idle", 1)
