@@ -6,7 +6,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 # Without cached bytecode, every process of the tests compiles tackroom again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint snapshots catalogue soak bench compare-dsh
+.PHONY: demo test test-outside lint snapshots catalogue soak bench compare-dsh
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -29,6 +29,16 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto
+
+$(VENV)/old-mcp/.ready: tests/outside/old_mcp.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# Against real programs of others, which this installs.
+test-outside: export OLD_MCP_PYTHON = $(abspath $(VENV))/old-mcp/bin/python
+test-outside: $(VENV)/.dev $(VENV)/old-mcp/.ready
+	$(BIN)/python -m pytest tests/outside/*.py
 
 # mypy cannot follow setuptools' package-dir, so it gets a link named after the package.
 lint: $(VENV)/.dev

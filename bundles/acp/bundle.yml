@@ -10,6 +10,7 @@ plugins:
       agents: {}
       sessions: {}
       permissions: {optional: true, live: true}
+      mcp: {optional: true}
     dependencies: ["agent-client-protocol>=1.1"]
 
   subagent:

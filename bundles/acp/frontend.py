@@ -43,7 +43,7 @@ class Frontend:
             reader, writer = await acp.stdio_streams()
         server = Server(self._scope, agent_preset)
         try:
-            await acp.run_agent(cast(acp.Agent, server), writer, reader)
+            await acp.run_agent(cast(acp.Agent, server), writer, reader, observers=[server.observe])
         finally:
             writer.close()
             await finish(server.close())

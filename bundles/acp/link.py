@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -12,13 +13,18 @@ from acp import schema
 
 from tackroom.runtime import JsonObject, TackroomError
 from tackroom.runtime.kit.call_titles import title_fields, title_of
+from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.agents import Agent
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
-from tackroom.runtime.session import SESSION_EVENT, user_message
+from tackroom.runtime.seams.commands import Command, list_commands
+from tackroom.runtime.session import SESSION_EVENT, Session, user_message
 
 from .content import describe, fenced, text_content
 from .updates import Updates
 
+log = logging.getLogger("tackroom")
+
+DESCRIPTION_WIDTH = 300
 OPTIONS = [
     schema.PermissionOption(option_id="allow", name="Allow this call", kind="allow_once"),
     schema.PermissionOption(option_id="reject", name="Reject", kind="reject_once"),
@@ -29,6 +35,9 @@ STOP_REASONS: dict[str, schema.StopReason] = {
     "blocked": "refusal",
     "aborted": "cancelled",
 }
+# The codes of a reply that its provider has filtered or refused. Each is that provider's own word.
+REFUSED = {"CONTENT_FILTER", "REFUSAL", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "RECITATION"}
+WITHDRAWN = "A request of the user's was refused here, and has been withdrawn."
 
 
 class Link:
@@ -41,6 +50,8 @@ class Link:
         self._news = asyncio.Event()
         self._outbox: deque[Any] = deque()
         self._cancels = 0
+        self._commands: list[schema.AvailableCommand] = []  # As last sent.
+        self._is_introduced, self._commands_are_stale = False, False
         agent.scope.on(SESSION_EVENT, lambda session, event: self._news.set())
         agent.scope.on(APPROVAL_REQUEST, self._approve)
         agent.scope.spawn(self._follow())
@@ -49,17 +60,33 @@ class Link:
         self._outbox, self._seen = deque(self._updates.history()), len(self._session.events)
         await self._catch_up()
 
+    def introduce(self) -> None:
+        """Send the commands, now that the client has its answer. Zed drops a list before that."""
+        self._is_introduced, self._commands = True, []
+        self.review_commands()
+
+    def review_commands(self) -> None:
+        self._commands_are_stale = self._is_introduced
+        self._news.set()
+
     async def prompt(self, text: str) -> schema.StopReason:
         """Run a turn, after any earlier prompt's. All of its updates go out before this returns."""
         cancels, reason = self._cancels, None
         async with self._prompting:
             if cancels == self._cancels:
                 reason = await self._turn(text)
+            is_refused = reason is not None and _is_refusal(reason)
+            if is_refused and cancels == self._cancels:
+                _withdraw_last_turn(self._session)
+            self.review_commands()  # The turn may have written a skill.
             await self._catch_up()
         if reason is None or cancels != self._cancels:
             return "cancelled"
         if not (failure := reason.get("failure")):
             return STOP_REASONS[reason["kind"]]
+        if is_refused:
+            log.warning("%s: %s", failure["code"], failure["message"])  # The answer has no place.
+            return "refusal"
         if failure["code"] == "STEP_LIMIT":
             return "max_turn_requests"
         raise TackroomError(failure["code"], failure["message"])
@@ -95,8 +122,17 @@ class Link:
         async with self._sending:
             self._outbox += self._updates.live(self._session.events[self._seen :])
             self._seen = len(self._session.events)
+            if self._commands_are_stale:
+                await self._queue_commands()
             while self._outbox:  # If this is cancelled, the next call sends the rest.
                 await self._client.session_update(self._session.id, self._outbox.popleft())
+
+    async def _queue_commands(self) -> None:
+        self._commands_are_stale = False
+        commands = [_available(each) for each in await list_commands(self.agent.scope, self.agent)]
+        if commands != self._commands:
+            self._commands = commands
+            self._outbox.append(schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def _approve(
         self, question: Question, proceed: Callable[[Question], Awaitable[Verdict]]
@@ -118,3 +154,27 @@ class Link:
         if isinstance(answer.outcome, schema.AllowedOutcome):
             return "allowed-once" if answer.outcome.option_id == "allow" else "rejected"
         return "cancelled"
+
+
+def _available(command: Command) -> schema.AvailableCommand:
+    hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=command.hint))
+    return schema.AvailableCommand(
+        name=command.name,
+        description=one_line(command.description, DESCRIPTION_WIDTH),
+        input=hint if command.hint else None,
+    )
+
+
+def _is_refusal(reason: JsonObject) -> bool:
+    return reason["kind"] == "blocked" or reason.get("failure", {}).get("code") in REFUSED
+
+
+def _withdraw_last_turn(session: Session) -> None:
+    """`refusal` promises that the model sees neither the prompt nor what followed it again."""
+    start, surface = session.latest("turn/start"), list(session.surface)
+    for index, seq in enumerate(surface):
+        if start and seq > start.seq and session.events[seq].surface_op == "append":
+            span = {"op": "replace", "start": seq, "end": surface[-1]}
+            note = user_message(WITHDRAWN, plugin="acp")
+            session.append("user/message", note, surface_op=span, sources=surface[index:])
+            return

@@ -8,10 +8,13 @@ from typing import Any, cast
 
 import acp
 from acp import schema
+from acp.connection import StreamDirection, StreamEvent
 
 from tackroom.runtime import Scope, TackroomError
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.approval import Mode, Permissions
+from tackroom.runtime.seams.commands import COMMANDS_CHANGED
+from tackroom.runtime.seams.mcp import McpServers, StdioServer
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import Session
 
@@ -28,6 +31,11 @@ ERROR_CODES = {
     "UNKNOWN_PRESET": INVALID_PARAMS,
     "POLICY_VIOLATION": INVALID_PARAMS,
 }
+NOT_STARTED = "the editor's MCP server %r is not started: %s"
+NO_STARTER = (
+    "the profile does not take an editor's servers; for that, add `mcp` to its bundles, "
+    "and insert the row `{id: editor-servers, name: mcp/editor}`"
+)
 MODES: dict[Mode, str] = {
     "read-only": "Tools cannot write files without approval.",
     "workspace-write": "Tools can write in the session's folder.",
@@ -40,9 +48,22 @@ class Server:
         self._scope, self._agent_preset = scope, agent_preset
         self._sessions = scope.get("sessions", Sessions)
         self._links: dict[str, Link] = {}
+        self._loading: dict[str, object] = {}  # The session of each `session/load`, by request.
+        scope.on(COMMANDS_CHANGED, self._review_commands)
 
     def on_connect(self, client: acp.Client) -> None:
         self._client = client
+
+    def observe(self, event: StreamEvent) -> None:
+        """Introduce a session once the answer that opens it is on the wire."""
+        message, request = event.message, repr(event.message.get("id"))
+        if event.direction is StreamDirection.INCOMING:
+            if message.get("method") == "session/load" and isinstance(message.get("params"), dict):
+                self._loading[request] = message["params"].get("sessionId")
+        elif "method" not in message:
+            created = (message.get("result") or {}).get("sessionId")
+            if link := self._links.get(str(self._loading.pop(request, created))):
+                link.introduce()
 
     async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
         manifest = self._scope.manifest
@@ -65,8 +86,7 @@ class Server:
     ) -> schema.NewSessionResponse:
         with _answering():
             session = await self._sessions.create(cwd=_folder(cwd), preset=self._agent_preset)
-            await self._open(session)
-        _decline(mcp_servers)
+            await self._attach(await self._open(session), mcp_servers or ())
         return schema.NewSessionResponse(session_id=session.id, modes=self._modes(session))
 
     async def load_session(
@@ -80,8 +100,9 @@ class Server:
                     await self._sessions.close(session)
                 message = f"session {session_id} belongs to {session.cwd}"
                 raise TackroomError("INVALID_CWD", message, "load it with that cwd")
-            await (link or await self._open(session)).replay()
-        _decline(mcp_servers)
+            link = link or await self._open(session)
+            await self._attach(link, mcp_servers or ())
+            await link.replay()
         return schema.LoadSessionResponse(modes=self._modes(session))
 
     async def close_session(self, session_id: str, **_: Any) -> None:
@@ -116,6 +137,26 @@ class Server:
         link = self._links[session.id] = Link(agent, self._client)
         return link
 
+    async def _attach(self, link: Link, sent: Sequence[Any]) -> None:
+        """A row has to start them, so that the lock shows that power and a policy can refuse it."""
+        starter, servers = self._scope.find("mcp", McpServers), []
+        for server in sent:
+            if not isinstance(server, schema.McpServerStdio):
+                log.warning(NOT_STARTED, server.name, "only stdio servers are")
+            elif not starter:
+                log.warning(NOT_STARTED, server.name, NO_STARTER)
+            else:
+                env = {variable.name: variable.value for variable in server.env}
+                servers.append(
+                    StdioServer(name=server.name, command=server.command, args=server.args, env=env)
+                )
+        if starter:
+            await starter.attach(link.agent, servers)
+
+    def _review_commands(self) -> None:
+        for link in self._links.values():
+            link.review_commands()
+
     def _link(self, session_id: str) -> Link:
         if session_id not in self._links:
             message = f"session {session_id} is not open"
@@ -146,9 +187,3 @@ def _folder(cwd: str) -> Path:
     if not (Path(cwd).is_absolute() and Path(cwd).is_dir()):
         raise TackroomError("INVALID_CWD", f"cwd {cwd!r} is not the absolute path of a folder")
     return Path(cwd)
-
-
-def _decline(servers: Sequence[Any] | None) -> None:
-    """The lock says what an agent's tools are, and a client's list would go round its policy."""
-    if names := ", ".join(server.name for server in servers or ()):
-        log.warning("the client's MCP servers are not started (%s); add them to the profile", names)

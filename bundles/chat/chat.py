@@ -6,12 +6,15 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any
 
+import attrs
 from rich.console import RenderableType
 from rich.text import Text
 
-from tackroom.runtime import Scope, TackroomError, stop
+from tackroom.runtime import Scope, TackroomError, printable, stop
+from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.agents import Agent, Agents
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
+from tackroom.runtime.seams.commands import Command, list_commands
 from tackroom.runtime.seams.sessions import Sessions
 from tackroom.runtime.session import SESSION_EVENT, Event, Session, user_message
 
@@ -22,6 +25,7 @@ from .markdown import Piece
 from .screen import Screen
 
 log = logging.getLogger("tackroom")
+ABOUT_WIDTH = 80
 Obey = Callable[["Chat", str], Coroutine[Any, Any, None]]
 
 
@@ -32,7 +36,8 @@ class Chat:
         self, config: Config, scope: Scope, agent_preset: str | None, commands: Mapping[str, str]
     ) -> None:
         self.scope, self.sessions = scope, scope.get("sessions", Sessions)
-        self.screen = Screen(self, config.history_file, commands)
+        self.screen = Screen(self, config.history_file, self._command_names)
+        self._own_commands = commands
         self.agent: Agent | None = None
         self.display: Display | None = None
         self._config, self._agent_preset = config, agent_preset
@@ -72,6 +77,21 @@ class Chat:
     async def send(self, text: str) -> None:
         agent = await self.need_agent()
         (agent.steer if agent.status == "running" else agent.follow_up)(user_message(text))
+
+    async def offered_commands(self) -> dict[str, Command]:
+        """Plugins' commands by `/name`, fit to be shown. The chat's own come first."""
+        offered = {}
+        for command in await list_commands(self.scope, self.agent):
+            name = f"/{command.name}"
+            if name.isprintable() and name not in self._own_commands:
+                about = printable(one_line(command.description, ABOUT_WIDTH))
+                hint = printable(one_line(command.hint, ABOUT_WIDTH))
+                offered[name] = attrs.evolve(command, description=about, hint=hint)
+        return offered
+
+    async def _command_names(self) -> dict[str, str]:
+        offered = await self.offered_commands()
+        return {**self._own_commands, **{name: each.description for name, each in offered.items()}}
 
     async def need_agent(self) -> Agent:
         return self.agent or await self.open(await self.sessions.create(preset=self._agent_preset))

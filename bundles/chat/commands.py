@@ -30,10 +30,10 @@ KEYS = {
 
 
 async def obey(chat: Chat, line: str) -> None:
-    """Run a command. All else is a message, such as `/my-skill`, unless it is nearly a command."""
+    """Run one of the chat's own commands. All else is a message, unless it is nearly such a one."""
     name, *words = line.split()
     nearest = difflib.get_close_matches(HABITS.get(name, name), COMMANDS, n=1, cutoff=0.75)
-    if not (line.startswith("/") and nearest):
+    if not (line.startswith("/") and nearest) or name in await chat.offered_commands():
         await chat.send(line)
         return
     chat.say(cards.said(line))
@@ -47,6 +47,8 @@ async def obey(chat: Chat, line: str) -> None:
 
 async def _help(chat: Chat) -> None:
     commands = {f"{name} {command.takes}": command.about for name, command in COMMANDS.items()}
+    for name, offered in (await chat.offered_commands()).items():
+        commands[f"{name} {offered.hint}"] = offered.description
     rows = {**commands, "": "", **KEYS}
     chat.say(cards.columns(((label, cards.plain(rows[label])) for label in rows), "cyan", 2))
 

@@ -1,7 +1,7 @@
 """The field in which the user types, with its history and its completions."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -11,6 +11,8 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.widgets import SearchToolbar, TextArea
 
 log = logging.getLogger("tackroom")
+
+CommandNames = Callable[[], Awaitable[Mapping[str, str]]]  # Each `/name`, with what it does.
 
 
 class _History(FileHistory):
@@ -34,18 +36,25 @@ class _History(FileHistory):
 
 
 class _Commands(Completer):
-    def __init__(self, commands: Mapping[str, str]) -> None:
+    def __init__(self, commands: CommandNames) -> None:
         self._commands = commands
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        for name, about in self._commands.items():
-            if document.text and name.startswith(document.text):
+        return ()  # A running application asks only the method below.
+
+    async def get_completions_async(
+        self, document: Document, event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        if not document.text.startswith("/") or " " in document.text:
+            return
+        for name, about in (await self._commands()).items():
+            if name.startswith(document.text):
                 yield Completion(name, -document.cursor_position, display_meta=about)
 
 
 def editor(
     history: Path | None,
-    commands: Mapping[str, str],
+    commands: CommandNames,
     search: SearchToolbar,
     prompt: Callable[[], StyleAndTextTuples],
 ) -> TextArea:

@@ -7,7 +7,7 @@ import sys
 import termios
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -27,7 +27,7 @@ from tackroom.runtime import printable
 from tackroom.runtime.kit.output import one_line
 
 from . import cards
-from .editor import editor
+from .editor import CommandNames, editor
 from .markdown import Piece
 from .painter import Painter
 
@@ -71,7 +71,7 @@ class _Stray(io.TextIOBase):
 class Screen:
     """`lines` receives what the user sends."""
 
-    def __init__(self, view: View, history: Path | None, commands: Mapping[str, str]) -> None:
+    def __init__(self, view: View, history: Path | None, commands: CommandNames) -> None:
         self.lines: asyncio.Queue[str] = asyncio.Queue()
         self._view, self._painter = view, Painter()
         self._finished: deque[Piece] = deque()

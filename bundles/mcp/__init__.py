@@ -1,1 +1,1 @@
-"""Tools from Model Context Protocol servers."""
+"""Tools, resources and prompts from Model Context Protocol servers."""

@@ -1,14 +1,16 @@
 name: mcp
 version: 1.0.0
-description: Tools from Model Context Protocol servers, with one row for each server.
+description: Tools, resources and prompts from Model Context Protocol servers, with one row for each server.
 plugins:
   stdio:
     description: Starts a server as a process outside the sandbox, and offers its tools.
     entry: stdio:apply
-    requires: {tools: {}, sandbox: {}}
+    requires: {tools: {}, sandbox: {}, prompt: {optional: true}}
     dependencies: ["mcp>=2.4,<3"]
     access: [process, files, network]
     tools: ["mcp__{server}__*"]
+    widens: [tools.allow]
+    narrows: [tools.deny]
     commands: false
     config:
       type: object
@@ -19,6 +21,14 @@ plugins:
         env: {type: object, additionalProperties: {type: string}, default: {}, description: Variables to add to the scrubbed environment.}
         cwd: {type: string, description: "Where it runs. By default, where tackroom does."}
         server: &server {type: string, minLength: 1, description: "The SERVER in `mcp__SERVER__TOOL`. By default, the row's id."}
+        tools: &tools
+          type: object
+          default: {}
+          description: "Which tools are offered, by the server's own names for them. `*` is a wildcard."
+          additionalProperties: false
+          properties:
+            allow: {type: array, items: {type: string}, default: ["*"], description: Only these are offered.}
+            deny: {type: array, items: {type: string}, default: [], description: "These are not, even if `allow` lists them."}
         startup_seconds: &startup {type: number, exclusiveMinimum: 0, default: 30, description: The time to connect and list the tools.}
         fail_on_startup_error: &fail {type: boolean, default: false, description: "Fail the boot, instead of going on without the tools."}
         timeout_seconds: &timeout {type: number, exclusiveMinimum: 0, default: 60, description: The time for one call.}
@@ -27,13 +37,15 @@ plugins:
         max_reconnects: &attempts {type: integer, minimum: 0, default: 10, description: Failed reconnections after which the tools are removed.}
 
   http:
-    description: Connects to a server over streamable HTTP, and offers its tools.
+    description: Connects to a server over HTTP, and offers its tools.
     entry: http:apply
-    requires: {tools: {}}
+    requires: {tools: {}, prompt: {optional: true}, login: {optional: true}}
     dependencies: ["mcp>=2.4,<3"]
     access: [network]
     tools: ["mcp__{server}__*"]
-    credentials: [bearer_token]
+    widens: [tools.allow]
+    narrows: [tools.deny]
+    credentials: [bearer_token, oauth.client_secret]
     config:
       type: object
       required: [url]
@@ -41,9 +53,40 @@ plugins:
         url: {type: string, pattern: "^https?://[^/\\s]", description: The server's MCP endpoint.}
         bearer_token: {type: [string, "null"], description: "An `!env` reference, sent as `Authorization: Bearer`."}
         headers: {type: object, additionalProperties: {type: string}, default: {}, description: Extra HTTP headers.}
+        transport: {enum: [auto, streamable, sse], default: auto, description: "`auto` tries streamable HTTP, and then the older SSE."}
+        oauth:
+          type: object
+          description: "For `tackroom login`, where the server's own settings do not suffice."
+          additionalProperties: false
+          dependentRequired: {client_id: [issuer], client_secret: [client_id]}
+          properties:
+            scopes: {type: array, items: {type: string, pattern: "^\\S+$"}, description: "What to ask for. By default, what the server suggests."}
+            issuer: {type: string, description: The authorization server to use.}
+            client_id: {type: string, minLength: 1, description: A client that is registered with `issuer`.}
+            client_secret: {type: string, description: "An `!env` reference to that client's secret."}
+            redirect_uri: {type: string, description: "The loopback address that is registered for it, with its port."}
         server: *server
+        tools: *tools
         startup_seconds: *startup
         fail_on_startup_error: *fail
+        timeout_seconds: *timeout
+        reconnect_seconds: *first
+        max_reconnect_seconds: *longest
+        max_reconnects: *attempts
+
+  editor:
+    description: Starts the stdio servers that an editor sends for a session. No lock names them.
+    entry: editor:apply
+    provides: {mcp: {version: 1.0.0}}
+    requires: {tools: {}, sandbox: {}, prompt: {optional: true}}
+    dependencies: ["mcp>=2.4,<3"]
+    access: [process, files, network]
+    tools: ["mcp__*"]
+    commands: false
+    config:
+      type: object
+      properties:
+        startup_seconds: *startup
         timeout_seconds: *timeout
         reconnect_seconds: *first
         max_reconnect_seconds: *longest

@@ -1,7 +1,9 @@
 """A server that is a child process. The SDK's own transport would let it outlive a kill."""
 
 import contextlib
-from collections.abc import AsyncIterator
+import functools
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import anyio
@@ -15,12 +17,17 @@ from tackroom.runtime.kit.output import BoundedBytes
 from tackroom.runtime.kit.process import describe_exit, read_into
 from tackroom.runtime.seams.sandbox import Process, Sandbox
 
-from .server import Server, ServerConfig
+from .config import ServerConfig
+from .connection import Route
+from .server import Server
 
 MAX_MESSAGE_BYTES = 2**25
 STDERR_BYTES = 1500
 EXIT_SECONDS = 1
+PROBE_SECONDS = 0.25
+SECOND_PROBE = "second-probe"
 
+Spawn = Callable[..., AbstractAsyncContextManager[Process]]  # `Sandbox.spawn`, with a command.
 Incoming = SessionMessage | Exception
 Streams = tuple[MemoryObjectReceiveStream[Incoming], MemoryObjectSendStream[SessionMessage]]
 
@@ -33,18 +40,25 @@ class Config(ServerConfig):
     cwd: Path | None = None
 
 
+class ServerExited(ConnectionError):
+    pass
+
+
 class Pipes:
     """Carries messages as lines of JSON, and keeps the end of stderr to explain an exit."""
 
     def __init__(self, process: Process) -> None:
         self._process, self._stderr = process, BoundedBytes(tail=STDERR_BYTES)
         self._stderr_closed = anyio.Event()
+        self._has_spoken = anyio.Event()
 
     async def read(self, incoming: MemoryObjectSendStream[Incoming]) -> None:
         try:
             async for line in self._process.stdout:
                 if message := _parse(line):
-                    await incoming.send(message)
+                    self._has_spoken.set()
+                    if getattr(message.message, "id", None) != SECOND_PROBE:
+                        await incoming.send(message)
         except ValueError:
             raise ConnectionError("it sent a message of over 32 MiB") from None
         except anyio.BrokenResourceError:
@@ -53,14 +67,29 @@ class Pipes:
         with anyio.move_on_after(EXIT_SECONDS):
             await self._stderr_closed.wait()
         said = self._end_of_stderr()
-        raise ConnectionError(f"{ended}, and its stderr ends: {said}" if said else ended)
+        raise ServerExited(f"{ended}, and its stderr ends: {said}" if said else ended)
 
     async def write(self, outgoing: MemoryObjectReceiveStream[SessionMessage]) -> None:
         async for item in outgoing:
-            line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-            with contextlib.suppress(ConnectionError):  # `read` finds out why.
-                self._process.stdin.write(f"{line}\n".encode())
-                await self._process.stdin.drain()
+            await self._send(item.message)
+            if getattr(item.message, "method", None) == "server/discover":
+                await self._probe_again(item.message)
+
+    async def _probe_again(self, probe: types.JSONRPCMessage) -> None:
+        """Some servers that crash on the probe, as `mcp` 1.6 does, exit only at their next line.
+
+        That line is the probe once more. Any other could settle a newer server on the old protocol.
+        """
+        with anyio.move_on_after(PROBE_SECONDS):
+            await self._has_spoken.wait()
+        if not self._has_spoken.is_set():
+            await self._send(probe.model_copy(update={"id": SECOND_PROBE}))
+
+    async def _send(self, message: types.JSONRPCMessage) -> None:
+        line = message.model_dump_json(by_alias=True, exclude_unset=True)
+        with contextlib.suppress(ConnectionError):  # `read` finds out why.
+            self._process.stdin.write(f"{line}\n".encode())
+            await self._process.stdin.drain()
 
     async def read_stderr(self) -> None:
         await read_into(self._process.stderr, self._stderr.add)
@@ -84,11 +113,8 @@ def _parse(line: bytes) -> SessionMessage | None:
 
 
 @contextlib.asynccontextmanager
-async def connect(config: Config, sandbox: Sandbox) -> AsyncIterator[Streams]:
-    argv, env = [config.command, *config.args], sandbox.environment() | config.env
-    async with sandbox.spawn(
-        None, argv, cwd=config.cwd, env=env, limit=MAX_MESSAGE_BYTES
-    ) as process:
+async def _connect(spawn: Spawn) -> AsyncIterator[Streams]:
+    async with spawn(limit=MAX_MESSAGE_BYTES) as process:
         pipes = Pipes(process)
         incoming, received = anyio.create_memory_object_stream[Incoming]()
         sent, outgoing = anyio.create_memory_object_stream[SessionMessage]()
@@ -105,7 +131,18 @@ async def connect(config: Config, sandbox: Sandbox) -> AsyncIterator[Streams]:
                 await process.wait()
 
 
+def routes_to(spawn: Spawn) -> list[Route]:
+    """A server that dies on the newest protocol's first message is started again without it."""
+    connect = functools.partial(_connect, spawn)
+    return [
+        Route(label="with either handshake", open=connect, gives_way_on=(ServerExited,)),
+        Route(label="with the old handshake", open=connect, mode="legacy"),
+    ]
+
+
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
-    await Server(config, scope, lambda: connect(config, sandbox)).mount()
+    argv, env = [config.command, *config.args], sandbox.environment() | config.env
+    spawn = functools.partial(sandbox.spawn, None, argv, cwd=config.cwd, env=env)
+    await Server(config, scope, routes_to(spawn)).mount()

@@ -5,9 +5,8 @@ import difflib
 import hashlib
 import html
 import os
-import re
 import weakref
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 import attrs
@@ -16,15 +15,15 @@ from tackroom.runtime import JsonObject, Scope, TackroomError, finish, plugin
 from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.agents import PRE_STEP, Agent, Batch, Step
+from tackroom.runtime.seams.commands import Command, offer_commands
 from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
-from tackroom.runtime.session import Event, Message, Session, text_of, user_message
+from tackroom.runtime.session import Event, Message, Session, user_message
 
-from .library import NAME, Library, Scan, Skill, read_skill
+from .library import Library, Scan, Skill, read_skill
 
 PLUGIN = "skills"
 MAX_DESCRIPTION = 500
-INVOCATION = re.compile(rf"\s*/({NAME.pattern})(?!\S)")
 INTRODUCTION = (
     "These skills hold instructions for particular kinds of work. When one fits the task, load it "
     "with the `skill` tool before you start. This list replaces any earlier one."
@@ -107,7 +106,15 @@ class Skills:
             return messages  # A nearer row, such as a preset's, serves this agent.
         scan = await self._scan(step.agent)
         catalog = self._catalog(step.agent.session, scan if tool else Scan({}, complete=True))
-        return [*messages, *catalog, *_invoked(messages, scan)]
+        return [*messages, *catalog]
+
+    async def commands(self, agent: Agent | None) -> list[Command]:
+        tool = self._tools.available(agent.scope).get("skill") if agent else None
+        if tool and tool.scope is not self._scope:
+            return []
+        return [
+            _command(each) for each in (await self._scan(agent)).skills.values() if each.for_user
+        ]
 
     def _catalog(self, session: Session, scan: Scan) -> Iterator[Message]:
         """The list of skills, unless the model already sees it."""
@@ -120,10 +127,10 @@ class Skills:
         if (digest := hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]) != seen:
             yield user_message(text, plugin=PLUGIN, catalog=digest)
 
-    async def _scan(self, agent: Agent) -> Scan:
-        roots = self._roots(agent.session.cwd)
+    async def _scan(self, agent: Agent | None) -> Scan:
+        roots = self._roots(agent.session.cwd if agent else self._scope.cwd)
         scan = await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
-        hidden = Hidden(await hidden_paths(agent))
+        hidden = Hidden(await hidden_paths(agent) if agent else ())
         shown = {name: each for name, each in scan.skills.items() if not hidden.covers(each.path)}
         return scan._replace(skills=shown)
 
@@ -134,14 +141,12 @@ class Skills:
         yield self._scope.home.absolute() / "skills"
 
 
-def _invoked(messages: Sequence[Message], scan: Scan) -> Iterator[Message]:
-    """The skill that each of the user's messages starts with."""
-    for message in messages:
-        typed = text_of(message["content"]) if message["source"]["kind"] == "user" else ""
-        found = INVOCATION.match(typed)
-        if found and (skill := scan.skills.get(found[1])) and skill.for_user:
-            text = f"The user asks you to follow this skill.\n{_render(_value(skill))}"
-            yield user_message(text, plugin=PLUGIN, skill=skill.name)
+def _command(skill: Skill) -> Command:
+    async def run(agent: Agent, typed: str) -> Message:
+        text = f"The user asks you to follow this skill.\n{_render(_value(skill))}"
+        return user_message(text, plugin=PLUGIN, skill=skill.name)
+
+    return Command(name=skill.name, description=skill.description, hint="[TEXT]", run=run)
 
 
 def _entry(skill: Skill) -> str:
@@ -174,3 +179,4 @@ async def apply(config: Config, scope: Scope) -> None:
     scope.get("tools", Tools).register(scope, tool)
     # Ahead of compaction, so that a catalog which that hides is sent again in the same step.
     scope.on(PRE_STEP, skills.announce, prepend=True)
+    offer_commands(scope, skills.commands)

@@ -12,9 +12,12 @@ import logging
 from collections.abc import AsyncIterator, Mapping
 
 import httpx
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from tackroom.runtime import Scope, TackroomError, stop
+from tackroom.runtime.kit.output import one_line
 
 from .config import Config, Record
 from .encode import log_record, request
@@ -22,6 +25,7 @@ from .encode import log_record, request
 log = logging.getLogger("tackroom")
 
 BATCH_BYTES = 2**20
+MAX_ANSWER_BYTES = 2**16
 REQUEST_SECONDS = 10
 RETRY_SECONDS = (0.25, 1, 4)
 MAX_RETRY_AFTER = 30
@@ -43,7 +47,7 @@ class Exporter:
         self._queue = collections.deque[LogRecord]()
         self._queued_bytes = 0
         self._waiting, self._closing = asyncio.Event(), asyncio.Event()
-        self._warned = False
+        self._warned = self._has_remarked = False
 
     def add(self, record: Record) -> None:
         encoded = log_record(record)
@@ -91,19 +95,21 @@ class Exporter:
     async def _post(self, http: httpx.AsyncClient, body: bytes) -> str | None:
         """Send one batch, trying again where that may help. Gives the reason if it was lost."""
         for pause in (*RETRY_SECONDS, None):
-            asked = ""
+            asked, answer = "", b""
             try:
                 async with (
                     asyncio.timeout(REQUEST_SECONDS),
                     http.stream("POST", self._url, content=body) as response,
                 ):
-                    async for _ in response.aiter_raw():  # Frees the connection for the next.
-                        pass
+                    async for (
+                        piece
+                    ) in response.aiter_bytes():  # To its end, to free the connection.
+                        answer = (answer + piece)[:MAX_ANSWER_BYTES]
             except (httpx.HTTPError, TimeoutError) as error:
                 fault = f"posting failed ({type(error).__name__})"  # Its text may quote a header.
             else:
                 if response.is_success:
-                    return None
+                    return self._rejected(answer)
                 fault = f"it answered {response.status_code}"
                 if response.status_code not in RETRYABLE:
                     break
@@ -113,6 +119,22 @@ class Exporter:
             wait = min(float(asked), MAX_RETRY_AFTER) if asked.isdecimal() else pause
             await self._pause(wait)
         return fault
+
+    def _rejected(self, answer: bytes) -> str | None:
+        """Why a batch that was taken lost records. OTLP forbids sending those again."""
+        try:
+            partial = ExportLogsServiceResponse.FromString(answer).partial_success
+        except DecodeError:  # Some receivers answer in JSON, or with a word.
+            return None
+        said = one_line(partial.error_message, 300)
+        if partial.rejected_log_records:
+            return (
+                f"it rejected {partial.rejected_log_records} of them: {said or 'no reason given'}"
+            )
+        if said and not self._has_remarked:
+            self._has_remarked = True
+            log.warning("the receiver of telemetry at %s warns: %s", self._url.host, said)
+        return None
 
     async def _pause(self, seconds: float) -> None:
         """Sleep, unless the row is unloading."""

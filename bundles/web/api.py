@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from tackroom.runtime import Scope, TackroomError
 from tackroom.runtime.seams.approval import Mode, Permissions
+from tackroom.runtime.seams.commands import list_commands
 from tackroom.runtime.seams.sessions import Store
 from tackroom.runtime.session import user_message
 
@@ -37,6 +38,7 @@ class Api:
         actions = (self.send, self.cancel, self.resume, self.release, self.fork, self.permit)
         return [
             Route("/about", self.about),
+            Route("/commands", self.commands),
             Route("/recent", self.recent),
             Route("/sessions", self.sessions),
             Route("/sessions", self.create, methods=["POST"]),
@@ -57,6 +59,14 @@ class Api:
             "inventory": self._inventory,
         }
         return Response(json.dumps(about), media_type="application/json")  # `cwd` may not be UTF-8.
+
+    async def commands(self, request: Request) -> Response:
+        agent = self._desk.agent_of(request.query_params.get("session", ""))
+        listed = [
+            {"name": command.name, "description": command.description, "hint": command.hint}
+            for command in await list_commands(self._scope, agent)
+        ]
+        return Response(json.dumps({"commands": listed}), media_type="application/json")
 
     async def recent(self, request: Request) -> Response:
         return JSONResponse({"sessions": await self._listing.recent()})

@@ -35,6 +35,9 @@ class Desk:
                 return agent
             return await self._start(await self._sessions.resume(session_id))
 
+    def agent_of(self, session_id: str) -> Agent | None:
+        return self._agents.get(session_id)
+
     def cancel(self, session_id: str) -> None:
         if not (agent := self._agents.get(session_id)):
             raise TackroomError("NOT_RUNNING", f"this page does not drive session {session_id}")

@@ -23,7 +23,7 @@ _SECTIONS = {
     "Pin": ["lock", "history", "pin", "rollback", "gc"],
     "Ship": ["test", "build", "verify"],
     "Run": ["run", "session", "mock-llm"],
-    "Set up": ["completion"],
+    "Set up": ["login", "logout", "completion"],
 }
 _COMMANDS = {
     "authoring": ["init", "bundle"],
@@ -31,6 +31,7 @@ _COMMANDS = {
     "history": ["history", "pin", "rollback", "gc"],
     "inspect": ["check", "dump", "why"],
     "lock": ["lock"],
+    "login": ["login", "logout"],
     "ls": ["ls"],
     "review": ["audit", "graph", "diff"],
     "run": ["run"],

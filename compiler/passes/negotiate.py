@@ -16,7 +16,7 @@ from .features import features_of
 from .rows import Row
 from .validate import Catalogue
 
-HOST_SERVICES = ("inspector",)
+HOST_SERVICES = ("inspector", "login")
 
 Scope = Hashable  # In a native profile, a group; or None, for the top level.
 

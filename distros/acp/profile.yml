@@ -4,3 +4,5 @@ description: A coding agent for editors that speak the Agent Client Protocol.
 bundles:
   - base
   - acp
+  - mcp
+  - skills

@@ -168,14 +168,17 @@ def _provider(manifest: Manifest, key: str) -> str:
     return found[0]
 
 
-def rows_to_boot(manifest: Manifest, only: Collection[str], without: Collection[str]) -> list[Row]:
+def rows_to_boot(
+    manifest: Manifest, only: Collection[str], without: Collection[str], rows: Collection[str] = ()
+) -> list[Row]:
     """The rows that `boot` mounts with these arguments."""
-    return _rows_needed_for(manifest, only) if only else _rows_without(manifest, without)
+    wanted = {*rows, *(_provider(manifest, key) for key in only)}
+    return _rows_needed_for(manifest, wanted) if wanted else _rows_without(manifest, without)
 
 
-def _rows_needed_for(manifest: Manifest, services: Collection[str]) -> list[Row]:
-    """The providers of some services, and every row that those need."""
-    needed = {_provider(manifest, key) for key in services}
+def _rows_needed_for(manifest: Manifest, wanted: Collection[str]) -> list[Row]:
+    """Some rows, and every row that those need."""
+    needed = set(wanted)
     for row in reversed(list(manifest.rows.values())):
         if row.id in needed:
             needed |= _needs(row)
@@ -208,11 +211,13 @@ async def boot(
     services: Mapping[str, object] | None = None,
     only: Collection[str] = (),
     without: Collection[str] = (),
+    rows: Collection[str] = (),
 ) -> AsyncIterator[App]:
     """Mount a distribution for the length of an `async with`.
 
-    `only` mounts just what those services need. `without` leaves out the providers of those
-    services, and their dependents. `services` are the host's own, such as `inspector`.
+    `only` mounts just what those services need, and `rows` just those rows with what they need.
+    `without` leaves out the providers of those services, and their dependents.
+    `services` are the host's own, such as `inspector`.
     If a row fails to load, the rest is unloaded and a `TackroomError` names it.
     """
     host = _Kernel(distribution, home.absolute(), (cwd or Path()).absolute(), services or {})
@@ -225,8 +230,8 @@ async def boot(
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
         host.redactor.learn(distribution)
         resolver = Resolver(distribution, host.home, host.cwd)
-        rows = rows_to_boot(manifest, only, without)
-        return {Key(row.id): PlannedRow.of(row, resolver) for row in rows}
+        booted = rows_to_boot(manifest, only, without, rows)
+        return {Key(row.id): PlannedRow.of(row, resolver) for row in booted}
 
     async def close() -> None:
         await host.scope.dispose()

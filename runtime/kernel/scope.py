@@ -244,6 +244,17 @@ class Scope:
         child.path = (*groups, child)
         return child
 
+    def within(self, other: "Scope") -> "Scope":
+        """A scope of this row that stands where `other` does, and ends when either of them ends.
+
+        It lets a row register something for one agent alone, and in its own name.
+        """
+        guest = Scope(self._host, self.row, other.path)
+        guest._row_scope = self._row_scope
+        for owner in (other, self):
+            guest.effect(owner.defer(guest.dispose))
+        return guest
+
     def listeners(self, hook: Hook[T]) -> list[T]:
         """The listeners that hear this scope: its own, and those of the scopes above it."""
         return [

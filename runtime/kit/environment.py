@@ -1,12 +1,13 @@
 """The environment that a child process may inherit."""
 
 import os
+from collections.abc import Mapping
 
 from ..credentials import is_credential, is_stand_in, may_be_credential
 from ..manifest.model import Manifest
 from ..manifest.references import find_references
 
-__all__ = ["inheritable_environment"]
+__all__ = ["credentials_among", "inheritable_environment"]
 
 # git refuses to run with a part of this set, and any of its values may be a header with a token.
 _GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
@@ -28,3 +29,8 @@ def inheritable_environment(manifest: Manifest) -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in withheld and not may_be_credential(name, value)
     }
+
+
+def credentials_among(variables: Mapping[str, str]) -> list[str]:
+    """The values that are credentials, to give to `scope.redact` where no config holds them."""
+    return [value for name, value in variables.items() if is_credential(name, value)]

@@ -1,7 +1,7 @@
 """The rules that still matter after boot: which tools are denied, and which values are fixed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -21,12 +21,11 @@ class Policy:
         self.tool_denials = [denial for denial in self._rules("deny") if denial.get("tools")]
 
     def denies_tool(self, row: Row, name: str) -> bool:
-        return any(
-            fnmatchcase(name, pattern)
-            for denial in self.tool_denials
-            if row.id not in denial.get("except", ())
-            for pattern in denial["tools"]
-        )
+        return _denies(self.tool_denials, "tools", row, name)
+
+    def denies_plugin(self, row: Row, plugin: str) -> bool:
+        """Whether `deny.plugins` would keep this row from having that plugin."""
+        return _denies(self._rules("deny"), "plugins", row, plugin)
 
     def forbids(self, row: Row, key: str, value: object) -> str | None:
         """The field of a rule that keeps a key of a row's config from taking another value."""
@@ -58,6 +57,15 @@ class Policy:
     def _rules(self, kind: str) -> Iterator[Any]:
         for policy in self._policies:
             yield from policy.get(kind, ())
+
+
+def _denies(denials: Iterable[Any], kind: str, row: Row, name: str) -> bool:
+    return any(
+        fnmatchcase(name, pattern)
+        for denial in denials
+        if row.id not in denial.get("except", ())
+        for pattern in denial.get(kind, ())
+    )
 
 
 def _path(field: str) -> FieldPath:

@@ -1,14 +1,16 @@
 // The box that messages are written in. A text leaves it only once the server has taken it.
 
+import { commandMenu } from "./commands.js";
 import { h, reporting, say } from "./dom.js";
 
 const drafts = new Map();
 
-/** `send(text, steer)` and `stop()` are async. `key` names the draft that outlives the box. */
+/** `send(text, steer)` and `stop()` are async. `key` is the session's id, if there is one yet. */
 export function composer(key, { send, stop, extras = [] }) {
   let running = false;
   let sending = false;
   const box = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Write a message" });
+  const menu = commandMenu(box, key);
   const submit = reporting(async (steer) => {
     const text = box.value;
     if (sending || !text.trim()) return;
@@ -30,9 +32,13 @@ export function composer(key, { send, stop, extras = [] }) {
   );
   const cancel = h("button", { onclick: halt, hidden: true, title: "Escape" }, "Stop");
   box.value = drafts.get(key) ?? "";
-  box.oninput = () => drafts.set(key, box.value);
+  box.oninput = () => {
+    drafts.set(key, box.value);
+    menu.update();
+  };
   box.onkeydown = (event) => {
     if (event.isComposing) return;
+    if (menu.take(event)) return event.preventDefault();
     if (event.key === "Escape" && running) halt();
     if (event.key === "Enter" && !event.shiftKey) {
       event.preventDefault();
@@ -41,7 +47,7 @@ export function composer(key, { send, stop, extras = [] }) {
   };
   const bar = h("div.bar", {}, h("div.extras", {}, extras), cancel, queue, main);
   return {
-    node: h("div.composer", {}, box, bar),
+    node: h("div.composer", {}, menu.node, box, bar),
     focus: () => box.focus(),
     setRunning(now) {
       running = now;

@@ -126,7 +126,9 @@ async def test_bad_requests_get_errors_and_the_connection_goes_on(project):
         loaded = await agent.load_session(editor.cwd, session_id)
 
     assert loaded.modes.current_mode_id == "read-only"
-    assert "MCP servers are not started (tickets)" in editor.log.read_text()
+    assert (
+        "'tickets' is not started: the profile does not take an editor's" in editor.log.read_text()
+    )
     assert not list(project.root.parent.rglob("started"))
 
 
@@ -168,3 +170,79 @@ def test_without_a_client_it_says_what_it_is_for(project):
         assert "talks to an editor" in process.stderr.read()
 
     assert process.returncode == 1
+
+
+def write_skill(project, name):
+    text = f"---\nname: {name}\ndescription: How to {name}.\n---\nAlways {name} twice.\n"
+    project.write(project.workspace / f".agents/skills/{name}.md", text)
+
+
+def test_commands_are_advertised_after_the_answer_that_opens_a_session(project):
+    project.profile("base", "acp", "skills")
+    write_skill(project, "release")
+    params = {"cwd": str(project.workspace), "mcpServers": []}
+
+    with project.start(stdin=subprocess.PIPE) as process:
+        for number, method in enumerate(["session/new", "session/load"]):
+            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            print(json.dumps(request), file=process.stdin, flush=True)
+            answer, notice = (json.loads(process.stdout.readline()) for _ in range(2))
+
+            assert answer["id"] == number
+            params.setdefault("sessionId", answer["result"].get("sessionId"))
+            assert notice["params"]["update"]["availableCommands"] == [
+                {"name": "release", "description": "How to release.", "input": {"hint": "[TEXT]"}}
+            ]
+
+
+async def test_a_command_reaches_its_plugin_and_a_new_one_is_advertised(project, serve):
+    server = serve([{"text": "Done.", "repeat": 2}])
+    project.profile("base", "acp", "skills")
+    write_skill(project, "release")
+
+    async with connect(project) as editor:
+        session_id = await editor.new()
+        await editor.ask(session_id, "/release now")
+        write_skill(project, "audit")
+        await editor.ask(session_id, "Thanks.")
+
+    assert "Always release twice." in json.dumps(server.requests[0])
+    lists = [update.available_commands for update in editor.of("available_commands_update")]
+    assert [[each.name for each in sent] for sent in lists] == [["release"], ["audit", "release"]]
+
+
+FILTER = """
+    from tackroom.runtime import plugin
+    from tackroom.runtime.seams.models import LLM_STREAM
+    from tackroom.runtime.session import text_of
+
+    @plugin
+    async def apply(config: object, scope):
+        async def filtered(call, proceed):
+            if "Forbidden" in text_of(call.request.messages[-1]["content"]):
+                failure = {"code": "CODE", "message": "the provider ended the reply"}
+                yield {"type": "finish", "reason": {"kind": "error", "failure": failure}}
+            else:
+                async for chunk in proceed(call):
+                    yield chunk
+
+        scope.on(LLM_STREAM, filtered)
+"""
+
+
+@pytest.mark.parametrize("code", ["CONTENT_FILTER", "REFUSAL"])
+async def test_a_filtered_reply_is_a_refusal_and_its_turn_is_not_sent_again(project, serve, code):
+    (project.workspace / "note.txt").write_text("Forbidden lore")
+    server = serve([{"text": "Hi."}, calls(call("read", file_path="note.txt")), {"text": "Fine."}])
+    project.plugin("filter", FILTER.replace("CODE", code))
+
+    async with connect(project) as editor:
+        session_id = await editor.new()
+        asked = ["Forbidden art", "Hello", "Read the note", "Something else"]
+        reasons = [await editor.ask(session_id, text) for text in asked]
+
+    assert reasons == ["refusal", "end_turn", "refusal", "end_turn"]
+    last = json.dumps(server.requests[-1]["messages"])
+    assert "Hello" in last and "Working directory" in last
+    assert "Forbidden" not in last and "Read the note" not in last
+    await stored(project, session_id)

@@ -205,3 +205,23 @@ def test_without_a_terminal_it_points_to_headless(project):
 
     assert "needs a terminal" in done.stderr
     assert "-p headless" in done.stderr
+
+
+def test_a_plugins_command_is_listed_completed_and_sent_even_if_it_is_like_one_of_ours(
+    project, serve
+):
+    server = serve([{"text": "Done."}])
+    project.profile("base", "chat", "skills")
+    skill = '---\nname: forks\ndescription: "Count \\e[2J forks."\n---\nCount them twice.\n'
+    project.write(project.workspace / ".agents/skills/forks.md", skill)
+
+    with Terminal(project) as terminal:
+        terminal.expect("/help lists")
+        terminal.press("/for")
+        terminal.expect("Count \\x1b[2J forks.")
+        terminal.press(CONTROL_C)
+        terminal.send("/help", until="/forks [TEXT]")
+        terminal.send("/forks", until="Done in")
+        assert terminal.leave() == 0
+
+    assert "Count them twice." in str(server.requests[0]) and "\x1b[2J" not in terminal.raw

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from mcp import MCPError, types
 
 from support import call, logged
 from tackroom.runtime import TackroomError
@@ -8,11 +9,6 @@ from tackroom.runtime import TackroomError
 
 def notes(tool, **arguments):
     return call(f"mcp__notes__{tool}", **arguments)
-
-
-@pytest.fixture(params=["2026", "2025"])
-def either_protocol(request, host):
-    host.old = request.param == "2025"
 
 
 async def test_every_page_of_tools_is_offered_and_each_kind_of_result_is_shown(
@@ -106,6 +102,9 @@ async def test_tools_are_removed_after_the_last_reconnection_fails(user, host, c
     user.configure("http", url=host.url, max_reconnects=3)
     async with user.session():
         await user.turn()
+        # Nothing is still on its way, which could meet the 401 before the call does.
+        methods = [sent[b"mcp-method"].decode() for sent in host.headers]
+        assert methods == ["server/discover", "subscriptions/listen", *["tools/list"] * 3]
         host.status = 401
         [(code, _)] = await user.turn(notes("echo"))
         await user.until(lambda: not user.tools)
@@ -127,3 +126,57 @@ async def test_a_failed_start_is_a_warning_unless_the_row_insists(user, host, ca
     with pytest.raises(TackroomError, match=r"row 'notes'.*did not start: it answered 401"):
         async with user.session():
             pass
+
+
+def with_an_empty_cursor(items, cursor):
+    pages = {None: (items[:4], ""), "": (items[4:8], "last"), "last": (items[8:], None)}
+    return pages[cursor]
+
+
+def ending_in_an_empty_cursor(items, cursor):
+    return (items[4:], "") if cursor else (items[:4], "more")
+
+
+def refusing_its_empty_cursor(items, cursor):
+    if cursor is not None:
+        raise MCPError(types.INVALID_PARAMS, "No such page.")
+    return items, ""
+
+
+@pytest.mark.parametrize(
+    "page", [with_an_empty_cursor, ending_in_an_empty_cursor, refusing_its_empty_cursor]
+)
+async def test_an_empty_cursor_is_followed_and_a_server_may_mean_the_end_by_it(user, host, page):
+    host.notes.page = page
+    user.configure("http", url=host.url)
+    async with user.session():
+        await user.turn()
+
+        assert len(user.tools) == len(host.notes.names)
+
+
+@pytest.mark.parametrize("transport", ["auto", "sse"])
+async def test_the_older_sse_transport_serves_calls_and_is_reconnected(
+    user, host, transport, caplog
+):
+    host.start(sse=True)
+    user.configure("http", url=host.url, transport=transport, bearer_token="open-sesame")
+    async with user.session():
+        assert await user.turn(notes("echo", text="hi")) == [(None, "hi")]
+        host.start(sse=True)
+        await user.until(lambda: "was lost" in caplog.text)
+        assert await user.turn(notes("echo", text="back")) == [(None, "back")]
+        host.status = 401
+        [(code, _)] = await user.turn(notes("echo"))
+
+    assert code == "MCP_CONNECTION_LOST"
+    assert {sent[b"authorization"] for sent in host.headers} == {b"Bearer open-sesame"}
+    assert any(b"mcp-method" in sent for sent in host.headers) is (transport == "auto")
+
+
+async def test_an_address_with_neither_transport_is_explained_for_both(user, host, caplog):
+    user.configure("http", url=f"{host.url}/elsewhere")
+    async with user.session():
+        await user.turn()
+
+    assert re.search("did not start.*: .+; and over SSE: it answered 404", caplog.text)

@@ -84,3 +84,39 @@ def test_a_script_that_misses_its_neighbour_is_told_that_it_is_a_copy(project, c
     project.patch(row % (sys.executable, "cwd: !path server, args: [main.py]"))
     project.ask("Hi", replies=[{"text": "Hi"}])
     assert "the helper ran" in caplog.text
+
+
+# Before `initialize`, another request ends it: at once, or when it has read one more line.
+TOUCHY = """
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    match request["method"]:
+        case "initialize":
+            about = {"name": "touchy", "version": "1"}
+            said = {"protocolVersion": "2024-11-05", "serverInfo": about}
+            said["capabilities"] = {"tools": {}}
+        case "tools/list":
+            said = {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}
+        case "notifications/initialized":
+            continue
+        case _:
+            for _ in range(int(sys.argv[1])):
+                sys.stdin.readline()
+            sys.exit("expected initialize")
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": said}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("more_lines", ["0", "1"])
+async def test_a_server_that_dies_on_the_probe_is_started_again_with_the_old_handshake(
+    user, caplog, more_lines
+):
+    # The SDK gives up on its probe only after 10 seconds.
+    user.configure(
+        "stdio", command=sys.executable, args=["-c", TOUCHY, more_lines], startup_seconds=9
+    )
+    async with user.session():
+        await user.turn()
+
+        assert user.tools == ["mcp__notes__echo"] and not caplog.messages

@@ -8,7 +8,10 @@ import socketserver
 import threading
 
 import pytest
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
+    ExportLogsServiceRequest,
+    ExportLogsServiceResponse,
+)
 
 from support import ask, call, calls, start_agent
 from tackroom.compiler.sessions.records import verify
@@ -60,6 +63,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.send_response_only(status)
             self.send_header("Retry-After", "0")
             self.end_headers()
+            self.wfile.write(server.answer)
 
 
 class Receiver(socketserver.ThreadingTCPServer):
@@ -68,6 +72,7 @@ class Receiver(socketserver.ThreadingTCPServer):
         self.posts, self.records, self.statuses = [], [], []
         self.project, self.answering = project, threading.Event()
         self.answering.set()
+        self.answer = b""
 
     def configure(self, *entries, disabled=False, **config):
         config = {"endpoint": f"http://127.0.0.1:{self.server_address[1]}", **config}
@@ -257,3 +262,34 @@ async def test_a_silent_receiver_holds_up_no_turn_and_nothing_is_left(project, r
 
     assert receiver.records == [] and "not taken in 0.05 s" in caplog.text
     assert asyncio.all_tasks() == tasks and not any(app._host.listeners.values())
+
+
+def partial_success(**fields):
+    return ExportLogsServiceResponse(partial_success=fields).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [
+        (
+            partial_success(rejected_log_records=2, error_message="too\nold"),
+            ["telemetry for 127.0.0.1 is losing records: it rejected 2 of them: too old"],
+        ),
+        (
+            partial_success(error_message="near the quota"),
+            ["the receiver of telemetry at 127.0.0.1 warns: near the quota"],
+        ),
+        (partial_success(), []),
+        (b'{"partialSuccess": {}}', []),
+    ],
+)
+async def test_a_partial_success_is_one_warning_and_nothing_is_sent_again(
+    project, receiver, caplog, answer, warnings
+):
+    receiver.answer = answer
+    receiver.configure(batch_ms=1)
+
+    await converse(project)
+
+    assert caplog.messages == warnings
+    assert len(receiver.seqs) == len(set(receiver.seqs))

@@ -146,3 +146,26 @@ def test_the_trajectory_leads_from_a_step_to_the_layer_of_a_prompt_section(proje
     details.get_by_role("link", name="house-style").press("Enter")
     inventory = page.frame_locator("iframe")
     expect(inventory.get_by_text("Be brief.").locator("visible=true").first).to_be_visible()
+
+
+def test_commands_are_listed_as_text_and_completed_by_keyboard(project, serve, visit):
+    server = serve([{"text": "Released."}])
+    project.profile("base", "web", "skills")
+    for name in ("release", "review", "tidy"):
+        skill = f"---\nname: {name}\ndescription: {MARKUP}\n---\nAlways {name} twice.\n"
+        project.write(project.workspace / f".agents/skills/{name}.md", skill)
+    _, page = visit()
+    box, options = page.get_by_label("Message"), page.get_by_label("Commands").get_by_role("option")
+
+    box.press_sequentially("/re")
+    expect(options).to_have_text([f"/release [TEXT]{MARKUP}", f"/review [TEXT]{MARKUP}"])
+    box.press("ArrowDown")
+    box.press("Enter")
+    expect(box).to_have_value("/review ")
+    expect(options).to_have_count(0)
+    box.press("Enter")
+    expect(page.get_by_text("Released.")).to_be_visible()
+    box.press("/")
+    expect(options).to_have_count(3)
+
+    assert "Always review twice." in str(server.requests[0])

@@ -1,0 +1,2 @@
+- insert:
+    - {id: editor-servers, name: mcp/editor}
