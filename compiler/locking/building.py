@@ -68,7 +68,7 @@ def _row(row: Row, outcome: Outcome, plugins: Mapping[str, Plugin]) -> LockedRow
     fields = {format_path(path): _author(origin) for path, _, origin in fields_of(row)}
     return LockedRow(
         id=row.id,
-        parent=row.parent.id if row.parent else None,
+        parent=row.group_id,
         plugin=row.plugin,
         disabled=bool(row.disabled_by),
         config=_sorted(row.config),

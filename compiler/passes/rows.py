@@ -99,6 +99,10 @@ class Row:
         return bool(self.fields.get("group"))
 
     @property
+    def group_id(self) -> str | None:
+        return self.parent.id if self.parent else None
+
+    @property
     def config(self) -> Any:
         return self.fields.get("config", {})
 

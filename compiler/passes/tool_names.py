@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..model.diagnostics import Diagnostic, Related, nearest, suggest
+from ..model.diagnostics import Diagnostic, Related, nearest
 from ..model.lock import LockedPlugin
 from ..reading.policy import Rule
 from .powers import Listed, Powers
@@ -86,16 +86,29 @@ def check_denied_names(
             if fnmatch.filter(names, pattern):
                 continue
             names |= known(rule.kind, {name: each.locked for name, each in catalogue().items()})
-            is_slip = pattern in by_row or nearest(pattern.lower(), sorted(names))
-            if is_slip and not fnmatch.filter(names, pattern):
-                what = "tool" if rule.kind == "deny.tools" else "plugin"
-                message = f"`{rule.kind}` lists {pattern!r}, which matches no {what}"
+            if fnmatch.filter(names, pattern):
+                continue
+            if rule.kind == "deny.plugins":
+                code, what, hint = "UNKNOWN_KEY", "plugin", _plugin_meant(pattern, names, powers)
+            elif pattern in by_row or nearest(pattern.lower(), sorted(names)):
+                code, what = "UNKNOWN_TOOL", "tool"
                 hint = _hint(Listed(rule.kind, pattern, rule.origin), names, by_row)
-                if what == "plugin":
-                    row = powers.outcome.find(pattern)
-                    hint = suggest(row.plugins_ever[-1] if row and row.plugin else pattern, names)
-                code = "UNKNOWN_TOOL" if what == "tool" else "UNKNOWN_KEY"
+            else:
+                continue
+            if hint:
+                message = f"`{rule.kind}` lists {pattern!r}, which matches no {what}"
                 yield Diagnostic(code, message, rule.origin, hint, severity="warning")
+
+
+def _plugin_meant(pattern: str, names: set[str], powers: Powers) -> str | None:
+    """A hint, if a pattern that matches none of `names` looks like a slip."""
+    row = powers.outcome.find(pattern)
+    if row and row.plugins_ever:
+        return f"did you mean {row.plugins_ever[-1]!r}?"
+    if set("/*?[").isdisjoint(pattern):  # Every plugin's name has a slash.
+        return f"for all of a bundle's, write '{pattern}/*'"
+    meant = nearest(pattern.lower(), sorted(names))
+    return f"did you mean {meant!r}?" if meant else None
 
 
 def _fixed_names(templates: Iterable[str]) -> set[str]:

@@ -45,7 +45,7 @@ class Audit:
         return {
             "id": row.id,
             "plugin": _plugin(row),
-            "parent": row.parent.id if row.parent else None,
+            "parent": row.group_id,
             "state": _state(row),
             "introduced_by": row.introduced.to_json(),
             "changed_by": [origin.to_json() for origin in changing_layers(row)],

@@ -120,7 +120,7 @@ class _RowChanges:
         elif before.disabled_by and not row.disabled_by:
             origin, security = self._cause(("disabled",)), self._was_guard or is_powerful
             yield Difference("enabled", row.id, plugin, origin=origin, security=security)
-        left, joined = (side.parent.id if side.parent else None for side in (before, row))
+        left, joined = before.group_id, row.group_id
         if left != joined:
             security = self._is_sensitive
             yield _changed("moved", row.id, left, joined, row.introduced, security=security)

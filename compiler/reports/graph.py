@@ -12,7 +12,7 @@ from ..passes.rows import Row
 
 def graph_json(outcome: Outcome) -> JsonObject:
     nodes = [
-        {"id": row.id, "plugin": row.plugin, "parent": row.parent.id if row.parent else None}
+        {"id": row.id, "plugin": row.plugin, "parent": row.group_id}
         for row in outcome.rows.values()
         if not row.disabled_by
     ]

@@ -53,7 +53,7 @@ def why_json(outcome: Outcome, row: Row, path: FieldPath) -> JsonObject:
     return {
         "id": row.id,
         "plugin": row.plugin,
-        "parent": row.parent.id if row.parent else None,
+        "parent": row.group_id,
         "disabled": bool(row.disabled_by),
         "removed": bool(row.removed),
         "config": plain(row.config),

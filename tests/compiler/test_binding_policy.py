@@ -92,6 +92,78 @@ def test_a_seal_spares_only_its_exceptions(project):
     assert "no such field" in errors(project, "")[0]
 
 
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"require": ["persona"]},
+        {"equals": {"persona.config.text": "Be kind."}},
+        {"one_of": {"persona.config.text": ["Be kind."]}},
+    ],
+)
+def test_a_ruled_row_cannot_be_moved_into_a_group_that_no_agent_has(project, policy):
+    under(project, policy, "- {id: persona, merge: {text: Be kind.}}")
+    row = "{id: persona, name: base/prompt-section, config: {text: Be kind.}}"
+    removal = "- {id: persona, remove: true}\n"
+
+    assert errors(project, f"{removal}- insert: [{row}]") == []
+    [said] = errors(project, f"{removal}- insert: [{{id: g, group: true, config: [{row}]}}]")
+    assert said.startswith("profile: ") and said.endswith("its row moves to another group")
+
+
+def test_a_sealed_section_cannot_be_left_in_a_prompt_that_no_loop_reads(project):
+    under(project, {"seal": ["persona"]})
+    patch = """
+        - {id: loop, remove: true}
+        - {id: headless, remove: true}
+        - insert:
+            - id: g
+              group: true
+              config: [%s{id: l2, name: base/loop}, {id: h2, name: headless/frontend}]
+    """
+
+    assert errors(project, patch % "") == []
+    said = errors(project, patch % "{id: p2, name: base/prompt}, ")
+    assert said == ["profile: persona is sealed, and 'l2' takes 'prompt' from elsewhere"]
+
+
+def test_a_sealed_rows_lost_provider_is_blamed_on_the_line_that_took_it(project):
+    under(project, {"seal": ["persona"]})
+
+    said = errors(project, "- {id: prompt, disabled: true}")
+    assert {each.partition(": ")[0] for each in said} == {"profile"}
+
+    swap = "- {id: prompt, remove: true}\n- insert: [{id: p2, name: base/prompt}]\n"
+    project.patch(swap + "- insert: [{id: role, name: base/prompt-section, config: {text: Hi.}}]")
+    [found] = project.compile().diagnostics
+    assert "bound to other providers" in found.message
+    assert (found.origin.layer, found.origin.line) == ("profile", 2)
+
+
+def test_a_sealed_reference_is_compared_and_shown_whole(project):
+    under(project, {"seal": ["instructions"]})
+
+    [said] = errors(project, "- {id: instructions, merge: {global_file: !home MINE.md}}")
+
+    assert said.startswith("profile: instructions is sealed, and profile changes")
+    assert said.endswith('global_file from {"$home": "AGENTS.md"} to {"$home": "MINE.md"}')
+
+
+def test_nobody_is_told_to_edit_a_shipped_bundle(project):
+    under(project, {"deny": {"tools": ["write"]}})
+
+    [found] = project.compile().diagnostics
+
+    assert found.hint.startswith("change this row in a patch, or do without bundle:base")
+
+
+def test_a_bundles_name_among_the_denied_plugins_is_a_slip(project):
+    under(project, {"deny": {"plugins": ["mcp", "vendor/*", "*shell*"]}})
+
+    [found] = project.compile().diagnostics
+
+    assert (found.code, found.hint) == ("UNKNOWN_KEY", "for all of a bundle's, write 'mcp/*'")
+
+
 def test_one_of_lists_the_choices(project):
     under(project, {"one_of": {"model.config.model": ["a", "b"]}})
 

@@ -85,6 +85,11 @@ MOVES = [
     {"id": "tool-read", "use": "base/bash"},
     {"insert": [{"id": "b2", "name": "base/bash"}]},
     {"insert": [{"id": "g", "group": True, "config": [{"id": "b3", "name": "base/bash"}]}]},
+    {
+        "insert": [
+            {"id": "g2", "group": True, "config": [{"id": "redactor", "name": "house/redactor"}]}
+        ]
+    },
     {"insert": [{"id": "s", "name": "mcp/stdio", "config": {"command": "sh"}}]},
     {"id": "model", "merge": {"model": "house-large"}},
     {"id": "gateway", "merge": {"api_key": {"$env": "TEAM_KEY"}}},

@@ -31,6 +31,14 @@ class Baseline:
         """Whether a row is here only because the author names it, and a descendant brings it."""
         return self.is_later(row.introduced.layer)
 
+    def last_change(self, row: Row | None) -> Origin:
+        """The last edit by a bound layer to a row, or else to a group around it."""
+        if row is None:
+            return self.last_later_edit
+        written = [edit.origin for edit in row.edits if edit.op != "default"]
+        later = [origin for origin in written if self.is_later(origin.layer)]
+        return later[-1] if later else self.last_change(row.parent)
+
     @cached_property
     def last_later_edit(self) -> Origin:
         """The edit to blame for a change of bindings, where no better one is known."""

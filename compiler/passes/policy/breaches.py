@@ -32,6 +32,9 @@ def changes_against(rule: Rule, final: Outcome, baseline: Baseline) -> Iterator[
     elif before and before.plugin != row.plugin and rule.path != ("name",) and row.is_enabled:
         # The same value means something else to another plugin.
         yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
+    elif before and row.parent and row.is_enabled and before.group_id != row.group_id:
+        # In a group, a row reaches only the agents that have that group.
+        yield Breach("its row moves to another group", row.introduced)
 
 
 def _removal(final: Outcome, row_id: str, baseline: Baseline) -> Origin:
@@ -88,15 +91,15 @@ class _Seal:
             before.plugin != row.plugin or before.is_group != row.is_group
         ):
             yield Breach(f"its plugin becomes {row.plugin}", row.get(("name",))[1])
-        elif (before.parent and before.parent.id) != (row.parent and row.parent.id):
+        elif before.group_id != row.group_id:
             yield Breach("its row moves to another group", row.introduced)
         elif (inner_path := first_difference(old, new)) is not None:
-            full = (*path, *inner_path)
+            full = _up_to_reference(row, (*path, *inner_path))
             change = f"from {shown(_value(before, full))} to {shown(_value(row, full))}"
             origin = _blame(row, full, self._baseline)
             yield Breach(f"{origin.layer} changes {format_path(full)} {change}", origin)
-        elif not any(field[0] == "bind" for field in spared) and self._is_rewired(before, row):
-            yield Breach("its row is bound to other providers", self._baseline.last_later_edit)
+        elif not any(field[0] == "bind" for field in spared) and (at := self._rewired(before, row)):
+            yield Breach("its row is bound to other providers", at)
         elif not path:
             yield from self._members(before, row)
 
@@ -127,14 +130,28 @@ class _Seal:
             else:
                 yield from self.breaches((), (), before.children[name], group.children[name])
 
-    def _is_rewired(self, before: Row, row: Row) -> bool:
-        """Other providers are fine only as the result of a change to the row's unsealed config."""
+    def _rewired(self, before: Row, row: Row) -> Origin | None:
+        """The line that gave a row other providers, unless a change to its unsealed config did."""
         old, new = (side.bindings.get(row.id, {}) for side in (self._baseline.outcome, self._final))
         if self._baseline.partial:
             old = {need: names or new.get(need, []) for need, names in old.items()}
-        if old == new or not row.is_enabled:
-            return False
-        return before.config == row.config or before.fields.get("bind") != row.fields.get("bind")
+        is_rebound = before.fields.get("bind") != row.fields.get("bind")
+        if old == new or not row.is_enabled or (before.config != row.config and not is_rebound):
+            return None
+        if is_rebound:
+            return _blame(row, ("bind",), self._baseline)
+        gained = [name for need in new for name in new[need] if name not in old.get(need, ())]
+        lost = [name for need in old for name in old[need] if name not in new.get(need, ())]
+        providers = (self._final.find(name) for name in (*gained, *lost))
+        return self._baseline.last_change(next(filter(None, providers), None))
+
+
+def _up_to_reference(row: Row, path: FieldPath) -> FieldPath:
+    """A reference is one value, so a path into one stops at it."""
+    for end in range(1, len(path)):
+        if kind_of(row.get(path[:end])[0]):
+            return path[:end]
+    return path
 
 
 def _without(value: Any, path: FieldPath, spared: Sequence[FieldPath]) -> Any:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from tackroom.runtime.values import FieldPath, first_difference
 
-from ...model.origins import Origin
 from ...model.values import MISSING, plain
 from ...reading.policy import Rule
 from ..features import config_path, features_of, overlap
@@ -51,6 +50,7 @@ class StandIns:
         found: list[tuple[Row, Breach]] = []
         if row and row.is_enabled:
             found += self._rebound(row)
+            found += self._bypassed(row)
             found += self._shadows(row)
             found += self._impostors(row, rule.path)
             if rule.kind != "require":
@@ -85,6 +85,15 @@ class StandIns:
                 if chosen is MISSING:
                     origin = final.rows[providers[0]].introduced
                 yield consumer, Breach(f"{consumer.id!r} takes {key!r} from elsewhere", origin)
+
+    def _bypassed(self, row: Row) -> Iterator[tuple[Row, Breach]]:
+        """A row with no service or tool of its own, such as a section of the prompt, acts only
+        through its providers. It is idle once their other consumers are served by others."""
+        declared = self._final.declared(row)
+        if not declared.provides and not declared.tools:
+            for need in declared.requires:
+                for provider in self._final.providers(row, need):
+                    yield from self._rebound(provider)
 
     def _shadows(self, row: Row) -> Iterator[tuple[Row, Breach]]:
         """In a group, a row may register a tool that hides one of the same name outside it."""
@@ -157,14 +166,7 @@ class StandIns:
         return self._traits_before[row]
 
     def _breach(self, row: Row, what: str) -> Breach:
-        return Breach(f"{row.id!r} {what}", self._last_change(row))
-
-    def _last_change(self, row: Row | None) -> Origin:
-        if row is None:
-            return self._baseline.last_later_edit
-        written = [edit.origin for edit in row.edits if edit.op != "default"]
-        late = [origin for origin in written if self._baseline.is_later(origin.layer)]
-        return late[-1] if late else self._last_change(row.parent)
+        return Breach(f"{row.id!r} {what}", self._baseline.last_change(row))
 
     def _with_members(self, row: Row) -> list[Row]:
         inner = self._members.get(row.id, ())
@@ -196,7 +198,7 @@ class StandIns:
             return rows
         for row in self._final.outcome.rows.values():
             before = self._sealed.outcome.rows.get(row.id)
-            stayed = before and _group_of(before) == _group_of(row)
+            stayed = before and before.group_id == row.group_id
             had = self._own_traits(before) if before and stayed else []
             for trait in _traits(self._final, row):
                 if trait not in had:
@@ -249,7 +251,3 @@ def _repeats(row: Row, original: Row) -> bool:
 
 def _holds_all(held: Iterable[Listed], tools: Iterable[str]) -> bool:
     return all(any(item.covers(name) for item in held) for name in tools)
-
-
-def _group_of(row: Row) -> str | None:
-    return row.parent.id if row.parent else None

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...model.diagnostics import Diagnostic, Related
 from ...model.origins import Origin
+from ...model.stages import Stage
 from ...reading.policy import Rule
 
 
@@ -15,7 +16,10 @@ class Breach(NamedTuple):
 
 
 def violation(rule: Rule, message: str, origin: Origin) -> Diagnostic:
-    hint = f"undo this in {origin.layer}, or have the policy's owner change `{rule.kind}`"
+    way_out = f"undo this in {origin.layer}"
     if origin is rule.origin:
-        hint = f"make the profile comply, or have the policy's owner change `{rule.kind}`"
+        way_out = "make the profile comply"
+    elif origin.stage is Stage.BUNDLE and origin.source.label.startswith("<"):  # Not the user's.
+        way_out = f"change this row in a patch, or do without {origin.layer}"
+    hint = f"{way_out}, or have the policy's owner change `{rule.kind}`"
     return Diagnostic("POLICY_VIOLATION", message, origin, hint, [Related("the rule", rule.origin)])
