@@ -41,6 +41,9 @@ class Salvage:
                 found = {"name": name, "source": fields["source"], "digest": fields["digest"]}
                 yield record_of(found, Fetched)
 
+    def is_bundle(self, part: Fetched) -> bool:
+        return any(fields.get("digest") == part.digest for fields in self._items("bundles"))
+
     def given_policy(self) -> LockedPolicy | None:
         """Its policy, if `--policy` files had a part in that."""
         for side in self._sides:

@@ -8,7 +8,7 @@ from tackroom.runtime.values import FieldPath, format_path, parse_path
 from ..model.diagnostics import Diagnostic, Related, suggest
 from ..model.layers import Layer
 from ..model.origins import Origin
-from ..model.values import MISSING, Map, Seq
+from ..model.values import MISSING, Map, Seq, kind_of
 from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, schema_at
 from ..reading.shapes import describe
@@ -235,6 +235,8 @@ class Composition:
                     message = f"row {row.id!r} has no {describe(item)} in `{field}` to drop"
                     words = [each for each in present if type(each) is str]
                     hint = suggest(item, words, "remove it, or check the key's spelling")
+                    if kind_of(item) == "$path":
+                        hint = "a `!path` is beside its own patch: set the whole list with `merge`"
                     self._warn("NO_SUCH_ITEM", message, origin, hint, row)
 
     def _warn(self, code: str, message: str, origin: Origin, hint: str, row: Row) -> None:

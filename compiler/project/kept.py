@@ -72,6 +72,9 @@ class Kept(PreviousLock):
     def pinned(self) -> Iterable[Fetched]:
         return self.salvage.pinned()
 
+    def is_bundle(self, part: Fetched) -> bool:
+        return self.salvage.is_bundle(part)
+
     def given_policy(self) -> LockedPolicy | None:
         return self.salvage.given_policy()
 

@@ -71,14 +71,25 @@ def _locked_from(
     wanted: Remote, previous: PreviousLock, options: Options
 ) -> tuple[Fetched, str | None] | None:
     """What the lock has from this source, with its pin, unless that is to move."""
-    for part in previous.pinned():
+    parts = list(previous.pinned())
+    named = [part for part in parts if {"*", part.name} & set(options.upgrade)]
+    moving = {_whole(part.source) for part in named if isinstance(part.source, Remote)}
+    for part in parts:
         source = part.source
-        if not isinstance(source, Remote) or {"*", part.name} & set(options.upgrade):
+        if not isinstance(source, Remote) or part in named:
+            continue
+        # What an ancestor or a policy names by a path has no pin of its own, so they move together.
+        if _whole(source) in moving and not previous.is_bundle(part):
             continue
         is_sound = re.fullmatch("[0-9a-f]{40,64}", source.pin or "")
         if is_sound and identity_of(source) == identity_of(wanted):
             return part, source.pin
     return None
+
+
+def _whole(source: Remote) -> Remote:
+    """The pinned commit or archive that a source is a folder of."""
+    return source.with_inner_folder("")
 
 
 def _listed(folder: Path) -> list[Remote]:

@@ -14,6 +14,10 @@ class PreviousLock:
         """Its bundles, ancestors and policies. Of two with one source, the first counts."""
         return ()
 
+    def is_bundle(self, part: Fetched) -> bool:
+        """Whether one of those is a bundle."""
+        return False
+
     def given_policy(self) -> LockedPolicy | None:
         """Its policy, if `--policy` files had a part in that."""
         return None

@@ -226,6 +226,20 @@ def test_a_fetched_ancestor_moves_with_all_that_it_brings_and_only_on_upgrade(fe
     assert commits() == {second}
 
 
+@pytest.mark.parametrize("name", ["org", "house", "org.yml", "team"])
+def test_upgrading_any_part_of_a_fetched_source_moves_all_its_ancestors(fetched, repository, name):
+    child = "{name: %s, abstract: true, extends: [../org]}"
+    repository.commit({f"{each}/profile.yml": child % each for each in ("team", "prod")})
+    listed = [{"git": repository.url, "subdir": each} for each in ("team", "prod")]
+    fetched.profile("headless", extends=listed)
+    fetched.cli("lock")
+    repository.commit({"org/patch.yml": model("two")})
+
+    fetched.cli("lock", "--upgrade", name)
+
+    assert read_lock(fetched.root).rows["model"].config["model"] == "two"
+
+
 def test_a_fresh_clone_runs_and_checks_with_a_fetched_ancestor(fetched, repository, serve):
     server = serve([{"text": "Done."}])
     fetched.cli("pin", "v1")
@@ -329,3 +343,14 @@ def test_a_drop_that_does_nothing_says_so(child, entry, code, hint):
 
     assert problem.code == code
     assert hint in problem.hint
+
+
+def test_a_drop_of_an_ancestors_path_gives_the_way_out(child):
+    for folder in ("../org", "."):
+        child.write(f"{folder}/notes/a.md", "A note.")
+    child.write("../org/patch.yml", "- {id: sandbox, append: {hidden: [!path notes]}}")
+    child.patch("- {id: sandbox, drop: {hidden: [!path notes]}}")
+
+    [found] = child.compile().diagnostics
+
+    assert found.hint.endswith("set the whole list with `merge`")
