@@ -193,6 +193,7 @@ class Workspace:
                 for found in result.diagnostics
             ]
         query.check_fields(results.values)
+        query.check_kinds(results.values)
         return results
 
     def _results(self, each: Sequence[Result[T]]) -> Results[T]:
@@ -213,6 +214,6 @@ class Workspace:
         have_all_compiled = len(results.values) == len(results.each)
         for name in self.options.upgrade:
             if have_all_compiled and name != "*" and name not in bundles:
-                message = f"no profile has a bundle {name!r}"
+                message = f"no profile has a bundle, ancestor or policy file {name!r}"
                 raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, sorted(bundles)))
         return results

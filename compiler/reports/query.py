@@ -127,6 +127,19 @@ class Query(NamedTuple):
                 message = f"no profile has the field {name!r}"
                 raise TackroomError(nearest.code, message, nearest.hint or nearest.message)
 
+    def check_kinds(self, answers: Sequence[Answer]) -> None:
+        """Raise for an ancestor that is asked for as a bundle, or the reverse."""
+        bundles = {name for answer in answers for name in answer.bundles}
+        ancestors = {name for answer in answers for name in answer.ancestors}
+        for wanted in self.bundles:
+            if wanted.name in ancestors - bundles:
+                message = f"{wanted.name!r} is an ancestor, and no profile has such a bundle"
+                raise TackroomError("UNKNOWN_BUNDLE", message, "ask for it with --extends")
+        for wanted in self.ancestors:
+            if wanted.name in bundles - ancestors:
+                message = f"{wanted.name!r} is a bundle, and no profile has such an ancestor"
+                raise TackroomError("NO_PROFILE", message, "ask for it with --bundle")
+
 
 def _with_plugin(rows: Iterable[Row], pattern: str) -> Iterator[str]:
     return (row.id for row in rows if row.plugin and fnmatchcase(row.plugin, pattern))

@@ -190,12 +190,15 @@ def _fault_meaning(found: Diagnostic, folder: Path) -> Hashable:
 
 def _change_meaning(change: "Difference", folder: Path) -> Hashable:
     summary = _gist(change.summary, folder)
+    if change.kind == "code":  # Only a profile with a copy of the old code can name the files.
+        summary = summary.partition(" (")[0]
     return change.kind, change.subject, summary, change.security, _place(change.origin)
 
 
 def _merged_changes(alike: "Sequence[Difference]") -> "Difference":
-    named = (change for change in alike if change.origin and change.origin.layer != "profile")
-    change = next(named, alike[0])
+    """One in which an ancestor goes by its name and, if any does, that names the changed files."""
+    named = [change for change in alike if change.origin and change.origin.layer != "profile"]
+    change = max(named or alike, key=lambda change: change.summary.endswith(")"))
     return change._replace(summary=_without_digests(change.summary))
 
 

@@ -273,6 +273,25 @@ def test_an_abstract_member_is_checked_and_no_more(family):
     assert family.listed("--extends", "baseline>=2") == []
 
 
+def test_ls_tells_an_ancestor_from_a_bundle(family):
+    family.lock()
+
+    assert "with --extends" in family.cli("ls", "--bundle", "baseline<2", status=1).stderr
+    assert "with --bundle" in family.cli("ls", "--extends", "org", status=1).stderr
+
+
+def test_a_changed_bundle_is_reported_once_though_only_a_pin_knows_its_files(fleet):
+    fleet.lock()
+    fleet.cli("pin", "v1", "-p", "agents/support")
+    shutil.rmtree(fleet.home)
+    fleet.write("org/README.md", "Ours.")
+
+    [change] = lock_workspace(fleet.root, check=True).document["changes"]
+
+    assert change["profiles"] == NAMES
+    assert change["summary"].endswith("(README.md)")
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [
