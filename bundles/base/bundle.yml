@@ -77,7 +77,7 @@ plugins:
         idle_seconds: &idle {type: number, exclusiveMinimum: 0, default: 300, description: The longest silence between two reads.}
 
   openai:
-    description: Chat completions from OpenAI, or from a server that speaks its protocol.
+    description: OpenAI, or a server that speaks chat completions or the Responses API.
     entry: adapters.openai:apply
     provides: {adapter: {version: 1.0.0, features: [{from_config: provider}]}}
     access: [network]
@@ -87,10 +87,12 @@ plugins:
       required: [base_url]
       properties:
         provider: {type: string, default: openai, description: The name by which the model row chooses this row.}
-        dialect: {enum: [openai, vllm, ollama, llama.cpp, openrouter, generic], default: generic, description: Which server's differences to follow.}
+        dialect: {enum: [openai, gemini, vllm, ollama, llama.cpp, openrouter, generic], default: generic, description: Which server's differences to follow.}
+        api: {enum: [chat, responses], description: "By default, `responses` at OpenAI's own address and `chat` at any other."}
         base_url: {type: string}
         api_key: *api_key
         idle_seconds: *idle
+        cache: {type: boolean, description: "`false` stops asking OpenRouter to cache prompts for Claude."}
         headers: {type: object, additionalProperties: {type: string}, description: Extra HTTP headers.}
         extra_body: {type: object, additionalProperties: true, description: Extra request fields. They cannot replace logged ones.}
 

@@ -33,6 +33,14 @@
         dialect: openai
         base_url: !env [OPENAI_BASE_URL, https://api.openai.com/v1]
         api_key: !env [OPENAI_API_KEY, null]
+    - id: gemini
+      name: base/openai
+      standby: true  # So that it changes no profile that was written without it.
+      config:
+        provider: gemini
+        dialect: gemini
+        base_url: !env [GEMINI_BASE_URL, https://generativelanguage.googleapis.com/v1beta/openai]
+        api_key: !env [GEMINI_API_KEY, null]
     - id: openrouter
       name: base/openai
       config:

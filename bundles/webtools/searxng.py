@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 import attrs
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit.proxies import proxy_for
 from tackroom.runtime.seams.search import Hit
 
 MAX_BYTES = 2**22
-NO_PROXY = {f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")}
 HINTS = {
     403: "list `json` under search.formats in the instance's settings.yml",
     429: "wait, or let this machine past the instance's limiter",
@@ -53,8 +53,9 @@ class Searxng:
         try:
             url = httpx.URL(self._url._replace(path=path).geturl())
             url = url.copy_merge_params({"q": query, "format": "json", **language})
+            transport = httpx.AsyncHTTPTransport(proxy=proxy_for(str(url)))
             async with (
-                httpx.AsyncClient(headers=HEADERS, timeout=None, mounts=NO_PROXY) as http,
+                httpx.AsyncClient(headers=HEADERS, timeout=None, transport=transport) as http,
                 http.stream("GET", url, headers=self._config.headers) as response,
             ):
                 if (status := response.status_code) != 200:

@@ -23,11 +23,12 @@ _SECTIONS = {
     "Pin": ["lock", "history", "pin", "rollback", "gc"],
     "Ship": ["test", "build", "verify"],
     "Run": ["run", "session", "mock-llm"],
-    "Set up": ["login", "logout", "completion"],
+    "Set up": ["doctor", "login", "logout", "completion"],
 }
 _COMMANDS = {
     "authoring": ["init", "bundle"],
     "catalogue": ["plugins", "schema"],
+    "doctor": ["doctor"],
     "history": ["history", "pin", "rollback", "gc"],
     "inspect": ["check", "dump", "why"],
     "lock": ["lock"],

@@ -77,6 +77,11 @@ class Composition:
         siblings = row.parent.children if row.parent else self._top
         siblings[row.id] = self._index[row.id] = row
 
+    def _forget(self, row: Row) -> None:
+        """Take a row out as if it had never been, which is how one on standby gives way."""
+        siblings = row.parent.children if row.parent else self._top
+        del siblings[row.id], self._index[row.id]
+
     def _edit(self, row: Row, edit: Edit) -> None:
         # In the lock of another dialect, a config may be any value.
         replaces_keys = (
@@ -130,7 +135,12 @@ class Composition:
             if not isinstance(given, Map) or "id" not in given:
                 continue  # The reader has reported it.
             row_id, origin = given["id"], given.at["id"]
-            if taken := self._index.get(row_id):
+            taken = self._index.get(row_id)
+            if taken and taken.plugin and taken.is_on_standby and len(taken.edits) == 1:
+                self._forget(taken)
+            elif taken and given.get("standby"):
+                continue
+            elif taken:
                 message = f"{origin.layer} inserts {row_id!r}, which {taken.introduced.layer} has"
                 hint = (
                     "to change that row, write an entry by id:"

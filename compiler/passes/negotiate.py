@@ -1,5 +1,7 @@
 """Binds each need of each enabled row to the rows that provide it."""
 
+import itertools
+from collections import deque
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,7 +15,7 @@ from ..model.values import MISSING, Map
 from ..reading.bundle import Plugin
 from .compose import Composition
 from .features import features_of
-from .rows import Row
+from .rows import Edit, Row
 from .validate import Catalogue
 
 HOST_SERVICES = ("inspector", "login")
@@ -71,8 +73,7 @@ class Matching:
         active = [(row, plugin) for row, plugin in plugins.items() if not row.disabled_by]
         for row, plugin in active:
             self._register(row, plugin)
-        for row, plugin in active:
-            self.bindings[row.id] = dict(self._bind(row, plugin))
+        self._bind_all([row for row, _ in active])
 
     def scopes_of(self, row: Row, key: str) -> list[Scope]:
         """Where a row seeks a service, nearest first. It offers its own in the first."""
@@ -87,6 +88,19 @@ class Matching:
         """The providers that a row names itself."""
         chosen: Map = row.fields.get("bind", Map())
         return chosen
+
+    def _bind_all(self, rows: Sequence[Row]) -> None:
+        """A row on standby joins in once another is bound to it, and is otherwise disabled."""
+        standing_by = {row.id: row for row in rows if row.is_on_standby}
+        queue = deque(row for row in rows if row.id not in standing_by)
+        while queue:
+            row = queue.popleft()
+            bound = self.bindings[row.id] = dict(self._bind(row, self._plugin_of[row]))
+            for name in itertools.chain.from_iterable(bound.values()):
+                if name in standing_by:
+                    queue.append(standing_by.pop(name))
+        for row in standing_by.values():
+            row.apply(Edit("default", row.fields.at["standby"].of_value(), ("disabled",), True))
 
     def _register(self, row: Row, plugin: Plugin) -> None:
         for key, settings in plugin.provides.items():
@@ -148,11 +162,14 @@ class Matching:
 
     def _search(self, need: Need) -> list[str]:
         scopes = self.scopes_of(need.row, need.key)
-        for scope in scopes:
+        # Rows on standby come last, and only for a need that names a feature.
+        rounds = (False, True) if need.features else (False,)
+        for on_standby, scope in itertools.product(rounds, scopes):
             offers: Any = self.offers.get((scope, need.key), {}).values()
             for feature in need.features:
                 offers = min(offers, self._by_feature.get((scope, need.key, feature), []), key=len)
             fitting = [o for o in offers if o.row is not need.row and not need.shortfall(o)]
+            fitting = [offer for offer in fitting if offer.row.is_on_standby == on_standby]
             if not need.settings.get("many"):
                 fitting = [offer for offer in fitting if not offer.fallback] or fitting
             fit = [offer.row.id for offer in fitting]
@@ -164,7 +181,8 @@ class Matching:
         if need.key in self._host:
             return [HOST]
         seen = [o for scope in scopes for o in self.offers.get((scope, need.key), {}).values()]
-        if unfit := [offer for offer in seen if offer.row is not need.row]:
+        unfit = [offer for offer in seen if offer.row is not need.row]
+        if not all(offer.row.is_on_standby for offer in unfit):
             self._unsupported(need, unfit, "warning" if need.settings.get("optional") else "error")
         elif not need.settings.get("optional"):
             self.waiting.setdefault(need.key, []).append(need.row)
@@ -207,7 +225,8 @@ class Negotiation(Matching):
         known = {row: plugins[name] for row, name in names.items() if name in plugins}
         super().__init__(rows, known, HOST_SERVICES)
         self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
-        if len(fronts := self.offers.get((None, "frontend"), ())) > 1:
+        fronts = [name for name in self.offers.get((None, "frontend"), ()) if name in self.bindings]
+        if len(fronts) > 1:
             self._ambiguous["frontend", tuple(fronts)] = []
         for key, waiting in self.waiting.items():
             self.diagnostics += self._missing(key, waiting)

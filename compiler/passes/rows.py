@@ -58,7 +58,7 @@ class EditError(Exception):
 
 
 class Row:
-    """`fields` holds `name`, `config`, `disabled`, `bind` and `group`, each with its origin."""
+    """`fields` holds `name`, `config`, `disabled`, `standby`, `bind` and `group`, with origins."""
 
     def __init__(self, row_id: str, parent: "Row | None" = None) -> None:
         self.id, self.parent = row_id, parent
@@ -93,6 +93,11 @@ class Row:
     @property
     def is_enabled(self) -> bool:
         return not (self.removed or self.disabled_by)
+
+    @property
+    def is_on_standby(self) -> bool:
+        """Whether it is left to the needs of other rows to say if this one is enabled."""
+        return bool(self.fields.get("standby")) and "disabled" not in self.fields
 
     @property
     def is_group(self) -> bool:

@@ -26,6 +26,7 @@ def check_rows(
 ) -> Iterator[Diagnostic]:
     hints: dict[str, str] = {}
     for row in rows.values():
+        yield from _check_standby(row, plugins.get(row.plugin or ""))
         if row.is_group:
             continue
         if row.plugin is None:
@@ -40,6 +41,12 @@ def check_rows(
             message = f"no bundle of this profile has a plugin {row.plugin!r}"
             origin = row.fields.at["name"].of_value()
             yield Diagnostic("UNKNOWN_PLUGIN", message, origin, hints[row.plugin])
+
+
+def _check_standby(row: Row, plugin: Plugin | None) -> Iterator[Diagnostic]:
+    if row.fields.get("standby") and (row.is_group or (plugin and not plugin.provides)):
+        message = f"row {row.id!r} provides no service, so no need can take it off standby"
+        yield Diagnostic("INVALID_VALUE", message, row.fields.at["standby"], "use `disabled`")
 
 
 def _plugin_hint(name: str, plugins: Mapping[str, Plugin], catalogue: Catalogue) -> str:

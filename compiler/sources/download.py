@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.kit.proxies import proxy_for
 
 from ..reading.credentials import public_url
 from .keeping import MAX_BYTES
@@ -15,6 +16,23 @@ from .options import Listener
 
 _ATTEMPTS = 4
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+
+
+class _ByProxy(httpx.BaseTransport):
+    """Chooses the proxy for each request, since a redirect may lead to another host."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str | None, httpx.HTTPTransport] = {}
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        proxy = proxy_for(str(request.url))
+        if proxy not in self._transports:
+            self._transports[proxy] = httpx.HTTPTransport(proxy=proxy)
+        return self._transports[proxy].handle_request(request)
+
+    def close(self) -> None:
+        for transport in self._transports.values():
+            transport.close()
 
 
 def download(url: str, listener: Listener) -> bytes:
@@ -44,7 +62,8 @@ def _get(url: str, label: str) -> bytes:
     )
     headers, body = {"Accept-Encoding": "identity"}, bytearray()
     with (
-        httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=30) as response,
+        httpx.Client(transport=_ByProxy(), follow_redirects=True, timeout=30) as client,
+        client.stream("GET", url, headers=headers) as response,
         bar,
     ):
         response.raise_for_status()

@@ -14,6 +14,7 @@ from tackroom.runtime.session import Request, RequestConfig, ToolSchema, user_me
 
 from .contract import Contract, check
 from .mock_server import MockServer
+from .relay import Relay
 from .scratch import ScratchProject
 
 _TEXT = 'Héllo,\n"wörld"\u2028 日本語 🐎'
@@ -130,6 +131,15 @@ class AdapterContract(Contract):
                 codes = {fault: _failure(await _read(send()))["code"] for fault in _FAULT_CODES}
 
         assert codes == _FAULT_CODES
+
+    @check
+    async def test_a_response_that_ends_in_good_order_before_its_last_event_is_a_failure(
+        self, project: ScratchProject
+    ) -> None:
+        replies = [{"text": "Half of this", "fault": "cut"}]
+        with self.serve(replies) as server, Relay(server.base_url) as relay:
+            async with self._requests(project, relay.base_url) as send:
+                assert _failure(await _read(send()))["code"] == "STREAM_CLOSED"
 
     @check
     async def test_a_server_that_is_down_is_a_failure(self, project: ScratchProject) -> None:

@@ -12,6 +12,7 @@ from ..locking.document import policy_json
 from ..locking.replay import outcome_of
 from ..model.diagnostics import suggest
 from ..model.lock import Lock
+from ..passes.rows import changing_layers
 from ..project import Project
 from ..reports.text import spell
 from ..sources.files import write_atomically
@@ -57,6 +58,8 @@ def lock_snapshot(lock: Lock) -> str:
             lines.append(f"policy {kind}: {spell(rules)}")
     for locked in lock.rows:
         row, facts = outcome.rows[locked.id], [locked.plugin or "group"]
+        if locked.disabled and row.fields.get("standby") and not changing_layers(row):
+            continue  # A bundle may gain such a row without changing the profile.
         if locked.parent:
             facts.append(f"in {locked.parent}")
         if locked.disabled:

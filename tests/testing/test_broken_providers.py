@@ -75,6 +75,10 @@ ADAPTER_FAULTS = {
     "resumed_conversation": (STREAM, "self.inner.stream(request._replace(system=''))"),
     "a_refusal": (PASS_ON, "reason.get('failure', {}).pop('providerRetryAfterMs', 0); yield chunk"),
     "broken_reply": (PASS_ON, "yield {**chunk, 'reason': {'kind': 'stop'}}"),
+    "ends_in_good_order": (  # It still fails when the server hangs up.
+        PASS_ON,
+        "yield {**chunk, 'reason': {'kind': 'stop'}} if 'broke off' in str(reason) else chunk",
+    ),
     "is_down": (PASS_ON, "if not reason.get('failure'): yield chunk"),
     "cancelled_half_way": (
         f"async for chunk in {STREAM}",

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
@@ -17,7 +18,9 @@ from .transport import Endpoint
 # Some models must think, and some refuse every word about it. Only the server knows which, so
 # when it refuses `off` in one of these ways, the next weakest effort is tried.
 _WEAKEST = ("off", "low", None)
-_REFUSED_EFFORT = r"reasoning.effort|reasoning is mandatory|thinking\.type|support thinking"
+_REFUSED_EFFORT = (
+    r"reasoning.effort|reasoning is mandatory|support thinking|thinking.(type|level|mode|budget)"
+)
 _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -30,12 +33,20 @@ class AdapterConfig:
     api_key: str | None = attrs.field(default=None, repr=False)
 
 
+class Extra(NamedTuple):
+    """A part of a request that nobody asked for, and that is left out if the server refuses it."""
+
+    refusal: str  # A pattern for the server's error.
+    is_lasting: bool = True  # The same model would refuse it in any other request too.
+
+
 class HttpAdapter:
     """An adapter, given a subclass that knows one protocol."""
 
     path: str
     reader: type[ReplyReader]
     efforts: Sequence[str] | None = None  # None lets any through.
+    extras: Mapping[str, Extra] = {}
     needs_key = True
     extra_headers: Mapping[str, str] = {}
 
@@ -45,27 +56,35 @@ class HttpAdapter:
         self._endpoint = Endpoint(self._row, config.base_url, self.path, config.idle_seconds)
         self._redact = scope.redact
         self._weakest: dict[str, int] = {}
+        self._refused: dict[str, list[str]] = {}
         scope.defer(self._endpoint.close)
 
     def route(self, config: RequestConfig) -> Route:
         raise NotImplementedError
 
-    def body(self, request: Request, effort: str | None) -> bytes:
+    def body(self, request: Request, effort: str | None, without: Collection[str]) -> bytes:
+        """`without` names the `extras` to leave out."""
         raise NotImplementedError
 
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"} if key else {}
 
+    def way_out(self, failure: Failure) -> str | None:
+        """What the user can do about a failure, if the server cannot know that."""
+        is_bad_key = failure["code"] == "AUTH" and failure.get("status") in (400, 401)
+        return self._how_to_set() if is_bad_key else None
+
     async def stream(self, request: Request) -> Stream:
         model, effort = request.config["model"], request.config.get("reasoningEffort")
-        efforts: Sequence[str | None] = [effort]
+        efforts = [effort]
         if effort == "off":  # Start from the weakest that this model accepted last time.
-            efforts = _WEAKEST[self._weakest.get(model, 0) :]
-        for attempt in efforts:
+            efforts = list(_WEAKEST[self._weakest.get(model, 0) :])
+        without = list(self._refused.get(model, ()))
+        while True:
             reply = None
             try:
                 self._check_effort(effort)
-                headers, body = self._headers(), self.body(request, attempt)
+                headers, body = self._headers(), self.body(request, efforts[0], without)
                 reply = self.reader(body)
                 async with self._endpoint.post(headers, body) as events:
                     async for event in events:
@@ -75,10 +94,14 @@ class HttpAdapter:
                             yield chunk
                         reply.ready.clear()
                     else:
-                        raise CallFailed("STREAM_CLOSED", "the reply broke off before its end")
+                        reply.end_early()
                     stop_reason = reply.stop_reason()
             except CallFailed as failed:
-                if attempt != efforts[-1] and _refuses_effort(failed.failure):
+                if len(efforts) > 1 and failed.refuses(_REFUSED_EFFORT):
+                    del efforts[0]
+                    continue
+                if extra := self._refused_extra(failed, without):
+                    without.append(extra)
                     continue
                 if reply and reply.usage:
                     yield {"type": "usage", "usage": reply.usage}
@@ -86,10 +109,17 @@ class HttpAdapter:
                 yield {"type": "finish", "reason": {"kind": "error", "failure": failure}}
                 return
             if effort == "off":
-                self._weakest[model] = _WEAKEST.index(attempt)
+                self._weakest[model] = _WEAKEST.index(efforts[0])
+            self._refused[model] = [name for name in without if self.extras[name].is_lasting]
             for chunk in reply.closing(stop_reason):
                 yield chunk
             return
+
+    def _refused_extra(self, failed: CallFailed, without: Collection[str]) -> str | None:
+        for name, extra in self.extras.items():
+            if name not in without and failed.refuses(extra.refusal):
+                return name
+        return None
 
     def _check_effort(self, effort: str | None) -> None:
         if effort and self.efforts and effort not in self.efforts:
@@ -134,8 +164,8 @@ class HttpAdapter:
             failure["message"] = shortened(redact(failure["message"]))
         if "requestId" in failure:
             failure["requestId"] = shortened(redact(failure["requestId"]))
-        if failure.get("status") == 401:
-            failure["message"] += f"; {self._how_to_set()}"
+        if way_out := self.way_out(failure):
+            failure["message"] += f"; {way_out}"
         return failure
 
 
@@ -144,8 +174,3 @@ def _read(reply: ReplyReader, data: str) -> bool:
         return bool(data) and reply.read(data)
     except _MISSHAPEN:
         raise CallFailed("MALFORMED_RESPONSE", f"an event cannot be read: {data}") from None
-
-
-def _refuses_effort(failure: Failure) -> bool:
-    refused = failure.get("status") in (400, 422)
-    return refused and bool(re.search(_REFUSED_EFFORT, failure["message"], re.IGNORECASE))

@@ -1,8 +1,8 @@
 """The plugin `base/anthropic`, and the request of the Messages API."""
 
-import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -11,9 +11,10 @@ from tackroom.runtime import JsonObject, Scope, plugin
 from tackroom.runtime.seams.models import Route
 from tackroom.runtime.session import Message, Request, RequestConfig
 
-from .adapter import AdapterConfig, HttpAdapter
+from .adapter import AdapterConfig, Extra, HttpAdapter
 from .anthropic_reply import MessagesReader
-from .wire import Part, WireCache, call_arguments, document, dumps, identifier, result_text
+from .tool_schemas import plain_tools
+from .wire import Part, WireCache, call_arguments, call_id, document, dumps, identifier, result_text
 
 VERSION = "2023-06-01"
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -21,7 +22,10 @@ BINDING_BETA = "thinking-binding-controls-2026-08-01"
 MAX_TOKENS = 32_000
 WINDOW = 200_000
 MIN_BUDGET = 1024
+MAX_CALL_ID = 64
 _THINKING = ("thinking", "redacted_thinking")
+# From Claude 5 on, models think unasked. Asking an earlier one to would raise its cost.
+_THINKS_UNASKED = re.compile(r"claude-(mythos|[a-z]+-([5-9]|[1-9]\d)\b)")
 
 
 @attrs.frozen(kw_only=True)
@@ -35,6 +39,10 @@ class MessagesAdapter(HttpAdapter):
     path = "/v1/messages"
     reader = MessagesReader
     efforts = ("off", "low", "medium", "high", "xhigh", "max")
+    extras = {
+        "summaries": Extra(r"thinking\.(\w+\.)?display"),
+        "unasked thinking": Extra(r"adaptive"),
+    }
 
     def __init__(self, config: Config, scope: Scope) -> None:
         base_url = config.base_url.rstrip("/").removesuffix("/v1")
@@ -54,15 +62,18 @@ class MessagesAdapter(HttpAdapter):
             headers["x-api-key"] = key
         return headers
 
-    def body(self, request: Request, effort: str | None) -> bytes:
+    def body(self, request: Request, effort: str | None, without: Collection[str]) -> bytes:
         config = request.config
         parts = self._wire.parts(request.messages, config["model"])
         cap = config.get("maxTokens") or self.route(config).defaults["maxTokens"]
-        thinking = self._thinking(effort, cap, any(part.signed for part in parts))
+        thinks = bool(_THINKS_UNASKED.search(config["model"])) or any(p.signed for p in parts)
+        thinking = self._thinking(effort, cap, thinks and "unasked thinking" not in without)
+        if thinking and thinking["type"] != "disabled" and "summaries" not in without:
+            thinking["display"] = "summarized"  # By default, current models send no text of it.
         adaptive = thinking is not None and thinking["type"] == "adaptive"
         tools = [
             {"name": t["name"], "description": t["description"], "input_schema": t["parameters"]}
-            for t in request.tools
+            for t in plain_tools(request.tools)
         ]
         fields = {
             "model": config["model"],
@@ -78,7 +89,8 @@ class MessagesAdapter(HttpAdapter):
         }
         return document(fields, list(_merged(parts)))
 
-    def _thinking(self, effort: str | None, cap: int, signed: bool) -> JsonObject | None:
+    def _thinking(self, effort: str | None, cap: int, thinks: bool) -> dict[str, Any] | None:
+        """`thinks` says that the model does so even if the request is silent about it."""
         budget, drop = self._config.thinking_budget, self._config.drop_stale_thinking
         if budget and budget >= cap:  # A side call has a small cap, and must have room to answer.
             budget = cap // 2
@@ -87,7 +99,7 @@ class MessagesAdapter(HttpAdapter):
             return {"type": "disabled"}
         if budget:
             thinking = {"type": "enabled", "budget_tokens": budget}
-        elif effort or (signed and drop):  # A model that signed its thinking does so unasked.
+        elif effort or thinks:
             thinking = {"type": "adaptive"}
         else:
             return None
@@ -114,13 +126,13 @@ def _blocks(message: Message) -> Iterator[JsonObject]:
     seals = iter(state.get("seals", ()))
     for block in message["content"]:
         if block["type"] == "tool-call":
-            name = identifier(block["name"])
+            name, use_id = identifier(block["name"]), call_id(block["id"], MAX_CALL_ID)
             _, given = call_arguments(block["arguments"])
-            yield {"type": "tool_use", "id": _call_id(block["id"]), "name": name, "input": given}
+            yield {"type": "tool_use", "id": use_id, "name": name, "input": given}
         elif block["type"] == "tool-result":
             yield {
                 "type": "tool_result",
-                "tool_use_id": _call_id(block["toolCallId"]),
+                "tool_use_id": call_id(block["toolCallId"], MAX_CALL_ID),
                 "content": result_text(block["content"]),
                 **({"is_error": True} if block.get("isError") else {}),
             }
@@ -132,13 +144,6 @@ def _blocks(message: Message) -> Iterator[JsonObject]:
                 yield {"type": "thinking", "thinking": block["text"], **seal}
         elif block["text"].strip():
             yield {"type": "text", "text": block["text"]}
-
-
-def _call_id(logged: str) -> str:
-    """Another provider's id may hold characters that this one refuses."""
-    if identifier(logged) == logged:
-        return logged
-    return "call_" + hashlib.sha256(logged.encode()).hexdigest()[:24]
 
 
 def _merged(parts: Sequence[Part]) -> Iterator[bytes]:

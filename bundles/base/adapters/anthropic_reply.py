@@ -1,6 +1,7 @@
 """Reads the events of an Anthropic Messages stream."""
 
 import json
+from typing import Any
 
 from tackroom.runtime import JsonObject
 
@@ -23,7 +24,7 @@ class MessagesReader(ReplyReader):
         self._blocks: dict[int, Draft] = {}
         self._seals: dict[int, dict[str, str]] = {}  # One for each reasoning block, in order.
         self._inputs: dict[int, JsonObject] = {}
-        self._counts: dict[str, object] = {}
+        self._counts: dict[str, Any] = {}
 
     def read(self, data: str) -> bool:
         event = parse_line(data)
@@ -38,6 +39,7 @@ class MessagesReader(ReplyReader):
                 self._read_usage(event["message"].get("usage"))
             case "message_delta":
                 self.reason = str(event["delta"].get("stop_reason") or self.reason or "")
+                self._read_stop_details(event["delta"].get("stop_details"))
                 self._read_usage(event.get("usage"))
             case "message_stop":
                 return True
@@ -87,6 +89,11 @@ class MessagesReader(ReplyReader):
                 self._blocks[index] = self.open("text")
             self.extend(self._blocks[index], text)
 
+    def _read_stop_details(self, details: JsonObject | None) -> None:
+        if details:
+            category = details.get("category") and f"(category: {details['category']})"
+            self.explanation = " ".join(filter(None, [details.get("explanation"), category]))
+
     def _read_usage(self, usage: JsonObject | None) -> None:
         if not usage:
             return
@@ -96,4 +103,5 @@ class MessagesReader(ReplyReader):
             output=count(self._counts, "output_tokens"),
             read=count(self._counts, "cache_read_input_tokens"),
             written=count(self._counts, "cache_creation_input_tokens"),
+            thought=count(self._counts.get("output_tokens_details"), "thinking_tokens"),
         )

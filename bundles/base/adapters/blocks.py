@@ -41,12 +41,17 @@ class ReplyReader:
         self.ready: list[Chunk] = []
         self.usage: Usage | None = None
         self.reason: str | None = None
+        self.explanation = ""  # What the provider says of a bad end.
         self.drafts: list[Draft] = []
         self._sent = sent
 
     def read(self, data: str) -> bool:
         """Take one event, and say whether it is the terminal one."""
         raise NotImplementedError
+
+    def end_early(self) -> None:
+        """Take the end of a stream that had no terminal event. Raises unless the reply is whole."""
+        raise CallFailed("STREAM_CLOSED", "the reply broke off before its end")
 
     def replay_state(self) -> JsonObject:
         """What must go back with this reply, beside its blocks."""
@@ -98,19 +103,25 @@ class ReplyReader:
 
     def stop_reason(self) -> FinishKind:
         """How a reply that reached its terminal event ended. Raises if that was badly."""
-        stop_reason = self.stop_reasons.get(self.reason) if self.reason else "stop"
+        stop_reason = self.stop_reasons.get(self.reason.lower()) if self.reason else "stop"
         if stop_reason is None:
-            reason = str(self.reason)
-            if reason == "error":
-                code = "SERVER"
-            elif re.fullmatch(r"[A-Za-z_]{1,40}", reason):  # Codes are shown and never masked.
-                code = reason.upper()
-            else:
-                code = "MALFORMED_RESPONSE"
-            raise CallFailed(code, f"the provider ended the reply with {reason!r}")
+            raise self._bad_end(str(self.reason))
         if not self.drafts and stop_reason != "max-tokens":
             raise CallFailed("EMPTY_RESPONSE", "the model's reply is empty")
+        if stop_reason == "stop" and any(draft.kind == "tool-call" for draft in self.drafts):
+            return "tool-calls"
         return stop_reason
+
+    def _bad_end(self, reason: str) -> CallFailed:
+        word = reason.partition(":")[0]  # Gemini adds a cause, as in "content_filter: RECITATION".
+        if word == "error":
+            code = "SERVER"
+        elif re.fullmatch(r"[A-Za-z_]{1,40}", word):  # Codes are shown and never masked.
+            code = word.upper()
+        else:
+            code = "MALFORMED_RESPONSE"
+        message = f"the provider ended the reply with {reason!r}"
+        return CallFailed(code, f"{message}: {self.explanation}" if self.explanation else message)
 
     def closing(self, stop_reason: FinishKind) -> Iterator[Chunk]:
         for draft in self.drafts:

@@ -1,16 +1,27 @@
 """The chat-completions request, and how each server's dialect of it differs."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tackroom.runtime import JsonObject, Scope
 from tackroom.runtime.seams.models import Route
-from tackroom.runtime.session import Message, Request, RequestConfig, text_of
+from tackroom.runtime.session import Failure, Message, Request, RequestConfig, text_of
 
 from .adapter import AdapterConfig, HttpAdapter
 from .chat_reply import ChatReader
-from .wire import Part, WireCache, call_arguments, document, dumps, identifier, result_text
+from .tool_schemas import plain_tools
+from .wire import (
+    Part,
+    WireCache,
+    call_arguments,
+    call_id,
+    document,
+    dumps,
+    identifier,
+    laid_over,
+    result_text,
+)
 
 _RESERVED = ("messages", "tools", "functions")
 
@@ -27,6 +38,14 @@ class ChatDialect(NamedTuple):
     route: Route = Route()
     wants_reasoning: bool = False  # Every assistant message carries `reasoning_content`.
     alternates: bool = False  # Its chat templates may refuse two user messages in a row.
+    caches_if_asked: tuple[str, ...] = ()  # The starts of the names of such models.
+    max_call_id: int | None = None
+    unsigned_call: JsonObject | None = None  # The `extra_content` of a call that it did not make.
+
+    def caching(self, model: str) -> JsonObject:
+        """The field that asks to cache a request up to its end, for a model that needs asking."""
+        needs_asking = model.startswith(self.caches_if_asked)
+        return {"cache_control": {"type": "ephemeral"}} if needs_asking else {}
 
 
 class ChatAdapter(HttpAdapter):
@@ -39,55 +58,82 @@ class ChatAdapter(HttpAdapter):
         scope: Scope,
         provider: str,
         dialect: ChatDialect,
-        extra: JsonObject,
+        extra_body: JsonObject,
     ) -> None:
         super().__init__(config, scope)
         self.efforts, self.needs_key = dialect.efforts, dialect.needs_key
         self._provider, self._dialect = provider, dialect
-        self._extra = {key: value for key, value in extra.items() if key not in _RESERVED}
+        self._extra_body = {key: item for key, item in extra_body.items() if key not in _RESERVED}
         self._wire = WireCache(self._encode)
 
     def route(self, config: RequestConfig) -> Route:
         return self._dialect.route
 
-    def body(self, request: Request, effort: str | None) -> bytes:
+    def body(self, request: Request, effort: str | None, without: Collection[str]) -> bytes:
         config = request.config
+        tools = [{"type": "function", "function": tool} for tool in plain_tools(request.tools)]
         logged = {
             "model": config["model"],
             "stream": True,
-            "tools": [{"type": "function", "function": tool} for tool in request.tools] or None,
+            "tools": tools or None,
             self._dialect.cap_field: config.get("maxTokens"),
             "temperature": config.get("temperature"),
             "stop": config.get("stop") or None,
             **(self._dialect.thinking(effort) if effort else {}),
         }
-        fields = {"stream_options": {"include_usage": True}, **self._extra}
-        for key, value in logged.items():
-            if isinstance(value, dict) and isinstance(fields.get(key), dict):
-                fields[key] = {**fields[key], **value}
-            elif value is not None:
-                fields[key] = value
+        defaults = {
+            "stream_options": {"include_usage": True},
+            **self._dialect.caching(config["model"]),
+        }
+        fields = laid_over(defaults | self._extra_body, logged)
         system = [dumps({"role": "system", "content": request.system})] if request.system else []
         parts = self._wire.parts(request.messages, config["model"])
         messages = _alternating(parts) if self._dialect.alternates else [p.data for p in parts]
         return document(fields, [*system, *messages])
 
+    def way_out(self, failure: Failure) -> str | None:
+        if "v1/responses" in failure["message"]:
+            return f"patch the row with `{{id: {self._row}, merge: {{api: responses}}}}`"
+        return super().way_out(failure)
+
     def _encode(self, message: Message, model: str) -> Part:
         wire: dict[str, Any] = {"role": message["role"], "content": text_of(message["content"])}
+        signatures = self._signatures(message, model)
         for block in message["content"]:
             if block["type"] == "tool-result":
                 text = result_text(block["content"])
-                wire = {"role": "tool", "tool_call_id": block["toolCallId"], "content": text}
+                answered = self._call_id(block["toolCallId"])
+                wire = {"role": "tool", "tool_call_id": answered, "content": text}
             elif block["type"] == "tool-call":
                 arguments, _ = call_arguments(block["arguments"])
                 function = {"name": identifier(block["name"]), "arguments": arguments}
-                call = {"id": block["id"], "type": "function", "function": function}
+                call: dict[str, Any] = {
+                    "id": self._call_id(block["id"]),
+                    "type": "function",
+                    "function": function,
+                }
+                if signature := signatures.get(block["id"]):
+                    call["extra_content"] = signature
                 wire.setdefault("tool_calls", []).append(call)
         if message["role"] == "assistant":
             wire |= self._reasoning(message, model)
             if not any(value for key, value in wire.items() if key != "role"):
                 return Part("assistant", b"")
         return Part(wire["role"], dumps(wire))
+
+    def _call_id(self, logged: str) -> str:
+        limit = self._dialect.max_call_id
+        return call_id(logged, limit) if limit else logged
+
+    def _signatures(self, message: Message, model: str) -> JsonObject:
+        """The `extra_content` of a message's calls, by id. Gemini demands one on the first."""
+        source = message["source"]
+        if (source.get("provider"), source.get("model")) == (self._provider, model):
+            own: JsonObject = source.get("replayState", {}).get("extraContent", {})
+            if own:
+                return own
+        ids = [block["id"] for block in message["content"] if block["type"] == "tool-call"]
+        return {ids[0]: self._dialect.unsigned_call} if ids else {}
 
     def _reasoning(self, message: Message, model: str) -> JsonObject:
         """The fields that give a model its own reasoning back."""

@@ -16,7 +16,21 @@ _LATEST = object()  # Stands for the id in a fragment that has none, and so cont
 
 
 class ChatReader(ReplyReader):
-    stop_reasons = {"stop": "stop", "tool_calls": "tool-calls", "length": "max-tokens"}
+    stop_reasons = {
+        "stop": "stop",
+        "tool_calls": "tool-calls",
+        "length": "max-tokens",
+        # Together's and Mistral's own words.
+        "eos": "stop",
+        "function_call": "tool-calls",
+        "model_length": "max-tokens",
+        # What servers and gateways pass on from the model behind them.
+        "eos_token": "stop",
+        "end_turn": "stop",
+        "stop_sequence": "stop",
+        "tool_use": "tool-calls",
+        "max_tokens": "max-tokens",
+    }
 
     def __init__(self, sent: bytes) -> None:
         super().__init__(sent)
@@ -24,6 +38,7 @@ class ChatReader(ReplyReader):
         self._calls: dict[object, dict[object, Draft]] = {}  # By index, then by the id given.
         self._reasoning_field: str | None = None
         self._details: list[JsonObject] | None = None
+        self._extra_content: dict[str, object] = {}  # By the id of the call.
 
     def read(self, data: str) -> bool:
         if data == "[DONE]":
@@ -47,8 +62,14 @@ class ChatReader(ReplyReader):
             self._read_delta(delta)
         return False
 
+    def end_early(self) -> None:
+        if not self.reason:  # Some servers give a finish reason, and no `[DONE]` after it.
+            super().end_early()
+
     def replay_state(self) -> JsonObject:
         state: dict[str, Any] = {}
+        if self._extra_content:
+            state["extraContent"] = self._extra_content
         if self._reasoning_field:
             state["reasoningField"] = self._reasoning_field
         if self._details is not None:
@@ -65,25 +86,35 @@ class ChatReader(ReplyReader):
         if details is not None:
             self._details = self._details or []
             self._details += map(dict, details)
-        if text := delta.get("content") or delta.get("refusal"):
-            self._write("text", text)
+        if content := delta.get("content") or delta.get("refusal"):
+            self._write("text", content)
         for fragment in delta.get("tool_calls") or ():
             self._read_call(fragment)
 
-    def _write(self, kind: Kind, text: str) -> None:
-        if kind not in self._texts:
-            self._texts[kind] = self.open(kind)
-        self.extend(self._texts[kind], text)
+    def _write(self, kind: Kind, content: Any) -> None:
+        """Mistral's content may be a list of parts. Those that hold no text are skipped."""
+        if isinstance(content, list):
+            for part in content:
+                if isinstance(part, str):
+                    self._write(kind, part)
+                elif part.get("type") == "thinking":
+                    self._write("reasoning", part.get("thinking"))
+                else:
+                    self._write(kind, part.get("text") or part.get("refusal"))
+        elif content:
+            if kind not in self._texts:
+                self._texts[kind] = self.open(kind)
+            self.extend(self._texts[kind], content)
 
     def _read_call(self, fragment: JsonObject) -> None:
         function, given = fragment.get("function") or {}, fragment.get("id")
         name, arguments = function.get("name"), function.get("arguments")
         if isinstance(arguments, dict):
             arguments = json.dumps(arguments, ensure_ascii=False)
-        if not (given or name or arguments):
-            return
         known = self._calls.setdefault(fragment.get("index"), {})
-        latest = known.get(_LATEST)
+        latest, signature = known.get(_LATEST), fragment.get("extra_content")
+        if not (given or name or arguments or (signature and latest)):
+            return
         if given and latest and len(known) == 1 and not (name and latest.name):
             known[given] = latest  # The id came after the call's first fragment.
         label = given or _LATEST
@@ -93,6 +124,8 @@ class ChatReader(ReplyReader):
         known[label] = draft
         known[_LATEST] = draft
         self.extend(draft, arguments or "", name)
+        if signature:
+            self._extra_content[draft.id] = signature
 
     def _read_usage(self, usage: JsonObject) -> None:
         prompt = usage.get("prompt_tokens_details")
@@ -100,7 +133,12 @@ class ChatReader(ReplyReader):
         written = count(prompt, "cache_write_tokens")
         fresh = count(usage, "prompt_tokens") - read - written
         thought = count(usage.get("completion_tokens_details"), "reasoning_tokens")
-        self.usage = usage_of(fresh, count(usage, "completion_tokens"), read, written, thought)
+        output = count(usage, "completion_tokens")
+        # Gemini counts its thinking in the total alone.
+        unlisted = count(usage, "total_tokens") - count(usage, "prompt_tokens") - output
+        if unlisted > 0 and "prompt_tokens" in usage:
+            output, thought = output + unlisted, thought or unlisted
+        self.usage = usage_of(fresh, output, read, written, thought)
 
 
 def _is_whole(draft: Draft, following: str) -> bool:

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import TYPE_CHECKING
 
+from .compression import inflated
 from .failures import CallFailed
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ async def bounded_events(
 
     async def metered() -> AsyncIterator[bytes]:
         nonlocal size
-        async for data in response.aiter_bytes():
+        async for data in inflated(response):
             size += len(data)
             if size > MAX_EVENT_MIB * 2**20:
                 message = f"an event of the reply is over the limit of {MAX_EVENT_MIB} MiB"

@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
-import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from tackroom.runtime import finish
+from tackroom.runtime.kit.proxies import proxy_for
 from tackroom.runtime.kit.text import decode
 
+from .compression import inflated
 from .events import bounded_events
 from .failures import CallFailed, refusal, retry_after_ms
 from .read_ahead import read_ahead
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 MAX_ERROR_BYTES = 65536
 DRAIN_SECONDS = 0.25
 KEEP_ALIVE_SECONDS = 60
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _ID_HEADERS = (
     "x-request-id",
     "request-id",
@@ -79,7 +79,8 @@ class Endpoint:
             ):
                 kind = response.headers.get("content-type", "")
                 if not response.is_success or "text/event-stream" not in kind.partition(";")[0]:
-                    raise refusal(response.status_code, await _read_some(response))
+                    wait_ms = retry_after_ms(response.headers)
+                    raise refusal(response.status_code, await _read_some(response), wait_ms)
                 source = bounded_events(response, self._idle)
                 # Drained past the terminal event, since only a whole response frees its connection.
                 async with read_ahead(source, DRAIN_SECONDS) as events:
@@ -144,12 +145,8 @@ class Endpoint:
 
 
 def _connect(url: SplitResult, idle_seconds: float) -> "httpx.AsyncClient":
-    from urllib.request import getproxies
-
     import httpx
 
-    is_local = _LOOPBACK.fullmatch(url.hostname or "")  # No proxy reaches this machine.
-    has_proxy = not getproxies().keys().isdisjoint((url.scheme, "all"))
     try:
         if url.scheme == "https":
             tls = httpx.create_ssl_context()
@@ -157,7 +154,8 @@ def _connect(url: SplitResult, idle_seconds: float) -> "httpx.AsyncClient":
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.AsyncClient(
             verify=tls,
-            trust_env=has_proxy and not is_local,
+            proxy=proxy_for(url.geturl()),
+            trust_env=False,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
             timeout=idle_seconds,
         )
@@ -166,7 +164,7 @@ def _connect(url: SplitResult, idle_seconds: float) -> "httpx.AsyncClient":
     except ImportError:
         message = "a SOCKS proxy is set; run `pip install 'httpx[socks]'`"
     except (ValueError, httpx.InvalidURL):  # Its text would show the proxy's password.
-        message = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY holds an unusable URL"
+        message = "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY holds an unusable URL"
     raise CallFailed("INVALID_CONFIG", message)
 
 
@@ -176,7 +174,7 @@ async def _read_some(response: "httpx.Response") -> str:
 
     body = b""
     with contextlib.suppress(httpx.HTTPError, ssl.SSLError):
-        async for data in response.aiter_bytes():
+        async for data in inflated(response):
             body += data
             if len(body) >= MAX_ERROR_BYTES:
                 break
@@ -184,7 +182,7 @@ async def _read_some(response: "httpx.Response") -> str:
 
 
 def _annotate(failed: CallFailed, headers: Mapping[str, str]) -> None:
-    if wait := retry_after_ms(headers.get("retry-after", "")):
+    if wait := retry_after_ms(headers):
         failed.failure["providerRetryAfterMs"] = wait
     for name in _ID_HEADERS:
         if request_id := headers.get(name):

@@ -1,5 +1,6 @@
 """Turns logged messages into request bytes, encoding each message once."""
 
+import hashlib
 import json
 import re
 import weakref
@@ -48,11 +49,22 @@ def dumps(value: object) -> bytes:
     return _ENCODER.encode(value).encode(errors="replace")
 
 
-def document(fields: JsonObject, messages: Sequence[bytes]) -> bytes:
+def laid_over(fields: JsonObject, logged: JsonObject) -> JsonObject:
+    """Put the fields that the log has over the others. Objects merge, and None changes nothing."""
+    merged = dict(fields)
+    for key, value in logged.items():
+        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = {**merged[key], **value}
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def document(fields: JsonObject, messages: Sequence[bytes], key: str = "messages") -> bytes:
     """A request body. Fields that are None are left out, and the history is copied only once."""
-    head = dumps({key: value for key, value in fields.items() if value is not None})
+    head = dumps({name: value for name, value in fields.items() if value is not None})
     pieces = list(messages) or [b""]
-    pieces[0] = head[:-1] + b',"messages":[' + pieces[0]
+    pieces[0] = head[:-1] + b',"%b":[' % key.encode() + pieces[0]
     pieces[-1] += b"]}"
     return b",".join(pieces)
 
@@ -74,6 +86,13 @@ def call_arguments(text: str) -> tuple[str, Any]:
 def identifier(text: str) -> str:
     """Spell a name that a model made up so that every provider accepts it."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64] or "unnamed"
+
+
+def call_id(logged: str, limit: int) -> str:
+    """Another provider's id may be too long for this one, or hold characters that it refuses."""
+    if len(logged) <= limit and identifier(logged) == logged:
+        return logged
+    return "call_" + hashlib.sha256(logged.encode()).hexdigest()[:24]
 
 
 def result_text(content: Sequence[Block]) -> str:

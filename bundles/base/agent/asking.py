@@ -1,6 +1,7 @@
 """One step's exchange with the model: log the header, project, flush, stream, and retry."""
 
 import asyncio
+import collections
 import contextlib
 import itertools
 import os
@@ -20,6 +21,7 @@ from tackroom.runtime.seams.prompt import Prompt
 from tackroom.runtime.seams.tools import ToolCallBlock, Tools
 from tackroom.runtime.session import Event, Failure, RequestConfig
 
+_ROWS_NAMED = 5
 _UNFINISHED: Failure = {"code": "STREAM_CLOSED", "message": "the reply ended without a finish"}
 
 
@@ -44,7 +46,7 @@ class Asker:
                 break
             failed = FailedAttempt(self._agent, reason.get("failure", _UNFINISHED), next(attempts))
             if not await REQUEST_ERROR.run(self._agent.scope, failed, _give_up):
-                raise ModelError(failed.failure)
+                raise ModelError(self._explained(failed.failure))
         cut_short = reason["kind"] == "max-tokens"
         ends = sorted(_of_type(chunks, "block-end"), key=lambda end: end["index"])
         blocks = [e["block"] for e in ends if not (cut_short and e["block"]["type"] == "tool-call")]
@@ -70,6 +72,18 @@ class Asker:
                 self._log_reply(chunks, blocks, None, interrupted=True)
             raise
         return chunks
+
+    def _explained(self, failure: Failure) -> Failure:
+        """An adapter sees only the names of tools. Which rows brought them is known here."""
+        if failure["code"] != "TOO_MANY_TOOLS":
+            return failure
+        tools = cast(JsonObject, self._header)["rows"]["tools"]
+        largest = collections.Counter(tool["row"] for tool in tools).most_common(_ROWS_NAMED)
+        shares = ", ".join(f"{count} from row {row!r}" for row, count in largest)
+        way_out = "disable a row, or give an MCP row a filter such as `tools: {allow: [NAME]}`"
+        said = failure["message"].rstrip(".")
+        message = f"{said}; of the {len(tools)} tools, there are {shares}; {way_out}"
+        return {**failure, "message": message}
 
     def _log_header(self, model: Model, config: RequestConfig) -> None:
         route, session = model.route(config), self._session

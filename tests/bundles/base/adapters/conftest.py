@@ -2,10 +2,12 @@ import json
 
 import pytest
 
-from .servers import Loopback, StrictAnthropic
+from .servers import Loopback
+from .strict_anthropic import StrictAnthropic
+from .strict_openai import StrictGemini, StrictOpenAI
 
 KEY = "sk-test/0123456789abcdef"
-KEYED = ("deepseek", "anthropic", "openai", "openrouter")
+KEYED = ("deepseek", "anthropic", "openai", "gemini", "openrouter")
 
 
 @pytest.fixture
@@ -17,6 +19,18 @@ def server():
 @pytest.fixture
 def claude():
     with StrictAnthropic() as started:
+        yield started
+
+
+@pytest.fixture
+def gpt():
+    with StrictOpenAI() as started:
+        yield started
+
+
+@pytest.fixture
+def gemini():
+    with StrictGemini() as started:
         yield started
 
 

@@ -1,14 +1,15 @@
-"""Loopback servers for the adapters: one that plays raw answers, and a strict Anthropic one."""
+"""Loopback servers for the adapters: one that plays raw answers, and the base of strict ones."""
 
 import contextlib
 import hashlib
 import json
-import re
 import socket
 import threading
 from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+from tackroom.runtime.seams.scripted import Reply
 
 HANG_UP = object()
 
@@ -119,99 +120,50 @@ def problem(kind, message):
     return {"type": "error", "error": {"type": kind, "message": message}}
 
 
-class StrictAnthropic(Loopback):
-    """Refuses what the Messages API refuses. An answer is a list of blocks, or an `Answer`.
+def typed(model, kind, **fields):
+    """An event that a class of a provider's SDK has checked and written."""
+    return event(
+        kind, **{k: v for k, v in model(type=kind, **fields).to_dict().items() if k != "type"}
+    )
 
-    A signature covers its thinking, and the system text, tools and messages before it.
-    """
 
-    FIELDS = """model max_tokens messages stream system tools temperature stop_sequences
-        cache_control thinking output_config"""
-    always_thinks = False
+class Strict(Loopback):
+    """Refuses what one provider does. An answer may also be a reply as `mock-llm` takes it."""
+
+    events_before_a_fault = 3
+
+    def __init__(self, replies=()):
+        super().__init__()
+        self.answers, self.base_url = list(replies), self.url
+
+    @property
+    def requests(self):
+        return [seen.body for seen in self.seen]
+
+    def refusal(self, seen):
+        raise NotImplementedError
+
+    def events(self, body, reply, number):
+        raise NotImplementedError
 
     def answer(self, seen):
-        if not seen.headers.get("x-api-key"):
-            return refuse(401, problem("authentication_error", "x-api-key header is required"))
-        if why := next(self._faults(seen), None):
-            return refuse(400, problem("invalid_request_error", why))
-        blocks = super().answer(seen)
-        return blocks if isinstance(blocks, Answer) else Answer(self._events(seen.body, blocks))
-
-    def _faults(self, seen):
-        body, thinking = seen.body, seen.body.get("thinking", {})
-        if seen.path != "/v1/messages" or seen.headers.get("anthropic-version") != "2023-06-01":
-            yield "wrong path or version"
-        yield from (f"{key}: extra input" for key in body.keys() - set(self.FIELDS.split()))
-        if not 1024 <= thinking.get("budget_tokens", 1024) < max(body["max_tokens"], 1025):
-            yield "budget_tokens must be at least 1024, and below max_tokens"
-        if self.always_thinks and thinking.get("type") == "disabled":
-            yield '"thinking.type.disabled" is not supported for this model.'
-        if "block_binding" in thinking and "binding" not in seen.headers.get("anthropic-beta", ""):
-            yield "thinking.block_binding: extra input"
-        if any(set(t) != {"name", "description", "input_schema"} for t in body.get("tools", ())):
-            yield "tools: malformed"
-        roles = [message["role"] for message in body["messages"]]
-        if roles != ["user", "assistant"] * (len(roles) // 2) + ["user"]:
-            yield "roles must alternate, and start and end with the user"
-        waiting, used = [], set()
-        for position, message in enumerate(body["messages"]):
-            blocks = message["content"]
-            answered = [block.get("tool_use_id") for block in blocks]
-            if answered[: len(waiting)] != waiting or any(answered[len(waiting) :]):
-                yield "each tool_use needs its tool_result first in the next message"
-            if not blocks or "thinking" in blocks[-1]["type"]:
-                yield "a message cannot be empty or end in thinking"
-            waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            for block in blocks:
-                if block["type"] == "text" and not block["text"].strip():
-                    yield "text content blocks must be non-empty"
-                if block["type"] == "tool_use":
-                    if not re.fullmatch(r"[\w-]+", block["id"]) or block["id"] in used:
-                        yield "tool_use ids must be plain and unique"
-                    if not isinstance(block["input"], dict):
-                        yield "input must be an object"
-                    used.add(block["id"])
-                if block["type"] == "thinking":
-                    text, _, prefix = block["signature"].partition(".")
-                    if text != _digest(block["thinking"]):
-                        yield "Invalid `signature` in `thinking` block"
-                    if prefix != _prefix(body, position) and "block_binding" not in thinking:
-                        yield "The block is bound to a different conversation"
-
-    def _events(self, body, blocks):
-        usage = {"input_tokens": 10, "output_tokens": 1, "cache_read_input_tokens": 200}
-        yield event("message_start", message={"usage": usage | {"cache_creation_input_tokens": 30}})
-        yield event("ping")
-        for index, block in enumerate(blocks):
-            start, deltas = block, []
-            if block["type"] == "text":
-                start = block | {"text": ""}
-                deltas = [("text_delta", "text", part) for part in _halves(block["text"])]
-            elif block["type"] == "thinking":
-                start = block | {"thinking": "", "signature": ""}
-                deltas = [("thinking_delta", "thinking", p) for p in _halves(block["thinking"])]
-                signature = f"{_digest(block['thinking'])}.{_prefix(body, len(body['messages']))}"
-                deltas.append(("signature_delta", "signature", signature))
-            elif block["type"] == "tool_use":
-                start = block | {"input": {}}
-                deltas = [("input_json_delta", "partial_json", p) for p in _halves(block["input"])]
-            yield event("content_block_start", index=index, content_block=start)
-            for kind, key, part in deltas:
-                yield event("content_block_delta", index=index, delta={"type": kind, key: part})
-            yield event("content_block_stop", index=index)
-        reason = "tool_use" if any(b["type"] == "tool_use" for b in blocks) else "end_turn"
-        usage = {"input_tokens": None, "output_tokens": 7}
-        yield event("message_delta", delta={"stop_reason": reason}, usage=usage)
-        yield event("message_stop")
+        given = self.refusal(seen) or super().answer(seen)
+        if not isinstance(given, dict):
+            return given
+        reply = Reply() if given.get("fault") == "empty" else Reply(**given)
+        if reply.status != 200:
+            wait = {"Retry-After": str(reply.retry_after)}
+            return refuse(reply.status, problem("api_error", "scripted error"), wait)
+        events = list(self.events(seen.body, reply, self.seen.index(seen)))
+        if not reply.fault:
+            return Answer(events)
+        ending = {"cut": HANG_UP, "stall": 600.0, "bad_json": b'data: {"type": \n\n'}[reply.fault]
+        return Answer([*events[: self.events_before_a_fault], ending])
 
 
-def _halves(text):
+def halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
-def _digest(value):
+def digest(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _prefix(body, length):
-    return _digest([body.get("system"), body.get("tools"), body["messages"][:length]])

@@ -9,9 +9,12 @@ from tackroom.runtime.seams.agents import Compaction
 from tackroom.runtime.session import SESSION_EVENT, user_message
 
 from .servers import DONE, Answer, chat, delta, event, fragment, problem, refuse
+from .strict_anthropic import last_events
 
 pytestmark = pytest.mark.anyio
 COMPLETED = {"kind": "completed"}
+SHOWN = {"display": "summarized"}
+ADAPTIVE = {"type": "adaptive", **SHOWN}
 
 
 def text(words):
@@ -27,9 +30,7 @@ def tool_use(call_id, given, name="glob"):
 
 
 def ending(reason, *events):
-    return Answer(
-        [*events, event("message_delta", delta={"stop_reason": reason}), event("message_stop")]
-    )
+    return Answer([*events, *last_events(reason)])
 
 
 async def test_signed_thinking_and_results_go_back_in_order_after_a_resume(project, claude, use):
@@ -56,13 +57,14 @@ async def test_signed_thinking_and_results_go_back_in_order_after_a_resume(proje
     assert [block["type"] for block in asked] == kinds.split() and asked[1] == hidden
     assert [block["input"] for block in asked[4:]] == [{"pattern": "*"}, {}, {}]
     assert answered[1]["is_error"] and answered[3:] == [text("Also this.")]
-    assert (body["thinking"], body["output_config"]) == ({"type": "adaptive"}, {"effort": "high"})
+    assert (body["thinking"], body["output_config"]) == (ADAPTIVE, {"effort": "high"})
     assert body["cache_control"] == {"type": "ephemeral"} and "temperature" not in body
     assert logged(agent.session, "assistant/message")[0]["usage"] == {
         "inputTokens": 10,
         "outputTokens": 7,
         "cacheReadTokens": 200,
         "cacheWriteTokens": 30,
+        "reasoningTokens": 3,
     }
 
 
@@ -101,8 +103,8 @@ async def test_thinking_that_compaction_made_stale_can_be_dropped(project, claud
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        ({}, {"type": "enabled", "budget_tokens": 40_000}),
-        ({"max_tokens": 8192}, {"type": "enabled", "budget_tokens": 4096}),
+        ({}, {"type": "enabled", "budget_tokens": 40_000, **SHOWN}),
+        ({"max_tokens": 8192}, {"type": "enabled", "budget_tokens": 4096, **SHOWN}),
         ({"max_tokens": 64}, {"type": "disabled"}),
         ({"reasoning_effort": "off"}, {"type": "disabled"}),
     ],
@@ -115,6 +117,50 @@ async def test_a_fixed_budget_always_leaves_room_to_answer(project, claude, use,
         assert await ask(agent) == COMPLETED
 
     assert claude.seen[0].body["thinking"] == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "asked"),
+    [
+        ("claude-sonnet-5-5", ADAPTIVE),
+        ("claude-fable-5", ADAPTIVE),
+        ("claude-opus-4-8", None),
+        ("claude-haiku-4-5", None),
+        ("claude-3-7-sonnet-20250219", None),
+    ],
+)
+async def test_thinking_is_shown_and_never_switched_on_unasked(project, claude, use, model, asked):
+    use("anthropic", claude, model={"model": model}, drop_stale_thinking=False)
+    claude.answers.append([thinking("Hm."), text("Done.")])
+
+    async with project.agent() as agent:
+        assert await ask(agent) == COMPLETED
+
+    assert [seen.body.get("thinking") for seen in claude.seen] == [asked]
+    assert agent.session.messages[-1]["content"][0] == {"type": "reasoning", "text": "Hm."}
+
+
+async def test_a_gateway_that_knows_no_display_is_asked_without_it(project, claude, use):
+    use("anthropic", claude, model={"reasoning_effort": "low"}, drop_stale_thinking=False)
+    unknown = problem("invalid_request_error", "thinking.adaptive.display: Extra inputs")
+    claude.answers += [refuse(400, unknown), [text("Done.")], [text("Again.")]]
+
+    async with project.agent() as agent:
+        assert [await ask(agent), await ask(agent)] == [COMPLETED] * 2
+
+    assert ["display" in seen.body["thinking"] for seen in claude.seen] == [True, False, False]
+
+
+async def test_a_refusal_shows_its_details(project, claude, use):
+    use("anthropic", claude)
+    details = {"type": "refusal", "category": "cyber", "explanation": "It looks like malware."}
+    claude.answers.append(Answer(last_events("refusal", details)))
+
+    async with project.agent() as agent:
+        failure = (await ask(agent))["failure"]
+
+    assert failure["code"] == "REFUSAL"
+    assert failure["message"].endswith("'refusal': It looks like malware. (category: cyber)")
 
 
 async def test_off_is_low_effort_for_a_model_that_always_thinks(project, claude, use):

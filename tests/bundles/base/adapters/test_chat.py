@@ -215,6 +215,65 @@ async def test_openrouter_gets_its_reasoning_details_back_whole(project, server,
     assert [m["reasoning_details"] for m in assistants(server.seen[2])] == [[whole, sealed], []]
 
 
+@pytest.mark.parametrize(
+    ("model", "config", "is_marked"),
+    [
+        ("anthropic/claude-sonnet-5.5", {}, True),
+        ("anthropic/claude-sonnet-5.5", {"cache": False}, False),
+        ("~anthropic/claude-sonnet-latest", {}, True),
+        ("qwen/qwen3-coder", {}, False),
+    ],
+)
+async def test_claude_through_openrouter_is_cached(project, server, use, model, config, is_marked):
+    use("openrouter", server, model={"model": model}, **config)
+    server.answers.append(DONE)
+
+    async with project.agent() as agent:
+        await ask(agent)
+
+    assert server.seen[0].body.get("cache_control") == (
+        {"type": "ephemeral"} if is_marked else None
+    )
+
+
+async def test_each_servers_way_to_end_a_good_reply_is_accepted(project, server, use):
+    use("vllm", server)
+    some = delta(content="Some")
+    ends = {"eos": "completed", "STOP": "completed", "model_length": "max-tokens"}
+    server.answers += [*(chat(some, delta(word)) for word in ends), Answer([some, delta("stop")])]
+
+    async with project.agent() as agent:
+        found = [(await ask(agent))["kind"] for _ in range(4)]
+
+    assert found == [*ends.values(), "completed"]
+
+
+async def test_content_may_be_a_list_of_parts(project, server, use):
+    use("vllm", server)
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    cited = [{"type": "text", "text": "Yes"}, {"type": "reference", "reference_ids": [1]}]
+    server.answers.append(chat(delta(content=[thought]), delta(content=cited), delta(content=".")))
+
+    async with project.agent() as agent:
+        assert await ask(agent) == {"kind": "completed"}
+
+    found = [(block["type"], block["text"]) for block in blocks(agent.session)]
+    assert found == [("reasoning", "Hm."), ("text", "Yes.")]
+
+
+async def test_a_calls_extra_content_goes_back_whichever_fragment_had_it(project, server, use):
+    use("vllm", server)
+    signed = {"gateway": {"signature": "abc"}}
+    late = delta(tool_calls=[{"index": 0, "extra_content": signed}])
+    server.answers += [chat(fragment(0, None, "glob", GLOB), late, fragment(1, "b", "glob")), DONE]
+
+    async with project.agent() as agent:
+        await ask(agent)
+
+    sent = assistants(server.seen[1])[0]["tool_calls"]
+    assert [made.get("extra_content") for made in sent] == [signed, None]
+
+
 async def test_openai_usage_is_disjoint_and_a_refusal_is_text(project, server, use):
     use("openai", server)
     usage = {
@@ -243,6 +302,7 @@ DIALECTS = {
     "deepseek": {"max_tokens": 64, "thinking": {"type": "disabled"}},
     "openai": {"max_completion_tokens": 64, "reasoning_effort": "none"},
     "openrouter": {"max_tokens": 64, "reasoning": {"effort": "none"}},
+    "gemini": {"max_tokens": 64, "reasoning_effort": "none"},
     "ollama": {"max_tokens": 64, "reasoning_effort": "none"},
     "vllm": {"max_tokens": 64, **SWITCHED_OFF},
     "llama.cpp": {"max_tokens": 64, **SWITCHED_OFF},

@@ -5,15 +5,16 @@ import json
 import pytest
 
 from tackroom.compiler.testing import AdapterContract
-from tackroom.runtime.seams.scripted import Script
 
-from .servers import HANG_UP, Answer, StrictAnthropic, problem, refuse
+from .strict_anthropic import StrictAnthropic
+from .strict_openai import StrictGemini, StrictOpenAI
 
 
-def point(project, provider, base_url):
+def point(project, provider, base_url, **config):
+    config |= {"base_url": base_url, "api_key": "test-key"}
     entries = [
         {"id": "model", "merge": {"provider": provider, "model": "m"}},
-        {"id": provider.replace(".", "-"), "merge": {"base_url": base_url, "api_key": "test-key"}},
+        {"id": provider.replace(".", "-"), "merge": config},
     ]
     project.patch(json.dumps(entries))
 
@@ -25,10 +26,10 @@ class TestDeepSeek(AdapterContract):
         point(project, "deepseek", base_url)
 
 
-class TestOpenAI(AdapterContract):
+class TestOtherDialects(AdapterContract):
     plugin = "base/openai"
 
-    @pytest.fixture(autouse=True, params=["openai", "openrouter", "ollama", "vllm", "llama.cpp"])
+    @pytest.fixture(autouse=True, params=["openrouter", "ollama", "vllm", "llama.cpp"])
     def dialect(self, request):
         self.provider = request.param
 
@@ -36,43 +37,31 @@ class TestOpenAI(AdapterContract):
         point(project, self.provider, base_url)
 
 
-class ScriptedAnthropic(StrictAnthropic):
-    """Plays a script of replies in the Messages format."""
+class TestOpenAIChat(AdapterContract):
+    plugin, serve = "base/openai", StrictOpenAI
+    test_reasoning_is_a_block_of_its_own = None  # This API sends none.
 
-    def __init__(self, replies):
-        super().__init__()
-        self.base_url = self.url
-        script = Script(replies)
-        self.answers = [self._answer_for(*script.take()) for _ in replies]
+    def configure(self, project, base_url):
+        point(project, "openai", base_url)
 
-    @property
-    def requests(self):
-        return [seen.body for seen in self.seen]
 
-    def _answer_for(self, number, reply):
-        if reply.status != 200:
-            body = problem("api_error", "scripted error")
-            return refuse(reply.status, body, {"Retry-After": str(reply.retry_after)})
-        blocks = []
-        if reply.reasoning:
-            blocks.append({"type": "thinking", "thinking": reply.reasoning})
-        if reply.text and reply.fault != "empty":
-            blocks.append({"type": "text", "text": reply.text})
-        for index, (name, arguments) in enumerate(reply.calls(number)):
-            call_id = f"toolu_{number}_{index}"
-            blocks.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
-        if reply.fault in (None, "empty"):
-            return blocks
-        through_first_delta = list(self._events({}, blocks))[:4]
-        ending = {"cut": HANG_UP, "stall": 600.0, "bad_json": b'data: {"type": \n\n'}[reply.fault]
-        return Answer([*through_first_delta, ending])
+class TestOpenAIResponses(AdapterContract):
+    plugin, serve = "base/openai", StrictOpenAI
+
+    def configure(self, project, base_url):
+        point(project, "openai", base_url, api="responses")
+
+
+class TestGemini(AdapterContract):
+    plugin, serve = "base/openai", StrictGemini
+    test_reasoning_is_a_block_of_its_own = None  # It sends only a signature.
+
+    def configure(self, project, base_url):
+        point(project, "gemini", base_url)
 
 
 class TestAnthropic(AdapterContract):
-    plugin = "base/anthropic"
+    plugin, serve = "base/anthropic", StrictAnthropic
 
     def configure(self, project, base_url):
         point(project, "anthropic", base_url)
-
-    def serve(self, replies):
-        return ScriptedAnthropic(replies)

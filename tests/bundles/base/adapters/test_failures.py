@@ -13,6 +13,7 @@ from support import ask, logged, start_agent
 
 from .conftest import KEY, KEYED
 from .servers import DONE, HANG_UP, Answer, chat, data, delta, refuse
+from .strict_openai import google_error
 
 pytestmark = pytest.mark.anyio
 OVERFLOW = "CONTEXT_WINDOW_EXCEEDED"
@@ -52,6 +53,13 @@ REFUSALS = [
     (400, error("prompt is too long: 210000 tokens > 200000 maximum"), OVERFLOW),
     (400, error("input length and `max_tokens` exceed context limit"), OVERFLOW),
     (400, error("Provider returned error", metadata={"raw": "prompt is too long"}), OVERFLOW),
+    (400, error("However, the model's context length is only 8192 tokens."), OVERFLOW),
+    (400, error("The input exceeds the maximum allowed input length of 9 tokens"), OVERFLOW),
+    (400, error("prompt too long; exceeded max context length by 9 tokens"), OVERFLOW),
+    (400, error("Your request exceeded model token limit: 9"), OVERFLOW),
+    (400, error("'tools' : maximum number of items is 128"), "TOO_MANY_TOOLS"),
+    (400, error("Invalid 'messages[2].tool_calls': array too long."), "INVALID_REQUEST"),
+    (400, error("The prompt was filtered", code="content_filter"), "CONTENT_FILTER"),
     (400, {"object": "error", "message": "Bad field"}, "INVALID_REQUEST"),
     (413, "", "INVALID_REQUEST"),
     (422, [error("Bad field")], "INVALID_REQUEST"),
@@ -85,7 +93,8 @@ STREAMS = [
     (chat(b'data: {"choices": [\n\n'), "MALFORMED_RESPONSE"),
     (chat(data([1])), "MALFORMED_RESPONSE"),
     (chat(delta(content={"a": 1})), "MALFORMED_RESPONSE"),
-    (Answer([SOME, delta("stop")]), "STREAM_CLOSED"),
+    (chat(delta("content_filter: RECITATION")), "CONTENT_FILTER"),
+    (Answer([SOME]), "STREAM_CLOSED"),
     (Answer([SOME, b"data: [DONE]"]), "STREAM_CLOSED"),
     (Answer([SOME, HANG_UP]), "STREAM_CLOSED"),
     (refuse(200, error("Insufficient Balance")), "QUOTA"),
@@ -111,6 +120,25 @@ async def test_retry_after_and_the_request_id_are_reported(project, server, use)
     assert (seconds["providerRetryAfterMs"], seconds["requestId"]) == (1500, "t1")
     assert 3_000_000 < date["providerRetryAfterMs"] <= 3_600_000
     assert not any("providerRetryAfterMs" in failure for failure in unusable)
+
+
+async def test_a_429_that_names_a_delay_is_a_rate_limit_whatever_else_it_says(project, server, use):
+    use("gemini", server)
+    quota = "You exceeded your current quota, please check your plan and billing details."
+    retry_info = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "36s"}
+    answers = [
+        google_error(429, quota, retry_info),
+        google_error(429, f"{quota}\nPlease retry in 36.4297s.", retry_info),
+        refuse(429, error(quota), {"Retry-After": "2"}),
+        refuse(429, error(quota), {"Retry-After": "2", "Retry-After-Ms": "1200"}),
+        chat(data(error("Please try again in 1m2.5s.", code="rate_limit_exceeded"))),
+        google_error(429, quota),
+    ]
+
+    *limited, spent = await failures(project, server, answers)
+
+    assert {failure["code"] for failure in limited} == {"RATE_LIMIT"} and spent["code"] == "QUOTA"
+    assert [f["providerRetryAfterMs"] for f in limited] == [36_000, 36_430, 2000, 1200, 62_500]
 
 
 async def test_silence_times_out(project, server, use):

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import gzip
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import threading
 import tracemalloc
 
 import pytest
+import zstandard
 
 from support import REPOSITORY, ask, logged, start_agent
 from tackroom.runtime import freeze
@@ -151,6 +153,7 @@ async def test_a_server_on_this_machine_is_reached_past_a_proxy(
 
 
 async def test_another_host_is_reached_through_the_proxy(project, server, use, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "localhost,[::1],fd00::/8")
     use("ollama", server, base_url="http://models.invalid/v1")  # Only the proxy sees this name.
     monkeypatch.setenv("HTTP_PROXY", server.url)
     server.answers.append(DONE)
@@ -159,6 +162,21 @@ async def test_another_host_is_reached_through_the_proxy(project, server, use, m
         assert await ask(agent) == {"kind": "completed"}
 
     assert server.seen[0].path == "http://models.invalid/v1/chat/completions"
+
+
+@pytest.mark.parametrize("cut", ["between frames", "nowhere", "everywhere"])
+@pytest.mark.parametrize("coding", ["zstd", "gzip"])
+async def test_a_reply_may_be_compressed_in_several_frames(project, server, use, coding, cut):
+    use("deepseek", server)
+    frames = list(map({"zstd": zstandard.compress, "gzip": gzip.compress}[coding], DONE.pieces))
+    whole = b"".join(frames)
+    pieces = {"nowhere": [whole], "everywhere": [bytes([byte]) for byte in whole]}.get(cut, frames)
+    headers = {"Content-Type": "text/event-stream", "Content-Encoding": coding}
+    server.answers += [Answer(pieces, headers=headers), Answer([b"not compressed"], 200, headers)]
+
+    async with project.agent() as agent:
+        assert await ask(agent) == {"kind": "completed"}
+        assert (await ask(agent))["failure"]["code"] == "TRANSPORT"
 
 
 async def test_plain_http_needs_no_certificates(project, server, use, monkeypatch):
