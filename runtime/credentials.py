@@ -20,9 +20,14 @@ _ORDINARY_KEY = (
 # These end the name of a variable that holds a credential. Elsewhere they are ordinary words too.
 _SHORT_FORMS = ("key", "pass", "pwd", "pw", "pat", "jwt")
 _PLURALS = ("keys", "tokens", "secrets", "passwords", "creds")
-_HINTS = (*_SHORT_FORMS, *_PLURALS, "auth", "cookie", "sig", "signature")
+_HINTS = (*_SHORT_FORMS, *_PLURALS, "auth", "bearer", "cookie", "sig", "signature")
 # A name with such an ending says something about a credential, as `TOKEN_FILE` does.
-_ABOUT = r"file|path|dir|url|uri|name|id|type|env|var|header|prefix|mode|method|sock|limit"
+_ABOUT = (
+    r"file|path|dir|url|uri|name|id|type|env|var|header|prefix|mode|method|sock|limit|ttl|timeout"
+    r"|provider|enabled|host|domain|endpoint|issuer|audience|region|scheme|format|version"
+)
+# The word before `token`, where that is a piece of text or a place in a list.
+_ORDINARY_TOKEN = r"next|continuation|stop|eos|bos|pad|unk|sep|mask"
 _MENTION = r"(?i)key(?![a-z])|secret|token(?!iz)|passw"  # Also inside a word, as in `OPENAIKEY`.
 _PASS = r"(db|pg|smtp|mail|user|admin|root|proxy|auth)pass"
 _OFTEN_MISSPELT = ("apikey", "password", "token", "secret", "authorization")
@@ -35,6 +40,8 @@ _STAND_IN = (
 )
 _POINTER = r"--[a-z-]+|[A-Z]+(_[A-Z]+)+|.{0,3}"
 _FIELD = r"[a-z]+(_[a-z]+)+|[a-z]+([A-Z][a-z]+){1,2}|([\w-]+/)+[\w-]+\.[a-z]{2,8}"
+# What starts so is a path, even if one of its folders has a random name.
+_KNOWN_ROOT = r"(/(etc|home|mnt|nix|opt|private|root|run|srv|tmp|usr|var|Users)|~|\$\{?[A-Z_]+\}?)/"
 _FILE_ENDINGS = (".json", ".pem", ".key", ".p12", ".crt", ".txt", ".yml", ".yaml", ".ini", ".toml")
 _SCHEME = r"^(?i:bearer|basic|token) +"
 _SHAPES = (
@@ -44,6 +51,7 @@ _SHAPES = (
     r"|(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}"
     r"|(?<=Bearer )(?=\S*\d)[\w.~+/=-]{12,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}"
+    r"|(?<=discord\.com/api/webhooks/)\d+/[\w-]{20,}|(?<=telegram\.org/bot)\d+:[\w-]{20,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
 _USER = r"://([^/\s:@]+)(?::[^/\s]*)?@"
@@ -52,9 +60,11 @@ _LOGINS = (
     r"://[\w.-]*:(?!\d*/)([\w+=-]+(?:/[\w+=-]+)+)@",  # Base64, whose `/` nobody escaped.
     r"(?<![\w.-])[\w.-]+:([^\s@]{1,200})@(?:tcp|unix)\(",  # As Go's MySQL driver takes it.
 )
+_DOUBTFUL_LOGIN = r"://[^/\s:@]*:(?!\d+/)\S{1,200}@"
 _PAIR = r"""(?<![\w.-])([\w.-]{1,80})(=|["']?(?:: ?| = ))(?:Bearer |Basic )?"""
 _VALUE = r""""([^"]{1,4096})"|'([^']{1,4096})'|([^\s&;,"'`)]{1,4096})"""
 _FLAG = r"""(?<![\w-])(--[\w-]{1,80})["',]* +["']?([^\s,"'\]]+)"""
+_WITHOUT_COLON = r"\s*([\w-]{1,80}) +(\S{1,200})"
 _JUDGED = 200  # So many characters of a pair's value are enough to tell what it is.
 _DSN = r"(?i)(^|[\s;])(host|dbname|user|server|database|uid|data source|accountname)="
 
@@ -68,7 +78,7 @@ def may_be_credential(name: str, text: str) -> bool:
     """Like `is_credential`, but a doubt counts as yes. Use it where hiding too much is cheap."""
     if is_stand_in(text):
         return is_password(name) and text.startswith(("$", "<", "%"))  # A password may look so.
-    if _is_named_surely(name, text):
+    if _is_named_surely(name, text) or re.search(_DOUBTFUL_LOGIN, text):
         return True
     if hints_at_credential(name) and not text.isdecimal() and "://" not in text:
         return not _names_a_field(name, text)
@@ -95,6 +105,9 @@ def find_credentials(text: str) -> Iterator[tuple[int, int]]:
         yield from _in_logins(text)
     if "=" in text or ":" in text:
         yield from _in_pairs(text)
+    pair = re.fullmatch(_WITHOUT_COLON, text)
+    if pair and names_credential(pair[1]) and looks_random(pair[2]):
+        yield pair.span(2)
     for found in re.finditer(_FLAG, text) if "--" in text else ():
         if hints_at_credential(found[1]) and looks_random(found[2]):
             yield found.span(2)
@@ -103,7 +116,7 @@ def find_credentials(text: str) -> Iterator[tuple[int, int]]:
 def _in_logins(text: str) -> Iterator[tuple[int, int]]:
     for pattern in _LOGINS:
         for found in re.finditer(pattern, text):
-            if not is_stand_in(found[1]):
+            if not is_stand_in(found[1]) and not re.fullmatch(r"([A-Z]+_)*PASSWORD", found[1]):
                 yield found.span(1)
     for found in re.finditer(_USER, text):
         if looks_random(found[1]):
@@ -129,7 +142,7 @@ def _in_pairs(text: str) -> Iterator[tuple[int, int]]:
         elif found[2] == "=" and is_setting and not is_code:
             is_found = len(value) >= 6 and is_named_credential(name, value.rstrip("."))
         else:
-            is_found = looks_random(value.rstrip("}]."))
+            is_found = looks_random(value.rstrip("}].")) and not is_stand_in(value)
         if is_found:
             yield start, end
 
@@ -138,6 +151,8 @@ def _in_pairs(text: str) -> Iterator[tuple[int, int]]:
 def names_credential(name: object) -> bool:
     """Say whether a name, such as `api_key`, `authToken` or `DB_PASS`, is where a secret goes."""
     *before, last = _words(str(name))
+    if _is_ordinary(str(name)):
+        return False
     if last.endswith(_ENDINGS) or (is_password(str(name)) and (before or last != "pwd")):
         return True
     if _is_key(str(name), _SECRET_KEY):
@@ -152,7 +167,7 @@ def hints_at_credential(name: str) -> bool:
     words = _words(name)
     if name == "PWD":  # The shell's working folder.
         return False
-    if re.fullmatch(_ABOUT, words[-1]) or _is_key(name, _ORDINARY_KEY):
+    if re.fullmatch(_ABOUT, words[-1]) or _is_ordinary(name):
         return False
     if is_password(name) or any(word in _HINTS or word.endswith(_ENDINGS) for word in words):
         return True
@@ -188,6 +203,8 @@ def is_stand_in(text: str) -> bool:
     """Say whether a text is a placeholder, such as `EMPTY` or `<token>`, or the path of a file."""
     text = without_scheme(text)
     if not text or (len(text) < 200 and re.fullmatch(_STAND_IN, text)):
+        return True
+    if re.fullmatch(_KNOWN_ROOT + r"[\w.@/-]+", text):
         return True
     if not re.fullmatch(r"([A-Za-z]:)?[\w.~@/\\ -]+", text):
         return False
@@ -231,7 +248,15 @@ def _could_name_credential(name: str) -> bool:
 
 
 def _mentions_credential(name: str) -> bool:
-    return bool(re.search(_MENTION, name)) and not _is_key(name, _ORDINARY_KEY)
+    return bool(re.search(_MENTION, name)) and not _is_ordinary(name)
+
+
+def _is_ordinary(name: str) -> bool:
+    """Say whether a name is like `SORT_KEY` or `eos_token`."""
+    *before, last = _words(name)
+    if last == "token":
+        return bool(before and re.fullmatch(_ORDINARY_TOKEN, before[-1]))
+    return _is_key(name, _ORDINARY_KEY)
 
 
 def _is_key(name: str, kinds: str) -> bool:

@@ -125,6 +125,8 @@ async def test_a_child_inherits_settings_and_no_credential(project, careless, mo
         "SMTP_PASSWORD": "$unshine",
         "npm_config__authToken": "abc",
         "DATABASE_URL": "postgres://me:hunter2@db/x",
+        "AMQP_URL": "amqp://me:$ecret@queue/x",
+        "MONGO_URL": "mongodb://me:a/b#c@db/x",
         "ODBC": "Server=db;Uid=me;Pwd=hunter2",
         "INNOCENT": "ghp_0123456789abcdefghij0123",
     }
@@ -133,6 +135,8 @@ async def test_a_child_inherits_settings_and_no_credential(project, careless, mo
         "GOOGLE_APPLICATION_CREDENTIALS": "/etc/gcp/sa.json",
         "SORT_KEY": "created_at",
         "MAX_TOKENS": "4096",
+        "AUTH_PROVIDER": "github",
+        "TOKEN_TTL": "30m",
         "KEYBOARD": "us",
         "MONKEY": "banana",
         "SSH_AUTH_SOCK": "/tmp/ssh-XXb2Nc7pHd4k/agent.7",
