@@ -50,7 +50,7 @@ plugins:
       type: object
       required: [url]
       properties:
-        url: {type: string, pattern: "^https?://[^/\\s]", description: The server's MCP endpoint.}
+        url: {type: string, pattern: "^https?://[^/\\s]", x-form: an http or https URL, description: The server's MCP endpoint.}
         bearer_token: {type: [string, "null"], description: "An `!env` reference, sent as `Authorization: Bearer`."}
         headers: {type: object, additionalProperties: {type: string}, default: {}, description: Extra HTTP headers.}
         transport: {enum: [auto, streamable, sse], default: auto, description: "`auto` tries streamable HTTP, and then the older SSE."}

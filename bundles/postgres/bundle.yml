@@ -13,5 +13,5 @@ plugins:
       required: [dsn]
       properties:
         dsn: {type: string, minLength: 1, description: "A libpq URL or key=value string, as an `!env`."}
-        schema: {type: string, pattern: "^[a-z_][a-z0-9_]{0,62}$", default: tackroom, description: "The schema of the tables, which are made on first use."}
+        schema: {type: string, pattern: "^[a-z_][a-z0-9_]{0,62}$", x-form: "up to 63 lower-case letters, digits and `_`, with no digit first", default: tackroom, description: "The schema of the tables, which are made on first use."}
         reconnect_seconds: {type: number, minimum: 0, default: 30, description: How long to wait for a server that went away.}

@@ -62,7 +62,7 @@ plugins:
     config:
       type: object
       properties:
-        name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$", description: "The tool's name. By default, the row's id."}
+        name: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$", x-form: "up to 64 letters, digits, `_` and `-`", description: "The tool's name. By default, the row's id."}
         description:
           description: Tells the model when to use this subagent.
           type: string

@@ -13,7 +13,7 @@ plugins:
       type: object
       required: [endpoint]
       properties:
-        endpoint: {type: string, pattern: "^https?://[^/\\s]", description: "The receiver's URL. One without a path gets `/v1/logs`."}
+        endpoint: {type: string, pattern: "^https?://[^/\\s]", x-form: an http or https URL, description: "The receiver's URL. One without a path gets `/v1/logs`."}
         headers: {type: object, additionalProperties: {type: string}, default: {}, description: "Extra HTTP headers, such as an `!env` for Authorization."}
         resource: {type: object, additionalProperties: {type: string}, default: {}, description: More attributes of the resource.}
         batch_ms: {type: integer, minimum: 0, default: 1000, description: How long a record may wait for others.}

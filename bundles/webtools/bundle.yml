@@ -38,6 +38,6 @@ plugins:
       type: object
       required: [url]
       properties:
-        url: {type: string, pattern: "^https?://[^/\\s]", description: The instance's base URL.}
+        url: {type: string, pattern: "^https?://[^/\\s]", x-form: an http or https URL, description: The instance's base URL.}
         headers: {type: object, additionalProperties: {type: string}, default: {}, description: Extra HTTP headers.}
         language: {type: string, description: "Such as `en`. By default, the instance's own."}

@@ -47,5 +47,6 @@ def read_variable(name: str, text: str, schema: JsonObject) -> Any:
     for candidate in candidates:
         if not validator.faults(candidate):
             return candidate
-    wanted = json.dumps({key: rule for key, rule in schema.items() if key != "$defs"})
-    raise TackroomError("INVALID_CONFIG", f"${name} does not fit {wanted}", f"correct ${name}")
+    rules = json.dumps({key: rule for key, rule in schema.items() if key != "$defs"})
+    fault = f"must be {schema['x-form']}" if "x-form" in schema else f"does not fit {rules}"
+    raise TackroomError("INVALID_CONFIG", f"${name} {fault}", f"correct ${name}")

@@ -258,6 +258,13 @@ def test_a_hidden_entry_that_is_no_plain_path_is_a_mistake(project, path):
     assert "`hidden[2]` must be a path with no wildcard or variable" in found.message
 
 
+def test_a_hidden_entry_from_a_variable_is_checked_at_boot(project, monkeypatch):
+    monkeypatch.setenv("KEYS", "*.pem")
+    project.patch("- {id: sandbox, append: {hidden: [!env KEYS]}}")
+
+    assert "$KEYS must be a path with no wildcard" in project.run("task", status=1).stderr
+
+
 def test_audit_and_diff_see_both_keys(project):
     configure(project, network=False, hidden=[".env"])
     project.cli("lock")
