@@ -10,6 +10,7 @@ from ..model.lock import Lock, LockedEdit
 from ..model.origins import Origin, SourceFile
 from ..model.values import located
 from ..passes.compose import Composition
+from ..passes.credentials import screened
 from ..passes.outcome import Outcome
 from ..passes.rows import Edit, EditError, RowLog
 from .document import REWRITE
@@ -49,6 +50,23 @@ def outcome_of(lock: Lock, logs: Iterable[RowLog] | None = None) -> Outcome:
     if set(lock.boot_order) != {row.id for row in lock.rows if not row.disabled}:
         raise _forged("it boots other rows than those that are enabled")
     return outcome
+
+
+def fit_to_show(lock: Lock, outcome: Outcome) -> Outcome:
+    """Mask the credentials that an earlier release let into a lock. The result is not to boot."""
+    if lock.is_screened:
+        return outcome
+
+    def masked(edit: Edit) -> Edit:
+        key = str(edit.path[-1]) if edit.path else None
+        return edit._replace(value=screened(edit.value, key, edit.origin.source.vouched))
+
+    logs = [
+        RowLog(row.id, row.parent.id if row.parent else None, [*map(masked, row.edits)])
+        for row in outcome.every_row
+    ]
+    replayed = _replayed(lock, logs)
+    return Outcome(replayed.rows, replayed.removed, outcome.bindings)  # Layers may have rebound.
 
 
 def sealed_outcome_of(lock: Lock) -> Outcome:

@@ -226,6 +226,7 @@ class Lock:
     def __init__(self, body: LockBody, manifest: Manifest) -> None:
         self.manifest, self.digest = manifest, manifest.digest
         self.format: int = manifest.document["format"]
+        self.is_screened = self.format > 1  # Format 1 had a laxer rule for credentials.
         self.api, self.name, self.version = body.api, body.name, body.version
         self.bundles = {bundle.name: bundle for bundle in body.bundles}
         self.ancestors, self.accept = body.ancestors, body.accept

@@ -1,10 +1,10 @@
 """Literal credentials: a warning for a run, and an error for whatever is kept or shipped."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tackroom.runtime.credentials import could_be_secret
+from tackroom.runtime.credentials import could_be_secret, is_credential
 from tackroom.runtime.validation import Deferred
 from tackroom.runtime.values import FieldPath, parse_path
 
@@ -70,6 +70,27 @@ def mark_credentials(
             _mark_copies(layer)
         marked.append(layer._replace(secrets=[*layer.secrets, *found]))
     return marked
+
+
+def screened(value: Any, key: str | None, vouched: Collection[str] = ()) -> Any:
+    """A copy for reports, in which credentials are masked, as keys too. `key` is the value's."""
+    if isinstance(value, Deferred):
+        if "default" not in value:
+            return value
+        return Deferred({**value, "default": screened(value["default"], key, vouched)})
+    if isinstance(value, Map):
+        mapping = Map()
+        for name, item in value.items():
+            is_secret = name not in vouched and is_credential(None, name)
+            mapping.put("***" if is_secret else name, screened(item, name, vouched), value.at[name])
+        return mapping
+    if isinstance(value, Seq):
+        items = Seq()
+        for item, origin in zip(value, value.at, strict=True):
+            items.add(screened(item, None, vouched), origin)
+        return items
+    is_secret = type(value) is str and value not in vouched and is_credential(key, value)
+    return Secret(value) if is_secret else value
 
 
 def _entries(items: Any) -> Iterator[Map]:

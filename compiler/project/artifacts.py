@@ -76,14 +76,15 @@ def file_name(lock: Lock, kind: Kind) -> str:
 
 
 def _packed(snapshot: Snapshot) -> bytes:
-    check_unused_text(snapshot)
     addresses_in = dialect_of_lock(snapshot.lock).addresses_in
     sources = {
         name: without_credentials(name, data, addresses_in)
         for name, data in snapshot.sources.items()
     }
     check_fetched(snapshot, sources)
-    return pack(snapshot._replace(sources=sources))
+    scrubbed = snapshot._replace(sources=sources)
+    check_unused_text(scrubbed)
+    return pack(scrubbed)
 
 
 def _write(path: Path, data: bytes, lock: Lock) -> Written:

@@ -20,7 +20,7 @@ from ..dialects.dialect import Dialect
 from ..locking.document import lock_of
 from ..locking.history import History, note_seen
 from ..locking.lockfile import lock_text, read_lock
-from ..locking.replay import outcome_of
+from ..locking.replay import fit_to_show, outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
 from ..model.lock import Lock, Snapshot
 from ..model.source_kinds import Wanted
@@ -191,17 +191,24 @@ class Project:
 
     def outcome(self) -> Outcome:
         """The rows: from the sources, or else from the lock."""
-        lock = self._uncompilable_lock()
-        return outcome_of(lock) if lock else self.compile().outcome
+        if lock := self._uncompilable_lock():
+            return fit_to_show(lock, outcome_of(lock))
+        return self._shown(self.compile())
+
+    def _shown(self, compiled: Compiled) -> Outcome:
+        if self._archive:
+            return fit_to_show(self._archive.lock, compiled.outcome)
+        return compiled.outcome
 
     def dump(self, *, bundles_only: bool = False) -> Dump:
         if bundles_only and self.options.has_layers:
             raise UsageError("--bundles-only cannot take --patch, --set or --policy")
         if lock := self._uncompilable_lock():
-            outcome = outcome_of(lock)
+            outcome = fit_to_show(lock, outcome_of(lock))
             return Dump(outcome, outcome.to_json)
         compiled = self.compile(Purpose.BUNDLES_ONLY if bundles_only else Purpose.RUN)
-        return Dump(compiled.outcome, compiled.rows_json)
+        outcome = self._shown(compiled)
+        return Dump(outcome, outcome.to_json if self._archive else compiled.rows_json)
 
     def audit(self) -> "Audit":
         from .sides import audit_of, violations
@@ -213,7 +220,9 @@ class Project:
         obstacles = [found for found in compiled.diagnostics if found.code not in _FINDINGS]
         if fails(obstacles) or not compiled.inputs.complete:
             raise CompileError(compiled.diagnostics)
-        return audit_of(compiled.draft, compiled.outcome, compiled.diagnostics, compiled.inputs)
+        return audit_of(
+            compiled.draft, self._shown(compiled), compiled.diagnostics, compiled.inputs
+        )
 
     def diff(self, old: str, new: str | None = None) -> "list[Difference]":
         """Each side is a target or another profile. `new` is by default this one's sources."""

@@ -2,7 +2,7 @@
 
 import click
 
-from ..locking.replay import outcome_of
+from ..locking.replay import fit_to_show, outcome_of
 from ..model.lock import Lock
 from ..passes.outcome import Outcome
 
@@ -20,7 +20,7 @@ class Inspector:
     def why(self, row: str, field: str | None = None) -> str:
         from ..reports.why import find, why_text
 
-        outcome = self._outcome or outcome_of(self._lock)
+        outcome = self._outcome or fit_to_show(self._lock, outcome_of(self._lock))
         return click.unstyle("\n".join(why_text(outcome, *find(outcome, row, field))))
 
     def audit_page(self) -> str:

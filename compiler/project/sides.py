@@ -6,7 +6,7 @@ from tackroom.runtime.manifest.content import Content
 
 from ..dialects.choice import dialect_of_lock
 from ..dialects.compiled import Compiled
-from ..locking.replay import outcome_of, sealed_outcome_of
+from ..locking.replay import fit_to_show, outcome_of, sealed_outcome_of
 from ..model.diagnostics import Diagnostic
 from ..model.lock import Lock
 from ..passes.acceptance import Acceptances
@@ -44,7 +44,7 @@ def audit_of(
 
     `inputs` have the rules and acceptances with their lines, or else those outside the lock.
     """
-    dialect = dialect_of_lock(lock)
+    dialect, outcome = dialect_of_lock(lock), fit_to_show(lock, outcome)
     powers = dialect.powers(lock, outcome)
     has_sources = inputs is not None and bool(inputs.bundles)
     rules = list(inputs.rules) if inputs else []

@@ -16,6 +16,7 @@ from ..model.origins import Origin, SourceFile
 from ..model.sources import Source
 from ..model.values import Map, Seq, follow, items_of, plain
 from .config_schema import closed, declared, flatten, resolve, schema_at
+from .credentials import public_requirement
 from .shapes import read_checked
 
 
@@ -40,7 +41,7 @@ class Plugin:
             provides=plain(self.provides),
             requires=plain(self.requires),
             tools=tuple(self.declared.get("tools", ())),
-            dependencies=tuple(self.declared.get("dependencies", ())),
+            dependencies=tuple(map(public_requirement, self.declared.get("dependencies", ()))),
             access=tuple(self.declared.get("access", ())),
             guard=self.declared.get("guard", False),
             widens=self._scales("widens"),

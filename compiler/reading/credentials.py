@@ -30,7 +30,7 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
 
     `known` are credentials that reading has found, and `keys` those that plugins declare.
     """
-    spans = [*find_credentials(text), *(found.span() for found in _drawn_words(text))]
+    spans = [*find_credentials(text), *(found.span() for found in _doubtful_words(text))]
     for secret in known:
         for part in filter(None, map(str.strip, secret.splitlines())):
             spans += [found.span() for found in re.finditer(re.escape(part), text)]
@@ -49,7 +49,7 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
 def in_comment(text: str, keys: Collection[str] = ()) -> int | None:
     """The number of the first line whose comment holds a credential."""
     for number, (above, line) in enumerate(itertools.pairwise(["", *text.split("\n")]), 1):
-        comment = re.search(r"(^|\s)#.*", line)
+        comment = re.search(r"""(^|[\s"',\]}])#.*""", line)
         if comment and _comment_holds_one(comment[0], f"{above} {line}", keys):
             return number
     return None
@@ -59,10 +59,8 @@ def _comment_holds_one(comment: str, context: str, keys: Collection[str]) -> boo
     """A random word counts if the `context` around it names a credential."""
     if any(find_credentials(comment)):
         return True
-    if any(_drawn_words(comment)):
-        words = re.findall(r"\w+", context)
-        if any(hints_at_credential(word) or word in keys for word in words):
-            return True
+    if any(_drawn_words(comment)) and _speaks_of_one(context, keys):
+        return True
     for found in re.finditer(_ASSIGNMENT, comment):
         name, written = found[1], found[3].partition(" #")[0].strip()
         value = without_scheme(written.rstrip(".").strip("\"'"))
@@ -82,6 +80,25 @@ def _drawn_words(text: str) -> Iterator[re.Match[str]]:
             yield found
 
 
+def _doubtful_words(text: str) -> Iterator[re.Match[str]]:
+    """Random words in any case. One in hex may be a commit, unless the text names a credential."""
+    for found in re.finditer(_WORD, text):
+        word = found[0]
+        is_hex = re.fullmatch(r"[\da-f-]+", word)
+        if "/" not in word and looks_random(word) and (not is_hex or _speaks_of_one(text)):
+            yield found
+
+
+def _speaks_of_one(text: str, keys: Collection[str] = ()) -> bool:
+    return any(hints_at_credential(word) or word in keys for word in re.findall(r"\w+", text))
+
+
+def is_stray_credential(text: str) -> bool:
+    """Say whether a text is a credential whose pair lost its colon, as in `{token Zq8v}`."""
+    name, _, value = text.partition(" ")
+    return is_named_credential(name, value) or any(_drawn_words(text))
+
+
 def _is_among(name: str, keys: Collection[str]) -> bool:
     """A `--set` writes a key as the end of a path, and anyone may misspell it."""
     last = name.rpartition(".")[2]
@@ -95,6 +112,11 @@ def public_url(url: str) -> str:
     address, _, query = url.partition("?")
     kept = [pair for pair in query.split("&") if pair and not _is_private(pair)]
     return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def public_requirement(requirement: str) -> str:
+    """A Python requirement, such as `name @ URL`, without the credentials in its URL."""
+    return re.sub(r"\w+://\S+", lambda url: public_url(url[0]), requirement)
 
 
 def _is_private(parameter: str) -> bool:

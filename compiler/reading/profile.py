@@ -10,7 +10,7 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import LockedAcceptance
 from ..model.origins import Origin, SourceFile
 from ..model.source_kinds import Wanted
-from ..model.values import Map, items_of
+from ..model.values import Map, Secret, items_of
 from ..version import VERSION
 from .policy import Policy, read_policy
 from .shapes import check_shape
@@ -113,6 +113,10 @@ def _check_items(document: Map, start: Origin) -> Iterator[Diagnostic]:
             message = f"no finding that can be accepted has the code {item['code']!r}"
             hint = suggest(item["code"].upper(), ACCEPTABLE)
             yield Diagnostic("INVALID_VALUE", message, item.at["code"].of_value(), hint)
+        if isinstance(item["reason"], Secret):
+            message = "this reason holds a credential, and the lock and the audit would too"
+            hint = "delete it; if it is no secret, tag the reason `!plain`"
+            yield Diagnostic("LITERAL_CREDENTIAL", message, item.at["reason"].of_value(), hint)
         if "until" in item and not _is_date(item["until"]):
             message, hint = f"{item['until']!r} is no date", "write YEAR-MONTH-DAY, as 2027-06-01"
             yield Diagnostic("INVALID_VALUE", message, item.at["until"].of_value(), hint)

@@ -18,7 +18,7 @@ from tackroom.runtime.validation import Deferred
 from ..model.diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..model.origins import Origin, SourceFile
 from ..model.values import KINDS, Map, Secret, Seq
-from .credentials import mask
+from .credentials import is_stray_credential, mask
 from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
 
@@ -211,7 +211,8 @@ class Reader:
                 if is_bare and not head.style and ":" in key:
                     origin = origin._replace(value=None)
                     key, value = self._split_key(key, origin)
-                if head.tag != "!plain" and is_credential(None, key):
+                is_secret = is_credential(None, key) or (is_bare and is_stray_credential(key))
+                if is_secret and head.tag != "!plain":
                     key = self._secret_key(key, origin)
             if key in mapping:
                 first = [Related("first set here", mapping.at[key])]
@@ -244,7 +245,7 @@ class Reader:
         """Report a key that is a credential, and give a mask to stand in its place."""
         self.source.secrets.append(key)
         message = "this key is a credential, and every report would show it"
-        hint = "make it a value, and write that as `!env NAME`; if it is no secret, tag it `!plain`"
+        hint = "write `key: !env NAME`, with the colon; if this is no secret, tag it `!plain`"
         self.diagnostics.append(Diagnostic("LITERAL_CREDENTIAL", message, origin, hint))
         return f"***{origin.line}:{origin.column}"
 

@@ -10,6 +10,7 @@ from ..locking.document import bundle_json, record_json
 from ..model.lock import Lock, LockedAncestor, LockedBundle, Part, Provenance
 from ..model.origins import Origin, SourceFile
 from ..model.values import EXPRESSION, MISSING, find_references, kind_of, plain
+from ..passes.credentials import screened
 from ..passes.outcome import Outcome
 from ..passes.powers import Powers
 from ..passes.rows import Change, Row
@@ -69,6 +70,10 @@ def _changed(
 ) -> Difference:
     was, now = (None if value is MISSING else plain(value) for value in (before, after))
     return Difference(kind, subject, contrast(before, after), was, now, origin, security)
+
+
+def _shown(side: Side, path: FieldPath, value: Any) -> Any:
+    return value if side.lock.is_screened else screened(value, str(path[-1]))
 
 
 def _rows(old: Side, new: Side) -> Iterator[Difference]:
@@ -135,6 +140,7 @@ class _RowChanges:
             for path, was, now in _changed_fields(old, new, (key,)):
                 runs_code = any(EXPRESSION in found for _, found in find_references(now))
                 subject, security = format_path((row.id, *path)), self._is_sensitive or runs_code
+                was, now = _shown(self._old, path, was), _shown(self._new, path, now)
                 yield _changed("field", subject, was, now, self._cause(path), security=security)
 
     def _bindings(self) -> Iterator[Difference]:

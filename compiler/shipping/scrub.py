@@ -1,23 +1,30 @@
 """Keeps credentials out of the profile's own files, which an archive carries as they are."""
 
+import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from tackroom.runtime.credentials import could_be_secret, is_credential
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.kit.text import decode, encoding_of
 
+from ..model.diagnostics import DiagnosticError
 from ..model.lock import Snapshot
 from ..model.origins import Origin, SourceFile
-from ..model.values import Map, Seq, find_secrets
+from ..model.values import Map, Seq
 from ..passes.credentials import declared_keys
 from ..reading.credentials import in_comment, public_url
 from ..reading.yaml12 import Reader
 
 _BUNDLE_FILES = ("bundle.yml", "bundle.yaml", "patch.yml", "patch.yaml")
+# Its keys are the names of packages, so `jsonwebtoken: 9.0.2` would pass for a credential.
+_PACKAGE_LIST = "pnpm-lock.yaml"
 
 
 def check_unused_text(snapshot: Snapshot) -> None:
-    """Refuse a credential that no row holds: in a comment, or in a local bundle's schemas."""
+    """Refuse a credential that no row holds: in a comment, a description, a rule or a schema.
+
+    The snapshot's addresses must have lost their credentials already.
+    """
     files = dict(snapshot.sources)
     for bundle in snapshot.lock.bundles.values():
         if bundle.source.folder and (content := snapshot.contents.get(bundle.digest)):
@@ -29,12 +36,21 @@ def check_unused_text(snapshot: Snapshot) -> None:
         if line := in_comment(text, keys):
             message = f"a comment at {name}:{line} holds a credential, and the archive would too"
             raise TackroomError("LITERAL_CREDENTIAL", message, "delete it")
+        if name == _PACKAGE_LIST or not name.endswith((".yml", ".yaml")):
+            continue
+        if at := next(_secrets_in(name, text, keys), None):
+            message = f"the value at {name}:{at.line} is a credential, and would be shipped"
+            hint = "delete it; if it is no secret, tag it `!plain`"
+            raise TackroomError("LITERAL_CREDENTIAL", message, hint)
+
+
+def _secrets_in(name: str, text: str, declared: Collection[str]) -> Iterator[Origin]:
+    reader = Reader(SourceFile("profile", name, text))
+    with contextlib.suppress(DiagnosticError):  # Another dialect's YAML may not be readable here.
+        document = reader.read()
         if name.endswith(("/bundle.yml", "/bundle.yaml")):
-            source = SourceFile("bundle", name, text)
-            if at := next(_secret_defaults(Reader(source).read(), "", keys), None):
-                message = f"the default at {name}:{at.line} is a credential, and would be shipped"
-                hint = "delete it; if it is no secret, tag it `!plain`"
-                raise TackroomError("LITERAL_CREDENTIAL", message, hint)
+            yield from _secret_defaults(document, "", declared)
+    yield from reader.secrets
 
 
 def _secret_defaults(schema: object, key: str, declared: Collection[str]) -> Iterator[Origin]:
@@ -48,10 +64,9 @@ def _secret_defaults(schema: object, key: str, declared: Collection[str]) -> Ite
             if name != "default":
                 yield from _secret_defaults(value, name, declared)
             elif isinstance(value, str) and value not in at.source.vouched:
-                if is_credential(key, value) or (key in declared and could_be_secret(value)):
+                is_declared = key in declared and could_be_secret(value)
+                if is_declared or is_credential(key, value):
                     yield at
-            elif any(find_secrets(value)):
-                yield at
 
 
 def check_fetched(snapshot: Snapshot, scrubbed: Mapping[str, bytes]) -> None:

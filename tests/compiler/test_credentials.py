@@ -5,10 +5,11 @@ import random
 import string
 
 import pytest
-from archives import members, repack_with_sums
+from archives import members, repack_with_sums, resealed
 from click.testing import CliRunner
 from dsh_stacks import install, lay_out
 
+from support import REPOSITORY
 from tackroom.compiler import compile_profile
 from tackroom.compiler.cli import tackroom
 from tackroom.compiler.model.diagnostics import diagnostics_of
@@ -77,6 +78,9 @@ def built(project):
         'dsn: "Server=db;Uid=me;Pwd=hunter2;"',
         "url: redis://:hunter2@db",
         f"secret: /hunter2/{KEY}",
+        f"bearer: {KEY}",
+        f"url: https://discord.com/api/webhooks/1234/{KEY}",
+        f"url: https://api.telegram.org/bot1234:{KEY}/getMe",
     ],
 )
 def test_a_credential_is_found_by_its_name_or_shape(project, written):
@@ -93,6 +97,10 @@ def test_a_credential_is_found_by_its_name_or_shape(project, written):
         "GOOGLE_APPLICATION_CREDENTIALS: /etc/gcp/sa.json",
         "private_key: ~/.ssh/id_ed25519",
         "credentials: keys/sa.json",
+        "GOOGLE_APPLICATION_CREDENTIALS: $HOME/sa.json",
+        "GOOGLE_APPLICATION_CREDENTIALS: /tmp/tmpk3x9a1zq/account",
+        "stop_token: STOP",
+        "text: postgresql://USER:PASSWORD@HOST/db",
         "SORT_KEY: created_at",
         "DEDUPE_KEY: user_id",
         "S3_KEY: reports/2024/a.csv",
@@ -240,6 +248,39 @@ def test_a_default_that_no_row_uses_ships_unless_it_is_a_credential(
     assert (project.home / "a.tar.zst").exists() != is_refused
 
 
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("profile.yml", "description: See https://h.example/v1?key=SECRET"),
+        ("profile.yml", "accept: [{code: DROPPED_KEYS, reason: 'See /v1?key=SECRET'}]"),
+        ("profile.yml", "policy: {one_of: {sandbox.config.runner: [auto, sk-SECRET]}}"),
+        ("spare/bundle.yml", "description: See https://h.example/v1?key=SECRET"),
+        ("spare/bundle.yml", "plugins: {a: {entry: 'a:b', config: {examples: [{token: SECRET}]}}}"),
+    ],
+)
+def test_a_credential_outside_every_row_is_neither_locked_nor_shipped(project, name, line):
+    project.profile("base", "headless", {"path": "spare"})
+    project.write("spare/bundle.yml", "name: spare\nversion: 1.0.0\n")
+    project.write("spare/a.py", "")
+    project.write(name, f"{(project.root / name).read_text()}\n{line.replace('SECRET', KEY)}\n")
+
+    said = command("lock", "-p", project.root) + built(project)
+
+    assert "LITERAL_CREDENTIAL" in said and KEY not in said
+    assert not (project.home / "a.tar.zst").exists()
+    assert not any(KEY in lock.read_text() for lock in project.root.glob("tackroom.lock"))
+
+
+@pytest.mark.parametrize(
+    "merge",
+    [f"{{apky: {KEY.lower()}}}", "{api_key 0123456789abcdef0123}", "api_key 0123456789abcdef"],
+)
+def test_a_message_hides_a_secret_in_lower_case_too(project, merge):
+    project.patch(f"- id: desk\n  merge: {merge}")
+    said = shown(project.compile().diagnostics)
+    assert "error" in said and merge.split()[1].rstrip("}") not in said
+
+
 def test_a_key_may_hold_a_colon_if_it_is_quoted_or_has_a_value(project):
     project.patch('- {id: desk, config: {any: {"a:b": null, llama3:8b: 1, c:d: null}}}')
     assert not project.compile().diagnostics
@@ -273,6 +314,38 @@ def test_an_archive_that_a_laxer_rule_let_through_verifies_and_takes_layers(proj
     }
 
 
+def test_reports_mask_what_an_earlier_release_let_into_a_lock(project):
+    def plant(document):
+        [row] = [row for row in document["rows"] if row["id"] == "deepseek"]
+        row["config"]["base_url"] = f"https://h.example/v1?key={KEY}"
+        value = {f"api_key:sk-{KEY}": None, "base_url": row["config"]["base_url"]}
+        edit = {"layer": "profile", "file": "patch.yml", "op": "merge", "field": "config"}
+        row["provenance"]["edits"].append({**edit, "value": value})
+
+    files = members(REPOSITORY / "tests/formats/release-0.1.0/acme-agent.tar.zst")
+    earlier, lock = project.home / "earlier.lock", project.home / "tackroom.lock"
+    archive = project.home / "a.tar.zst"
+    earlier.write_bytes(files["tackroom.lock"])
+    lock.write_bytes(resealed(files["tackroom.lock"], plant))
+    repack_with_sums(archive, files | {"tackroom.lock": lock.read_bytes()})
+
+    reports = [["why", "deepseek"], ["why", "deepseek", "--json"], ["audit", "--format", "html"]]
+    reports += [["dump"], ["dump", "--json"]]
+    said = [command(*report, "-p", place) for report in reports for place in (lock, archive)]
+    said += [command(*report, "-p", archive, "--set", "retry.disabled=true") for report in reports]
+    for text in (*said, command("diff", lock, earlier), command("diff", earlier, lock, "--json")):
+        assert "base_url" in text and KEY not in text
+
+
+def test_a_dependencys_address_loses_its_login(project):
+    project.plugin("feed", dependencies=[f"feed @ git+https://me:{KEY}@h.example/feed.git"])
+
+    said = command("lock", "-p", project.root) + command("audit", "-p", project.root)
+    said += (project.root / "tackroom.lock").read_text()
+
+    assert "git+https://h.example/feed.git" in said and KEY not in said
+
+
 SPELLINGS = [
     "api_key: {0}",
     'api_key: "{0}"',
@@ -285,11 +358,14 @@ SPELLINGS = [
     'any: "https://h.example/v1?key={0}"',
     'any: "postgres://me:{0}@db/x"',
     "any: [--token, {0}]",
+    "api_key {0}",
+    "any: {{}}# api_key: {0}",
     "any: 1 # api_key: {0}",
     "any: 1\n    # api_key:\n    #   {0}",
 ]
 NATIVE_SPELLINGS = ["licence: {0}", "licence: !env [L, {0}]", "seat: {{code: {0}}}"]
 NATIVE_SPELLINGS += ["any: {{api_key: !env {0}}}", "licence: !env L # {0}"]
+NATIVE_SPELLINGS += ["any: {{api_key {0}}}", "any: {{X-Api-Key, {0}}}"]
 REPORTS = [
     ["check"],
     ["dump"],
@@ -321,7 +397,7 @@ def everything_made(folder, written, *arguments):
     return "\n".join(made)
 
 
-@pytest.mark.parametrize("seed", range(54))
+@pytest.mark.parametrize("seed", range(66))
 def test_a_planted_secret_is_in_no_lock_artifact_report_or_message(project, tmp_path, seed):
     chance, secret, line = planted(seed, SPELLINGS + NATIVE_SPELLINGS)
     patch = f"- id: desk\n  merge:\n    {line}\n"
@@ -344,7 +420,7 @@ def test_a_planted_secret_is_in_no_lock_artifact_report_or_message(project, tmp_
     assert secret not in everything_made(tmp_path, set(tmp_path.rglob("*")), *arguments)
 
 
-@pytest.mark.parametrize("seed", range(26))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_secret_planted_in_a_dsh_profile_stays_there_too(tmp_path, monkeypatch, seed):
     chance, secret, line = planted(seed, SPELLINGS)
     rows, patch = "- insert: [{id: desk, name: plug}]\n", f"- id: desk\n  config:\n    {line}\n"
@@ -354,3 +430,13 @@ def test_a_secret_planted_in_a_dsh_profile_stays_there_too(tmp_path, monkeypatch
 
     made = everything_made(tmp_path, set(tmp_path.rglob("*")), *arguments)
     assert "desk" in made and secret not in made
+
+
+def test_a_package_that_is_named_like_a_credential_ships(tmp_path):
+    root, _ = lay_out(tmp_path / "dsh", ["- insert: [{id: desk, name: plug}]\n"], "[]\n")
+    (root / "pnpm-lock.yaml").write_text("snapshots: {plug: {dependencies: {jsonwebtoken: 9.0.2}}}")
+    arguments = ["-p", root, "--dsh-install", install(tmp_path / "install", "0.1.0-rc.8")]
+
+    said = command("lock", *arguments) + command("pin", "v1", *arguments)
+
+    assert (root / "pins/v1.tar.zst").exists(), said
