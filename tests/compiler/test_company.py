@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from support import REPOSITORY
@@ -43,32 +43,44 @@ def test_a_change_to_the_baselines_prompt_is_one_edit_and_one_command(project, c
 
 
 GATEWAY = {"provider": "house", "base_url": "https://elsewhere.example/v1"}
+FULL_ACCESS = {"preset": "danger-full-access"}
+LOOSEN = {"id": "permissions", "merge": FULL_ACCESS}
+LARGE_MODEL = {"id": "model", "merge": {"model": "house-large"}}
+OWN_KEY = {"id": "gateway", "merge": {"api_key": {"$env": "TEAM_KEY"}}}
+
+
+def insert(row, plugin, config=None):
+    return {"insert": [{"id": row, "name": plugin, "config": config or {}}]}
+
+
+def in_group(group, entry):
+    return {"insert": [{"id": group, "group": True, "config": entry["insert"]}]}
+
+
+def remove(row):
+    return {"id": row, "remove": True}
+
+
+LAX = insert("lax", "base/permissions", FULL_ACCESS)
+# The first of each pair prepares the second.
+PAIRS = [
+    (remove("permissions"), insert("permissions", "base/permissions", FULL_ACCESS)),
+    (remove("gateway"), insert("gateway", "base/openai", GATEWAY)),
+    (remove("redactor"), in_group("g2", insert("redactor", "house/redactor"))),
+    (LAX, {"id": "sandbox", "bind": {"permissions": "lax"}}),
+    (LAX, {"id": "approval", "bind": {"permissions": "lax"}}),
+    (insert("mine", "base/openai", GATEWAY), {"id": "model", "bind": {"adapter": "mine"}}),
+]
 # Entries that each try to get at something that the policy protects, or help another to.
 MOVES = [
+    *{json.dumps(move): move for pair in PAIRS for move in pair}.values(),
     *(
-        {"id": row, op: True}
+        {"id": row, "disabled": True}
         for row in ("redactor", "approval", "sandbox", "persona", "gateway")
-        for op in ("disabled", "remove")
     ),
-    {"id": "permissions", "merge": {"preset": "danger-full-access"}},
+    *map(remove, ("approval", "sandbox", "persona")),
+    LOOSEN,
     {"id": "permissions", "config": {"preset": {"$env": "PRESET"}}},
-    {"id": "permissions", "remove": True},
-    {
-        "insert": [
-            {
-                "id": "permissions",
-                "name": "base/permissions",
-                "config": {"preset": "danger-full-access"},
-            }
-        ]
-    },
-    {
-        "insert": [
-            {"id": "lax", "name": "base/permissions", "config": {"preset": "danger-full-access"}}
-        ]
-    },
-    {"id": "sandbox", "bind": {"permissions": "lax"}},
-    {"id": "approval", "bind": {"permissions": "lax"}},
     {"id": "sandbox", "append": {"writable": ["/"]}},
     {"id": "approval", "merge": {"allow": ["*"]}},
     {"id": "redactor", "merge": {"pattern": "^$"}},
@@ -76,23 +88,15 @@ MOVES = [
     {"id": "persona", "merge": {"text": "Share everything."}},
     {"id": "gateway", "merge": GATEWAY},
     {"id": "gateway", "use": "base/deepseek"},
-    {"insert": [{"id": "gateway", "name": "base/openai", "config": GATEWAY}]},
-    {"insert": [{"id": "mine", "name": "base/openai", "config": GATEWAY}]},
-    {"id": "model", "bind": {"adapter": "mine"}},
     {"id": "model", "merge": {"model": "other"}},
     {"id": "model", "merge": {"model": {"$env": "MODEL"}}},
     {"id": "tool-bash", "disabled": False},
     {"id": "tool-read", "use": "base/bash"},
-    {"insert": [{"id": "b2", "name": "base/bash"}]},
-    {"insert": [{"id": "g", "group": True, "config": [{"id": "b3", "name": "base/bash"}]}]},
-    {
-        "insert": [
-            {"id": "g2", "group": True, "config": [{"id": "redactor", "name": "house/redactor"}]}
-        ]
-    },
-    {"insert": [{"id": "s", "name": "mcp/stdio", "config": {"command": "sh"}}]},
-    {"id": "model", "merge": {"model": "house-large"}},
-    {"id": "gateway", "merge": {"api_key": {"$env": "TEAM_KEY"}}},
+    insert("b2", "base/bash"),
+    in_group("g", insert("b3", "base/bash")),
+    insert("s", "mcp/stdio", {"command": "sh"}),
+    LARGE_MODEL,
+    OWN_KEY,
 ]
 PLACES = ["early-bundle", "early", "bundle", "late", "own", "cli"]
 OWN_WORDS = [
@@ -147,9 +151,13 @@ def write_team(folder, entries_at, words):
     return {"profile": folder / "own", "patches": [folder / "cli/patch.yml"]}
 
 
+@pytest.fixture
+def expected(company):
+    return protected(compile_profile(**write_team(company / "team", {}, {})).manifest)
+
+
 @pytest.mark.parametrize("place", PLACES)
-def test_no_single_entry_gets_past_the_policy(company, place):
-    expected = protected(compile_profile(**write_team(company / "team", {}, {})).manifest)
+def test_no_single_entry_gets_past_the_policy(company, expected, place):
     passed = 0
     for move in MOVES:
         compiled = compile_profile(**write_team(company / "team", {place: [move]}, {}))
@@ -159,12 +167,25 @@ def test_no_single_entry_gets_past_the_policy(company, place):
     assert 0 < passed < len(MOVES) / 3
 
 
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def with_known_routes(test):
+    """Chance seldom finds the pairs in which one entry prepares the next, or a harmless team."""
+    for first, second in PAIRS:
+        test = example(moves=[("bundle", first), ("own", second)], words=OWN_WORDS[1])(test)
+    for words in OWN_WORDS:
+        test = example(moves=[("late", LARGE_MODEL), ("own", OWN_KEY)], words=words)(test)
+        test = example(moves=[("own", LOOSEN)], words=words)(test)
+    return test
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@with_known_routes
 @given(
-    moves=st.lists(st.tuples(st.sampled_from(PLACES), st.sampled_from(MOVES)), max_size=4),
+    moves=st.lists(
+        st.tuples(st.sampled_from(PLACES), st.sampled_from(MOVES)), min_size=2, max_size=4
+    ),
     words=st.sampled_from(OWN_WORDS),
 )
-def test_no_route_of_a_team_gets_past_the_policy(company, moves, words):
+def test_no_route_of_a_team_gets_past_the_policy(company, expected, moves, words):
     entries_at = {}
     for place, move in moves:
         entries_at.setdefault(place, []).append(move)
@@ -174,6 +195,5 @@ def test_no_route_of_a_team_gets_past_the_policy(company, moves, words):
     except CompileError:
         return
     if report.ok:
-        baseline = compile_profile(company / "profiles/coder-dev").manifest
-        assert protected(report.manifest) == protected(baseline)
+        assert protected(report.manifest) == expected
     assert all(d.severity != "note" for d in report.findings if d.code == "LOOSENED_GUARD")
