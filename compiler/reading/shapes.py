@@ -28,6 +28,7 @@ _NAMES = {
     "boolean": "true or false",
     "null": "null",
 }
+_NOT_EMPTY = (("minItems", 1), ("minLength", 1), ("minProperties", 1), ("pattern", r"\S"))
 _LONGEST_SHOWN = 300
 _ALIASES = {"set": "merge", "plugin": "name", "enabled": "disabled", "delete": "remove"}
 
@@ -142,6 +143,8 @@ def _explain(
             return
     wanted, hint = _wanted(keyword, rule, error.instance, error.schema)
     message = f"{name} must {wanted}, not {describe(error.instance)}"
+    if (keyword, rule) in _NOT_EMPTY:
+        message = f"{name} must hold something, and is empty"
     yield Fault("value", path, message, origin.of_value(), hint)
 
 

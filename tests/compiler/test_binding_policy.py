@@ -228,6 +228,53 @@ def test_a_misspelt_denial_warns(project, deny, hint):
     assert [d.hint.endswith(f"{hint}?") for d in found] == ([True] if hint else [])
 
 
+@pytest.mark.parametrize(
+    ("policy", "severity", "hint"),
+    [
+        ({"equals": {"modle?.config.model": "x"}}, "warning", "did you mean 'model'?"),
+        ({"seal": ["permission?"]}, "warning", "did you mean 'permissions'?"),
+        ({"require": ["Sandbox?"]}, "warning", "did you mean 'sandbox'?"),
+        (
+            {"deny": {"tools": ["deploy"], "plugins": ["x/*"], "except": ["tool-red"]}},
+            "warning",
+            "'tool-read'",
+        ),
+        ({"deny": {"tools": ["deploy"], "except": ["tool-*"]}}, "error", "no wildcard"),
+        ({"seal": ["tool-*?"]}, "error", "no wildcard"),
+        ({"require": ["sandbox.config.network?"]}, "error", "whole rows"),
+        ({"one_of": {"model.model": ["x"]}}, "error", "put `config.` before model"),
+        ({"seal": [{"row": "model", "except": ["model"]}]}, "error", "put `config.` before model"),
+        ({"seal": [{"row": "model.config.model", "except": ["config"]}]}, "error", "inside"),
+        (
+            {"seal": [{"row": "model.config.model", "except": ["config.provider"]}]},
+            "error",
+            "inside",
+        ),
+    ],
+)
+def test_a_rule_that_would_hold_nothing_says_so(project, policy, severity, hint):
+    under(project, policy)
+
+    [found] = project.compile().diagnostics
+
+    assert (found.severity, found.origin.layer) == (severity, "profile:org")
+    assert hint in found.hint
+
+
+def test_an_empty_choice_or_reason_is_refused_in_plain_words(project):
+    under(project, {"one_of": {"model.config.model": []}})
+    assert errors(project)[0].endswith("must hold something, and is empty")
+
+    under(project, {}, accept=[{"code": "DROPPED_KEYS", "reason": " "}])
+    assert errors(project) == ["profile: `accept[0].reason` must hold something, and is empty"]
+
+
+def test_a_row_of_other_profiles_is_not_taken_for_a_slip(project):
+    seals = ["tool-web?", "time?", "store2?", {"row": "model.config", "except": ["config.model"]}]
+    under(project, {"seal": seals, "deny": {"tools": ["deploy"], "except": ["tool-ship"]}})
+    assert project.compile().diagnostics == []
+
+
 @pytest.mark.anyio
 @pytest.mark.parametrize("where", ["ancestor", "machine"])
 async def test_a_denied_tool_that_appears_only_at_run_time_is_withheld(project, monkeypatch, where):

@@ -27,7 +27,7 @@ def changes_against(rule: Rule, final: Outcome, baseline: Baseline) -> Iterator[
         yield Breach("another row takes its id", row.introduced)
     elif rule.kind == "seal" and before:
         yield from _Seal(final, baseline).breaches(rule.path, rule.spared_paths, before, row)
-    elif found := [*(_not_kept(row) if rule.kind == "require" else _unequal(rule, row, baseline))]:
+    elif found := _unmet(rule, row, baseline):
         yield from found
     elif before and before.plugin != row.plugin and rule.path != ("name",) and row.is_enabled:
         # The same value means something else to another plugin.
@@ -41,6 +41,10 @@ def _removal(final: Outcome, row_id: str, baseline: Baseline) -> Origin:
     """A row that was never inserted, as its group had been removed, has no edit to show."""
     row = final.removed.get(row_id)
     return row.edits[-1].origin if row else baseline.last_later_edit
+
+
+def _unmet(rule: Rule, row: Row, baseline: Baseline) -> list[Breach]:
+    return list(_not_kept(row) if rule.kind == "require" else _unequal(rule, row, baseline))
 
 
 def _not_kept(row: Row) -> Iterator[Breach]:

@@ -12,7 +12,7 @@ from ..rows import Row
 from .baseline import Baseline
 from .breaches import changes_against
 from .denials import forbidden
-from .mistakes import aimless, lacks_row, sealed_by_bundle
+from .mistakes import aimless, lacks_excepted, lacks_row, sealed_by_bundle
 from .stand_ins import StandIns
 from .wording import violation
 
@@ -59,7 +59,7 @@ def check_policy(
         baselines = [baseline for baseline in baselines if baseline.outcome.find(rule.row)]
         seen = baselines[0].outcome if baselines else sealed
         if not (row := seen.find(rule.row)):
-            yield from [] if rule.optional or is_abstract else [lacks_row(rule, seen)]
+            yield from lacks_row(rule, seen, is_abstract=is_abstract)
         elif mistakes := [*aimless(rule, row, plugins)]:
             yield from mistakes
         else:
@@ -68,12 +68,13 @@ def check_policy(
 
     def check_row(rule: Rule, baselines: list[Baseline]) -> Iterator[Diagnostic]:
         if not (row := outcome.find(rule.row)):
-            yield from [] if rule.optional or is_abstract else [lacks_row(rule, outcome)]
+            yield from lacks_row(rule, outcome, is_abstract=is_abstract)
         elif mistakes := [*aimless(rule, row, plugins)]:
             yield from mistakes
         elif not is_abstract and not _is_excused(rule, row):
             yield from breaches(rule, baselines)
 
+    yield from lacks_excepted(distinct.values(), outcome)
     for rule in distinct.values():
         baselines = [inherited[rule.origin.layer], own] if rule.origin.layer in inherited else [own]
         if sealed is outcome and rule.row in baselines[0].outcome.rows:

@@ -17,18 +17,74 @@ from ..outcome import Outcome
 from ..rows import Change, Row, fields_of, leaves
 
 
-def lacks_row(rule: Rule, outcome: Outcome) -> Diagnostic:
+def lacks_row(rule: Rule, outcome: Outcome, *, is_abstract: bool) -> Iterator[Diagnostic]:
+    """Judge a rule whose row is not there. With a `?`, only a likely slip is reported."""
     message = f"`{rule.kind}` names the row {rule.row!r}, which the profile lacks"
-    otherwise = f"insert the row; or, if it need not be there, write `{rule.row}?` in the policy"
-    hint = suggest(rule.row, outcome.rows, otherwise)
-    return Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
+    if not set(rule.row).isdisjoint("*?"):
+        hint = "a row's id takes no wildcard: name each row"
+        yield Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
+    elif rule.kind == "require" and "." in rule.row:
+        hint = "`require` takes whole rows: hold a field with `equals` or `seal`"
+        yield Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
+    elif not rule.optional and not is_abstract:
+        otherwise = (
+            f"insert the row; or, if it need not be there, write `{rule.row}?` in the policy"
+        )
+        hint = suggest(rule.row, outcome.rows, otherwise)
+        yield Diagnostic("POLICY_VIOLATION", message, rule.origin, hint)
+    elif meant := next((row for row in outcome.rows if _is_slip(rule.row, row)), None):
+        hint = f"did you mean {meant!r}?"
+        yield Diagnostic("UNKNOWN_KEY", message, rule.origin, hint, severity="warning")
+
+
+def lacks_excepted(rules: Iterable[Rule], outcome: Outcome) -> Iterator[Diagnostic]:
+    """Judge each absent row of a `deny.except` as if it had a `?`."""
+    excepted = {
+        (rule.origin.source, name): Rule("deny.except", rule.origin, name, optional=True)
+        for rule in rules
+        for name in rule.spared
+        if not rule.row and not outcome.find(name)
+    }
+    for rule in excepted.values():
+        yield from lacks_row(rule, outcome, is_abstract=False)
+
+
+def _is_slip(written: str, meant: str) -> bool:
+    """Whether they differ only in case, by two swapped letters, or by one letter more or less.
+
+    This is far stricter than `nearest`, since ids such as `tool-web` and `tool-read` are alike.
+    """
+    shorter, longer = sorted((written.lower(), meant.lower()), key=len)
+    if len(shorter) == len(longer):
+        apart = [(one, other) for one, other in zip(shorter, longer, strict=True) if one != other]
+        return not apart or (
+            len(apart) == 2 and apart[0] == apart[1][::-1] and apart[0][0].isalpha()
+        )
+    return any(
+        char.isalpha() and longer[:index] + longer[index + 1 :] == shorter
+        for index, char in enumerate(longer)
+    )
 
 
 def aimless(rule: Rule, row: Row, plugins: Mapping[str, Plugin]) -> Iterator[Diagnostic]:
     """Report each field of a rule that its row cannot have, since naming it has no effect."""
-    for path in () if row.removed else (rule.path, *rule.spared_paths):
-        if mistake := _no_such_field(rule._replace(path=path), row, plugins.get(row.plugin or "")):
+    if row.removed:
+        return
+    plugin = plugins.get(row.plugin or "")
+    if mistake := _no_such_field(rule, row, plugin):
+        yield mistake
+    for path in rule.spared_paths:
+        if mistake := _no_such_field(rule._replace(path=path), row, plugin):
             yield mistake
+        elif rule.path and not _spares_part(path, rule.path):
+            message = f"`except` names {format_path(path)}, which is no part of {rule.field}"
+            hint = "name a field inside the sealed one, or seal the whole row"
+            yield Diagnostic("INVALID_VALUE", message, rule.origin, hint)
+
+
+def _spares_part(spared: FieldPath, sealed: FieldPath) -> bool:
+    """A seal on any field also holds its row's plugin, switch and bindings."""
+    return spared[0] != "config" or (len(spared) > len(sealed) and overlap(spared, sealed))
 
 
 def _no_such_field(rule: Rule, row: Row, plugin: Plugin | None) -> Diagnostic | None:
@@ -42,8 +98,8 @@ def _no_such_field(rule: Rule, row: Row, plugin: Plugin | None) -> Diagnostic | 
             Diagnostic("UNKNOWN_KEY", message, rule.origin, hint) if rule.kind == "seal" else None
         )
     known: Iterable[str] = ("config", "name", "disabled", "bind")
+    root = plugin.validator.schema
     if rule.path[0] == "config":
-        root = plugin.validator.schema
         if schema_at(root, rule.path[1:]) is not None or _is_free(root, rule.path[1:]):
             return None
         known = declared(schema_at(root, rule.path[1:-1]), root)
@@ -51,6 +107,8 @@ def _no_such_field(rule: Rule, row: Row, plugin: Plugin | None) -> Diagnostic | 
         return None
     message = f"`{rule.kind}` names {rule.field}, but {plugin.name} has no such field"
     hint = suggest(rule.path[-1], known, f"write {rule.row}.config.KEY")
+    if rule.path[0] in declared(root, root):
+        hint = f"put `config.` before {format_path(rule.path)}"
     return Diagnostic("UNKNOWN_KEY", message, rule.origin, hint)
 
 
