@@ -16,7 +16,7 @@ from .output import Printer, note, show, show_json
 
 @click.command(
     epilog=example(
-        "tackroom ls --access network --bundle 'org<2'", "tackroom ls --field model.config.model"
+        "tackroom ls --access network --bundle 'house<2'", "tackroom ls --field model.config.model"
     )
 )
 @click.option(
@@ -37,7 +37,7 @@ from .output import Printer, note, show, show_json
     metavar="NAME[RANGE]",
     type=Requirement.parse,
     multiple=True,
-    help="Has this bundle, as org or 'org<2'.",
+    help="Has this bundle, as house or 'house<2'.",
 )
 @click.option(
     "--extends",
@@ -93,6 +93,8 @@ def ls(
             show(lines)
         else:
             note(f"no match among {count(len(results.values), 'lock')}")
+        for slip in query.slips(results.values):
+            note(slip)
         show_diagnostics(results, most_named=len(results.each))
         return not results.failed
 

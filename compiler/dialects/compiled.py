@@ -21,6 +21,7 @@ from ..passes.outcome import Outcome
 from ..reading.locked_rules import lock_policy
 from ..sources.copies import boot_copies
 from ..sources.inputs import Inputs
+from ..sources.places import LOCK
 from ..sources.previous import PreviousLock
 from ..sources.profile_paths import profile_paths
 
@@ -66,6 +67,8 @@ class Compiled:
         if self.inputs.is_abstract:
             message = f"{self.inputs.name} is abstract, so it cannot be locked, built or run"
             hint = "choose a profile that extends it; `tackroom init DIR --extends` starts one"
+            if self.inputs.root and (self.inputs.root / LOCK).exists():
+                hint = f"delete its {LOCK}, which can still be booted; or take out `abstract`"
             raise TackroomError("ABSTRACT_PROFILE", message, hint)
         return self.draft
 

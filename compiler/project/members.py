@@ -12,7 +12,7 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, nearest
 from ..reading.text import nearby, read_source
 from ..reading.workspace import Pattern, read_workspace
 from ..sources.folder import is_abstract
-from ..sources.places import DISTROS, SHIPPED, WORKSPACE, find_workspace, names_in
+from ..sources.places import DISTROS, LOCK, SHIPPED, WORKSPACE, find_workspace, names_in
 from .finding import find_place, holds_project
 
 
@@ -23,9 +23,12 @@ class Member(NamedTuple):
     place: Path | TackroomError
 
     @property
-    def is_abstract(self) -> bool:
+    def is_only_extended(self) -> bool:
+        """An abstract profile with a lock is not, since that lock can still be booted."""
+        if not isinstance(self.place, Path):
+            return False
         try:
-            return isinstance(self.place, Path) and is_abstract(self.place)
+            return is_abstract(self.place) and not (self.place / LOCK).exists()
         except OSError:  # The work on it reports the cause.
             return False
 

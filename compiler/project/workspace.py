@@ -66,13 +66,13 @@ class Workspace:
     def each(self, verb: str, work: Work[T], *, with_abstract: bool = False) -> Results[T]:
         """Do some work for each profile. It gives the result's value, and may add to the rest.
 
-        An abstract profile that a pattern matches is passed over, unless `with_abstract`.
+        A pattern's abstract profile is passed over if it has no lock, unless `with_abstract`.
         """
         done = []
         listener, is_listed = self.options.listener, self.listing is not None
         members = self.members
         if is_listed and not with_abstract:
-            members = [member for member in members if not member.is_abstract]
+            members = [member for member in members if not member.is_only_extended]
         try:
             for number, member in enumerate(members, 1):
                 listener.status(f"{verb} {number:,}/{len(members):,} {member.path}")

@@ -1,6 +1,6 @@
 """What `ls` asks of each lock, and the answers as a table or JSON."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.values import JsonObject, short
 
+from ..model.diagnostics import nearest
 from ..model.lock import Lock
 from ..model.values import MISSING, plain
 from ..passes.powers import Listed, Powers
@@ -60,7 +61,8 @@ class Field(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """`found` has, by the kind of filter, the rows or bundles that meet it."""
+    """By the kind of filter, `found` has the rows or bundles that meet it, and `known` all the
+    names that it could be given, those of disabled rows too."""
 
     version: str
     digest: str
@@ -69,6 +71,7 @@ class Answer(NamedTuple):
     is_match: bool
     found: Mapping[str, Sequence[str]]
     fields: Mapping[str, Field]
+    known: Mapping[str, Collection[str]]
 
     def to_json(self) -> JsonObject:
         return {
@@ -116,16 +119,41 @@ class Query(NamedTuple):
             field = fields[name] = _field(powers, name)
             if equals and (field.miss or wanted not in (field.value, spell(field.value))):
                 is_match = False
-        return Answer(lock.version, lock.digest, bundles, ancestors, is_match, found, fields)
+        every_row = powers.outcome.rows.values()
+        known: dict[str, Collection[str]] = {
+            "plugin": [row.plugin for row in every_row if row.plugin],
+            "bundle": bundles,
+            "extends": ancestors,
+            "tool": [name for row in every_row for name in powers.tools(row)],
+        }
+        return Answer(lock.version, lock.digest, bundles, ancestors, is_match, found, fields, known)
+
+    def slips(self, answers: Sequence[Answer]) -> Iterator[str]:
+        """Point out each name that no lock knows, so that a slip does not pass for a "none"."""
+        asked = {
+            "plugin": self.plugins,
+            "bundle": [wanted.name for wanted in self.bundles],
+            "extends": [wanted.name for wanted in self.ancestors],
+            "tool": self.tools,
+        }
+        for kind, patterns in asked.items():
+            names = sorted({name for answer in answers for name in answer.known[kind]})
+            for pattern in patterns:
+                if any(fnmatchcase(name, pattern) or fnmatchcase(pattern, name) for name in names):
+                    continue
+                if any(name.startswith(f"{pattern}/") for name in names):
+                    yield f"--{kind} {pattern} is in no lock; did you mean '{pattern}/*'?"
+                elif meant := nearest(pattern.lower(), names):
+                    yield f"--{kind} {pattern} is in no lock; did you mean {meant!r}?"
 
     def check_fields(self, answers: Sequence[Answer]) -> None:
         """Raise for a field that no profile has, since that is most likely a slip."""
         for name in answers[0].fields if answers else ():
             misses = [answer.fields[name].miss for answer in answers]
             if all(misses):
-                nearest = max(filter(None, misses), key=lambda miss: miss.code == "UNKNOWN_KEY")
+                closest = max(filter(None, misses), key=lambda miss: miss.code == "UNKNOWN_KEY")
                 message = f"no profile has the field {name!r}"
-                raise TackroomError(nearest.code, message, nearest.hint or nearest.message)
+                raise TackroomError(closest.code, message, closest.hint or closest.message)
 
     def check_kinds(self, answers: Sequence[Answer]) -> None:
         """Raise for an ancestor that is asked for as a bundle, or the reverse."""

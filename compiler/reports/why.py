@@ -23,6 +23,8 @@ def find(outcome: Outcome, name: str, field: str | None) -> tuple[Row, FieldPath
     if not (row := rows.get(name)):
         users = [row.id for row in rows.values() if row.plugin == name]
         hint = f"that plugin's rows: {', '.join(users)}" if users else suggest(name, rows)
+        if not rows:
+            hint = "this profile has no rows of its own: ask one that extends it"
         raise TackroomError("UNKNOWN_ROW", f"there is no row {name!r}", hint)
     if not field:
         return row, ()

@@ -64,6 +64,8 @@ class Ancestry:
         locked = LockedAncestor("ancestor" if digest else site.folder.name, "", source, (), digest)
         if not (found := _file(site, "profile", locked)):
             hint = "name the folder that holds it; in a repository or an archive, use `subdir`"
+            if yaml_name("bundle", names_in(site.folder), ""):
+                hint = "it is a bundle: list it under `bundles`"
             raise TackroomError("NO_PROFILE", f"{source.describe()} has no profile.yml", hint)
         self._inputs.watched.append(Path(found[0].path))
         profile, data = self._inputs.options.memo.get(
@@ -108,7 +110,10 @@ class Ancestry:
             wanted = Local(wanted.name)
         match site.follow(wanted):
             case Local(path):
-                found = Site.local(site.root, _folder(site.root / os.path.expanduser(path), wanted))
+                folder = site.root / os.path.expanduser(path)
+                if not folder.is_dir():
+                    raise _no_folder(folder, wanted, site)
+                found = Site.local(site.root, folder)
                 return found if site.source.folder else found._replace(source=site.source), ""
             case remote:
                 return self._inputs.fetch_folder(remote, site.root, origin)
@@ -147,16 +152,28 @@ def _with_prefix(text: str, root: Path) -> Site | None:
     return None
 
 
-def _folder(path: Path, wanted: Wanted) -> Path:
-    if path.is_dir():
-        return path
+def _no_folder(path: Path, wanted: Wanted, child: Site) -> TackroomError:
     written = wanted.describe() if isinstance(wanted, Local) else ""
-    hint = suggest(path.name, names_in(path.parent), "the path starts at this profile.yml")
+    start = child.root / child.source.folder if child.source.folder else child.folder
+    where = "the current folder" if nearby(start) == "." else nearby(start)
     if path.is_file():
         hint = "name the folder that holds profile.yml"
     elif written in shipped(DISTROS):
         hint = f"for the one that ships with tackroom, write {SHIPPED}{written}"
-    raise TackroomError("NO_PROFILE", f"there is no folder {written}", hint)
+    elif meant := _from_above(start, written):
+        hint = f"the path starts at {where}: did you mean {meant!r}?"
+    else:
+        hint = suggest(path.name, names_in(path.parent), f"the path starts at {where}")
+    return TackroomError("NO_PROFILE", f"there is no folder {written}", hint)
+
+
+def _from_above(folder: Path, written: str) -> str | None:
+    """The way to a profile whose path was written from the wrong folder, such as the workspace."""
+    downwards = [step for step in Path(written).parts if step != ".."]
+    for above in Path(os.path.abspath(folder)).parents:
+        if downwards and os.path.isfile(above.joinpath(*downwards, "profile.yml")):
+            return Path(os.path.relpath(above.joinpath(*downwards), folder)).as_posix()
+    return None
 
 
 def _file(site: Site, stem: str, locked: LockedAncestor) -> tuple[SourceFile, bytes] | None:

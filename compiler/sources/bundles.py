@@ -81,6 +81,8 @@ def load_bundle(content: Content, source: Source, name: str = "bundle") -> Bundl
     """`name` stands in file labels until `bundle.yml` has given the real one."""
     if not (text := bundle_file(content, source, name, "bundle")):
         hint = "name the folder that holds it; in a repository or an archive, use `subdir`"
+        if yaml_name("profile", content.files, ""):
+            hint = "it is a profile: list it under `extends`"
         message = f"{source.describe()} has no bundle.yml"
         raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", message, hint=hint))
     bundle = read_bundle(text, content, source)

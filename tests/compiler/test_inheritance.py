@@ -69,6 +69,8 @@ def test_a_cycle_is_shown(project):
     [
         ("../orgg", "did you mean 'org'?"),
         ("../org/profile.yml", "name the folder"),
+        ("org", "did you mean '../org'?"),
+        ("../../org", "did you mean '../org'?"),
         ("review", "write shipped:review"),
         ("shipped:reveiw", "did you mean 'review'?"),
         ("https://example.com/org.git", "write it as a mapping"),
@@ -82,6 +84,20 @@ def test_an_ancestor_that_is_not_there_is_the_only_error(child, written, hint):
 
     assert (problem.code, problem.origin.source.label) == ("NO_PROFILE", "profile.yml")
     assert hint in problem.hint
+
+
+def test_an_ancestor_and_a_bundle_under_each_others_key_are_told_apart(child):
+    child.write("../vendor/bundle.yml", "{name: vendor, version: 1.0.0, plugins: {}}")
+
+    child.profile("base", extends=["../vendor"])
+    assert [d.hint for d in child.compile().diagnostics] == [
+        "it is a bundle: list it under `bundles`"
+    ]
+
+    child.profile("base", {"path": "../org"})
+    assert [d.hint for d in child.compile().diagnostics] == [
+        "it is a profile: list it under `extends`"
+    ]
 
 
 def test_two_ancestors_cannot_share_a_name(child):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -273,6 +274,14 @@ def test_an_abstract_member_is_checked_and_no_more(family):
     assert family.listed("--extends", "baseline>=2") == []
 
 
+def test_a_locked_profile_cannot_leave_the_checks_by_turning_abstract(fleet):
+    fleet.lock()
+    fleet.write("agents/billing/profile.yml", "{name: billing, abstract: true}")
+
+    assert "delete its tackroom.lock" in fleet.cli("lock", "--check", "--all", status=1).stderr
+    assert fleet.listed() == NAMES
+
+
 def test_ls_tells_an_ancestor_from_a_bundle(family):
     family.lock()
 
@@ -497,6 +506,15 @@ def test_ls_shows_fields_and_says_which_profiles_have_no_lock(varied):
     assert "there is no lock yet" in shown.stderr and "in: billing" in shown.stderr
     assert printed["unlocked"] == [{"name": "billing", "path": "agents/billing"}]
     assert printed["profiles"][1]["fields"] == {"model.config.model": "deepseek-v4-pro"}
+
+
+def test_ls_does_not_let_a_slip_pass_for_an_answer(fleet):
+    fleet.lock()
+    slips = ["--tool", "Write", "--plugin", "headless", "--bundle", "bse<2"]
+
+    said = fleet.cli("ls", *slips, "--tool", "bash", "--plugin", "mcp/*").stderr
+
+    assert re.findall("did you mean '(.*)'", said) == ["headless/*", "base", "write"]
 
 
 def test_ls_refuses_a_question_that_makes_no_sense_and_fails_on_a_damaged_lock(varied):
