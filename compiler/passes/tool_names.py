@@ -1,6 +1,5 @@
 """Checks the names of tools: those that rows register, and those that their configs list."""
 
-import fnmatch
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..model.diagnostics import Diagnostic, Related, nearest
@@ -82,17 +81,19 @@ def check_denied_names(
         if rule.kind not in ("deny.tools", "deny.plugins"):
             continue
         names = known(rule.kind, powers.declarations)
+        if rule.kind == "deny.tools":
+            names.update(*by_row.values())
         for pattern in rule.value:
-            if fnmatch.filter(names, pattern):
+            item = Listed(rule.kind, pattern, rule.origin)
+            if any(map(item.touches, names)):
                 continue
             names |= known(rule.kind, {name: each.locked for name, each in catalogue().items()})
-            if fnmatch.filter(names, pattern):
+            if any(map(item.touches, names)):
                 continue
             if rule.kind == "deny.plugins":
                 code, what, hint = "UNKNOWN_KEY", "plugin", _plugin_meant(pattern, names, powers)
             elif pattern in by_row or nearest(pattern.lower(), sorted(names)):
-                code, what = "UNKNOWN_TOOL", "tool"
-                hint = _hint(Listed(rule.kind, pattern, rule.origin), names, by_row)
+                code, what, hint = "UNKNOWN_TOOL", "tool", _hint(item, names, by_row)
             else:
                 continue
             if hint:

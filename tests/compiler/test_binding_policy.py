@@ -220,6 +220,7 @@ def test_an_exception_is_not_for_another_plugin_under_its_id(project):
         ({"tools": ["tool-bash"]}, "'bash'"),
         ({"plugins": ["mcp/stdoi"]}, "'mcp/stdio'"),
         ({"tools": ["deploy", "mcp__github__*"], "plugins": ["vendor/*"]}, None),
+        ({"tools": ["mcp__*__deploy", "mcp__git__push", "mcp__a__b"]}, None),
     ],
 )
 def test_a_misspelt_denial_warns(project, deny, hint):
