@@ -50,10 +50,10 @@ class Finder:
             if not copy or copy.content.digest != part.digest:
                 raise _not_found(part)
             if copy.place:
-                why = "the working copy differs from the lock"
-                options.listener.progress(
-                    "Using", f"the copy of {part.name} in {copy.place}: {why}"
-                )
+                used = f"the copy of {part.name} in {copy.place}"
+                if isinstance(part, LockedFiles) or not isinstance(part.source, Remote):
+                    used += ": the working copy differs from the lock"
+                options.listener.progress("Using", used)
             contents[part.digest] = copy.content
         return contents
 

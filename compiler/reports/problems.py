@@ -72,12 +72,12 @@ def github(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
         )
 
     for diagnostic in diagnostics:
-        origin = diagnostic.origin
-        place = (
-            {"file": _from_repository(origin), "line": origin.line, "col": origin.column}
-            if origin
-            else {}
-        )
+        place: dict[str, object] = {}
+        if origin := diagnostic.origin:
+            # Nobody can open a shipped or fetched file on the runner, so it goes by its label.
+            label = origin.source.label
+            file = label if label.startswith("<") else _from_repository(origin)
+            place = {"file": file, "line": origin.line, "col": origin.column}
         fields = {**place, "title": diagnostic.code}
         properties = ",".join(f"{key}={escape(v, ':,')}" for key, v in fields.items() if v)
         level = "notice" if diagnostic.severity == "note" else diagnostic.severity

@@ -271,6 +271,12 @@ def test_a_fresh_clone_runs_and_checks_with_a_fetched_ancestor(fetched, reposito
     fetched.cli("verify", "pins/v1.tar.zst")
 
 
+def test_an_annotation_names_a_fetched_ancestor_and_not_its_place_in_the_store(fetched):
+    rules = fetched.write("../rules.yml", "equals: {model.config.model: two}")
+    said = fetched.cli("check", "--policy", str(rules), "--format", "github", status=1).stdout
+    assert said.startswith("::error file=<org>/patch.yml,line=1,")
+
+
 def test_a_fetched_ancestor_cannot_name_a_path_outside_its_source(project, repository):
     repository.commit({"profile.yml": "name: org\nbundles: [base, {path: ../profile/x}]"})
     project.profile(extends=[{"git": repository.url}])
