@@ -67,6 +67,7 @@ def test_access_is_said_to_be_unknown(audit):
         "- {id: sandbox-policy, config: {mode: workspace-write}}",
         f"- id: sandbox-policy\n  config:\n    mode: {MODE}",
         "- {id: permission, config: {presets: {safe: {sandbox: read-only, name: Safe}}}}",
+        "- {id: bash-sandbox, config: {timeoutMs: 1, runnerCommand: []}}",
         "- {id: ui-permission, disabled: true}",
         "- insert: [{id: extra-approval, name: plug, config: {enabled: false}}]",
     ],
@@ -107,7 +108,7 @@ def test_only_the_result_counts_and_a_layer_may_widen_what_an_earlier_one_narrow
     ]
 
 
-@pytest.mark.parametrize("config", ["{mode: ask}", "{}"])
+@pytest.mark.parametrize("config", ["{mode: ask}", "{}", "{mode: null}", "{mode: []}"])
 def test_the_keys_of_a_guard_from_outside_dsh_mean_nothing_known(audit, config):
     added = "- insert: [{id: my-approval, name: plug, config: {mode: strict}}]"
     [found] = warnings(audit(added, f"- {{id: my-approval, config: {config}}}"), "LOOSENED_GUARD")

@@ -22,6 +22,7 @@ _SCALES = {
     **dict.fromkeys(("policy", "approval"), _POLICIES),
 }
 _USUAL = ("workspace-write", "ask")  # What dsh's own expressions give, unless a variable is set.
+_UNSET: tuple[object, ...] = (MISSING, None, {}, [])
 _HARMLESS = re.compile(r".*([tT]imeout|Ms|Millis|Seconds|Bytes|Chars)|name|description|label")
 
 
@@ -67,8 +68,9 @@ class _Config:
         row = self._row
         config, written = row.get(("config",))
         for path, value, origin in leaves(config, ("config",), written):
-            is_unset = value is MISSING or value is None or value == {}
-            if not is_unset and not is_harmless(path) and (what := self._widening(path, value)):
+            if value in _UNSET or is_harmless(path):
+                continue
+            if what := self._widening(path, value):
                 yield loosened(row, origin, what)
         if self._is_added:  # dsh's own guards fall back on narrow defaults. Another may not.
             for path in self._dropped():
@@ -92,8 +94,9 @@ class _Config:
     def _dropped(self) -> Iterator[FieldPath]:
         config, origin = self._first.get(("config",))
         if isinstance(config, Map) and config and not kind_of(self._row.config):
-            for path, _, _ in leaves(config, ("config",), origin):
-                if self._row.get(path)[0] is MISSING and not is_harmless(path):
+            for path, before, _ in leaves(config, ("config",), origin):
+                is_lost = before not in _UNSET and self._row.get(path)[0] in _UNSET
+                if is_lost and not is_harmless(path):
                     yield path
 
 
