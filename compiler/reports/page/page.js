@@ -53,7 +53,9 @@ function drawGraph() {
     }
   }
   const filled = [], spots = new Map();
-  for (const [id, column] of depth) {
+  const depths = [...new Set(depth.values())].sort((a, b) => a - b); // A cycle leaves gaps in them.
+  for (const [id, deep] of depth) {
+    const column = depths.indexOf(deep);
     filled[column] = (filled[column] ?? 0) + 1;
     spots.set(id, [2 + column * across, 2 + (filled[column] - 1) * down * 1.5]);
   }
