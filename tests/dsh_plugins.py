@@ -74,11 +74,23 @@ def pair(rows, *says):
     return Case({"a.mjs": GIVES, "b.mjs": WANTS, "c.mjs": GIVES}, rows, says)
 
 
+def rival(body):
+    """A row that starts after the provider of `store`, and may provide it again."""
+    code = f"export const inject = ['store']; export function apply(ctx, config) {{ {body} }}"
+    return Case({"a.mjs": GIVES, "c.mjs": code}, f"{row('a')}, {row('c')}", UNREAD)
+
+
+def keyed(schema, value, *says):
+    code = f"{SCHEMA}export const Config = z.object({{ key: {schema} }});\n{APPLY}"
+    return one(code, f"config: {{key: {value}}}", says=says)
+
+
 def named(name, files, *says):
     return Case(files, f"{{id: a, name: '{name}'}}", says)
 
 
 NO_PLUGIN, NO_PROVIDER = ("error UNKNOWN_PLUGIN",), ("error MISSING_PROVIDER",)
+NO_EXPORT, NO_IMPORT = ("error INVALID_PLUGIN",), ("error MISSING_IMPORT",)
 BAD_CONFIG, UNREAD = ("error INVALID_CONFIG",), ("note UNCHECKED",)
 EXPORTS = package(
     "plug",
@@ -114,12 +126,33 @@ CASES = {
         {}, "{id: a, name: plug, disabled: !!js 'true'}", ("warning UNKNOWN_PLUGIN",)
     ),
     # Loading.
-    "an import that is missing": one(
-        "import 'absent';\n" * 2 + APPLY, says=("error MISSING_IMPORT",)
-    ),
+    "an import that is missing": one("import 'absent';\n" * 2 + APPLY, says=NO_IMPORT),
     "an import that is optional": one("await import('./absent.js').catch(() => {});\n" + APPLY),
-    "no plugin among the exports": one("export const name = 'a';", says=("error INVALID_PLUGIN",)),
-    "a text as inject": one("export const inject = 'x';" + APPLY, says=("error INVALID_PLUGIN",)),
+    "no plugin among the exports": one("export const name = 'a';", says=NO_EXPORT),
+    "a text as inject": one("export const inject = 'x';" + APPLY, says=NO_EXPORT),
+    "a default that is no plugin": one("export default { name: 'a' };", says=NO_EXPORT),
+    "a default that a helper fills": one(
+        "const all = {}, put = (o) => { o.apply = () => {}; }; put(all); export default all;",
+        says=UNREAD,
+    ),
+    "a plain object as Config": one("export const Config = { url: 'u' };" + APPLY, says=NO_EXPORT),
+    "a name that dsh does not export": one(
+        "import { Service, Schema } from '@deepseek-ai/cordis';" + APPLY, says=NO_IMPORT
+    ),
+    "a default that is not exported": one(
+        "import x from './x.mjs';" + APPLY, says=NO_IMPORT, **{"x.mjs": APPLY}
+    ),
+    "a re-export of nothing": one(
+        "export { apply, inject } from './x.mjs';", says=(*NO_IMPORT, *UNREAD), **{"x.mjs": APPLY}
+    ),
+    "names that come through a cycle": one(
+        "export * from './x.mjs'; export * from './y.mjs'; import { apply as f } from './x.mjs';",
+        says=UNREAD,
+        **{"x.mjs": "export * from './a.mjs';", "y.mjs": APPLY},
+    ),
+    "a name from CommonJS": one(
+        "import { x } from './x.cjs';" + APPLY, **{"x.cjs": "exports.x = 1;"}
+    ),
     "a text as a row's inject": one(APPLY, "inject: loader", says=("error INVALID_VALUE",)),
     # Needs.
     "an unmet need": one(WANTS, says=NO_PROVIDER),
@@ -214,6 +247,16 @@ CASES = {
         " export function apply(ctx) { kept.set(1, ctx); new Store(kept.get(1)); }",
         **BASE_CLASS,
     ),
+    "a class that is kept in a map": served_by(
+        "import { Store } from 'seam'; const all = new Map([[1, Store]]);"
+        " export function apply(ctx) { for (const Each of all.values()) new Each(ctx); }",
+        (*UNREAD, "warning UNCHECKED"),
+        **BASE_CLASS,
+    ),
+    "a provide that is bound": served_by(
+        "export function apply(ctx) { ctx.provide.bind(ctx)('store', {}); }",
+        (*UNREAD, "warning UNCHECKED"),
+    ),
     "a provider in another file of rows": Case(
         {"a.mjs": GIVES, "b.mjs": WANTS, "more.yml": f"[{row('a')}]"},
         f"{{id: i, name: 'cordis:include', config: {{path: ./more.yml}}}}, {row('b')}",
@@ -233,14 +276,13 @@ CASES = {
     ),
     "two providers": pair(f"{row('a')}, {row('c')}", "error AMBIGUOUS_PROVIDER"),
     "a second one under an expression": pair(f"{row('a')}, {row('c', ON_WINDOWS)}", *UNREAD),
-    "a second one that yields": Case(
-        {
-            "a.mjs": GIVES,
-            "c.mjs": "export const inject = ['store']; export function apply(ctx) {"
-            " if (ctx.get('store')) return; ctx.provide('store', {}); }",
-        },
-        f"{row('a')}, {row('c')}",
-        UNREAD,
+    "a second one that yields": rival("if (ctx.get('store')) return; ctx.provide('store', {});"),
+    "a second one behind ?.": rival("config?.hook(ctx.provide('store', {}));"),
+    "a second one that nobody awaits": rival(
+        "(async () => ctx.provide('store', {}))().catch(() => {});"
+    ),
+    "a service of the host": one(
+        GIVES.replace("store", "loader"), says=("error AMBIGUOUS_PROVIDER",)
     ),
     "a group hides nothing": pair(f"{group('g', row('a'))}, {row('b')}"),
     "two providers in groups": pair(
@@ -256,9 +298,8 @@ CASES = {
         f"{row('a', 'isolate: {store: r}')}, {row('b', 'isolate: {store: r}')}"
     ),
     # Configs.
-    "a full config": one(
-        CONFIGURED, "config: {url: u, mode: fast, retry: {times: 9}, tags: [t], loose: x}"
-    ),
+    "a full config": one(CONFIGURED, "config: {url: u, mode: fast, retry: {times: 9}, tags: [t]}"),
+    "a key that takes wrong values": one(CONFIGURED, "config: {url: u, loose: x}", says=UNREAD),
     "null for what is optional": one(CONFIGURED, "config: {url: u, mode: null, retry: null}"),
     "an expression as a value": one(
         CONFIGURED, "config: {url: !!js \"'u'\", maxResults: !!js '1'}"
@@ -275,6 +316,16 @@ CASES = {
     "a number too large": one(CONFIGURED, "config: {url: u, retry: {times: 10}}", says=BAD_CONFIG),
     "none of the choices": one(CONFIGURED, "config: {url: u, mode: fats}", says=BAD_CONFIG),
     "an item of another type": one(CONFIGURED, "config: {url: u, tags: [1]}", says=BAD_CONFIG),
+    "a number where String stands": keyed("z.dict(String)", "{PORT: 80}", *BAD_CONFIG),
+    "a fraction for a whole number": keyed("z.natural()", "1.5", *BAD_CONFIG),
+    "whole steps from a fraction": keyed("z.number().min(0.5).step(1)", "1.5"),
+    "a limit that is worked out": keyed("z.number().min(-2 * 60)", "-121", *BAD_CONFIG),
+    "a text too short": keyed("z.string().min(1)", "''", *BAD_CONFIG),
+    "a text that fits its pattern": keyed("z.string().pattern(/^[a-z_-]{1,9}$/)", "my-name"),
+    "a text that does not": keyed("z.string().pattern(/^[a-z_-]{1,9}$/)", "my name", *BAD_CONFIG),
+    "a pattern that is not simple": keyed("z.string().pattern(/^(a+)+$/)", "aa", *UNREAD),
+    "a key of any kind": keyed("z.any()", "[1]"),
+    "a key whose schema is not read": keyed("z.transform(String, Number)", "'1'", *UNREAD),
     "the second of two forms": one(UNION, "config: {transport: http, url: u}"),
     "neither of two forms": one(UNION, "config: {transport: http}", says=BAD_CONFIG),
     "a schema that is changed later": one(

@@ -106,13 +106,13 @@ def fails(diagnostics: Iterable[Diagnostic], *, strict: bool = False) -> bool:
     return any(diagnostic.severity in fatal for diagnostic in diagnostics)
 
 
-def nearest(word: object, choices: Iterable[str]) -> str | None:
+def nearest(word: object, choices: Iterable[str], likeness: float = 0.6) -> str | None:
     """The choice that was most likely meant. The search is bounded, as typos may be many."""
     import difflib
 
     text = str(word)[:100]
     close = (c for c in choices if c[:1] == text[:1] or c[-2:] == text[-2:] or len(c) < 12)
-    found = difflib.get_close_matches(text, list(itertools.islice(close, 2000)), n=1)
+    found = difflib.get_close_matches(text, list(itertools.islice(close, 2000)), 1, likeness)
     return found[0] if found else None
 
 

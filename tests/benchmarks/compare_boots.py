@@ -1,7 +1,6 @@
 """Compares what `tackroom check` foretells with what the real dsh does when it starts."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -88,8 +87,8 @@ def differ(label, real, errors):
     return None
 
 
-def in_turn(title, compare, names):
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+def in_turn(title, compare, names, jobs):
+    with ThreadPoolExecutor(jobs) as pool:
         outcomes = list(pool.map(compare, names))
     faults = [fault for _, fault in outcomes if fault]
     refused = sum(not started for started, _ in outcomes)
@@ -97,13 +96,13 @@ def in_turn(title, compare, names):
     return faults
 
 
-def compare_boots(dsh):
+def compare_boots(dsh, jobs):
     """Print each part's figures, and give every fault."""
     with tempfile.TemporaryDirectory() as cache:
         comparison = Comparison(dsh, Path(cache))
         faults, _ = comparison.whole_profile("web")
         more, providers = comparison.whole_profile("headless")
         faults += more
-        faults += in_turn("headless without one provider", comparison.without, providers)
+        faults += in_turn("headless without one provider", comparison.without, providers, jobs)
         print(f"known exceptions among those: {', '.join(sorted(EXCEPTIONS))}")
-        return faults + in_turn("small profiles", comparison.small_profile, list(CASES))
+        return faults + in_turn("small profiles", comparison.small_profile, list(CASES), jobs)

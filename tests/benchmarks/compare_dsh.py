@@ -165,13 +165,13 @@ def compare(label, install, dsh, profile, stack=None, patches=()):
         return True, None if same else f"{label}: the rows differ"
 
 
-def compare_dumps(install, dsh, stacks, corpus):
+def compare_dumps(install, dsh, stacks, corpus, workers):
     """Print the figures, and give every fault."""
     jobs = [(name, install, dsh, name) for name in ("web", "headless")]
     for path in sorted(corpus.absolute().glob("*.yml")) if corpus else ():
         jobs.append((path.name, install, dsh, "web", None, [path]))
     jobs += [(f"seed {seed}", install, dsh, "case", Stacks(seed).stack()) for seed in range(stacks)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         outcomes = list(pool.map(lambda job: compare(*job), jobs))
     faults = [fault for _, fault in outcomes if fault]
     composed = sum(took and not fault for took, fault in outcomes)
@@ -183,14 +183,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("dumps", "boots"))
     parser.add_argument("--stacks", type=int, default=500)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="comparisons at a time")
     parser.add_argument("--corpus", type=Path, help="a folder of patch files to apply over `web`")
     parser.add_argument("--dsh", type=Path, help="another dsh executable to compare the dumps with")
     options, install = parser.parse_args(), install_dsh()
     dsh, faults = install / "node_modules/.bin/dsh", []
     if options.only != "boots":
-        faults += compare_dumps(install, options.dsh or dsh, options.stacks, options.corpus)
+        faults += compare_dumps(
+            install, options.dsh or dsh, options.stacks, options.corpus, options.jobs
+        )
     if options.only != "dumps" and not options.dsh:
-        faults += compare_boots(dsh)
+        faults += compare_boots(dsh, options.jobs)
     sys.exit("\n".join(faults) or None)
 
 

@@ -1,6 +1,7 @@
 """What `check` foretells of a dsh profile's start. `make compare-dsh` boots the same cases."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from tackroom.compiler.project import Project
 from tackroom.compiler.sources.options import Options, Purpose
 
 BASE = "@deepseek-ai/dsh-base"
+CORDIS = "export class Service {}"
 ROWS = """\
 - insert:
     - {id: approval, name: '@deepseek-ai/dsh-approval'}
@@ -29,8 +31,8 @@ def service(name, *needs):
 @pytest.fixture
 def host(tmp_path):
     folder = install(tmp_path / "install")
-    for name in ("cordis", "schemastery"):
-        add_package(folder, f"@deepseek-ai/{name}")
+    add_package(folder, "@deepseek-ai/cordis", CORDIS)
+    add_package(folder, "@deepseek-ai/schemastery", "export default {};")
     return folder
 
 
@@ -97,6 +99,24 @@ def test_a_package_that_is_not_installed_gets_the_nearest_that_is(check):
     assert problem.hint.startswith("did you mean '@deepseek-ai/dsh-skill-filesystem'?")
 
 
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("dsh-tool-web", "did you mean '@deepseek-ai/dsh-tool-web'?"),
+        ("@deepseek/dsh-tools/part", "did you mean '@deepseek-ai/dsh-tools/part'?"),
+        ("@deepseek-ai/dsh-memory", "install it"),
+    ],
+)
+def test_packages_are_not_alike_by_their_scope_alone(check, name, hint):
+    [problem] = check(inserting(name))
+    assert problem.hint.startswith(hint)
+
+
+def test_an_unmet_need_points_to_the_rows_that_cannot_be_loaded(check):
+    _, unmet = check(inserting("absent") + "- {id: tools, inject: [window]}")
+    assert unmet.hint == "it may come from a row that cannot be loaded: 'mine'"
+
+
 def test_a_bundle_that_names_a_file_of_its_author(check, profile, tmp_path):
     helper = tmp_path / "src/helper/index.js"
     add_bundle(profile.root, "published", inserting(helper.as_uri()))
@@ -130,8 +150,17 @@ def test_a_linked_plugin_does_not_see_dshs_packages(check, profile, tmp_path):
 
     [problem] = check(inserting("mine"))
     assert (problem.code, str(problem.origin)) == ("MISSING_IMPORT", "<mine>/index.js:1")
-    add_package(tmp_path / "elsewhere", "@deepseek-ai/cordis")
+    add_package(tmp_path / "elsewhere", "@deepseek-ai/cordis", CORDIS)
     assert check(inserting("mine")) == []
+
+
+def test_a_linked_profile_sees_what_lies_around_the_link(check, profile, tmp_path):
+    profile.root.rename(tmp_path / "dotfiles")
+    profile.root.symlink_to(tmp_path / "dotfiles")
+    write(tmp_path / "dsh/plugins/mine.mjs", APPLY)
+    add_package(tmp_path / "dsh", "mine")
+
+    assert check(inserting("../../plugins/mine.mjs")) == check(inserting("mine")) == []
 
 
 def test_a_bundle_that_is_installed_but_not_listed(check, profile):
@@ -194,6 +223,40 @@ def test_a_provider_that_dsh_itself_disables_can_be_enabled(check, profile):
 
     assert str(problem.origin) == "mine.mjs:1"
     assert check(inserting("./mine.mjs") + problem.hint.split("`")[1]) == []
+
+
+def test_a_service_that_is_used_without_inject(check, profile):
+    profile.write("mine.mjs", "export function apply(ctx) {\n  ctx.tools.a(); ctx.tools.b(); }")
+
+    [problem] = check(inserting("./mine.mjs"))
+
+    assert (problem.code, str(problem.origin)) == ("INVALID_PLUGIN", "mine.mjs:2")
+    assert "uses 'tools' without `inject`" in problem.message
+    assert check(inserting("./mine.mjs") + "- {id: mine, inject: [tools]}") == []
+    group = "id: g, name: 'cordis:group', group: true, inject: [tools]"
+    assert check(f"- insert: [{{{group}, config: [{{id: mine, name: ./mine.mjs}}]}}]") == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ctx.root.tools",
+        "ctx.inject(['tools'], (inner) => inner.tools)",
+        "ctx.plugin((inner) => inner.tools)",
+        "try { ctx.tools } catch {}",
+        "(async () => ctx.tools)().catch(() => {})",
+    ],
+)
+def test_a_use_that_cannot_stop_the_start_needs_no_inject(check, profile, body):
+    profile.write("mine.mjs", f"export function apply(ctx) {{ {body} }}")
+    assert check(inserting("./mine.mjs")) == []
+
+
+def test_the_reloader_is_not_taken_to_provide_anything(check, host):
+    name = "@deepseek-ai/cordis-plugin-hmr"
+    add_package(host, name, "export function apply(ctx, old) { ctx.plugin(old.plugin); }")
+    found = check(inserting(name) + "- {id: approval, disabled: true}")
+    assert said(found) == ["error MISSING_PROVIDER"]
 
 
 def test_two_providers_are_both_named(check, profile):
@@ -262,6 +325,25 @@ def test_why_graph_and_the_page_show_the_bindings(profile):
     edge = {"from": "tool-web", "service": "tools", "to": "tools"}
     assert edge in profile.json("graph")["edges"]
     assert json.dumps(edge) in profile.cli("audit", "--format", "html").stdout
+
+
+def test_the_page_draws_rows_that_wait_for_each_other_side_by_side(profile, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    profile.write("cordis.patch.yml", "- {id: approval, inject: [tools]}")
+    profile.cli("audit", "--format", "html", "-o", path := tmp_path / "audit.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(path.as_uri())
+        page.click("text=Capabilities")
+        drawing = page.locator("#graph svg").bounding_box()
+        boxes = [box.bounding_box() for box in page.locator("#graph rect").all()]
+
+    assert len(boxes) == 3
+    assert drawing["height"] >= boxes[0]["height"]
+    assert drawing["width"] < 2 * sum(box["width"] for box in boxes)
 
 
 def test_without_the_extra_names_are_checked_and_the_lock_is_the_same(profile):

@@ -5,6 +5,7 @@ unknown key passes.
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...model.values import MISSING, Secret
 from ...passes.rows import Row
 from ...reading.shapes import describe
 from .declared import Shape
+from .names import ONLY_DSH, UNCHECKED
 
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
@@ -25,11 +27,16 @@ _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "object": ((dict,), "a mapping"),
     "dict": ((dict,), "a mapping"),
 }
+# Sets of characters, of which the last may repeat. They mean the same to Python, and never hang it.
+_SIMPLE_PATTERN = r"/\^((?:\[(?:a-z|A-Z|0-9|[_.])+-?\])+(?:[*+]|\{[01],[1-9]\d{0,3}\})?)\$/"
 _SET_AT_BOOT = ("agent-presets", ("config", "roots"))  # dsh overwrites it as it starts.
 
 
 def check_config(row: Row, shape: Shape) -> Iterator[Diagnostic]:
-    """Errors are what dsh refuses. Warnings are keys that it would pass over."""
+    """Errors are what dsh refuses. Warnings are keys that it would pass over.
+
+    Notes are values whose schema could not be read.
+    """
     return _Config(row).faults(row.fields.get("config"), shape, ("config",))
 
 
@@ -46,20 +53,45 @@ class _Config:
                 yield self._lacking(path)
             elif kind == "object" and not shape.get("has_default"):
                 yield from self._keys({}, shape, path)
+        elif kind is None:
+            yield self._unknown(path, "schema")
         elif kind == "union":
             yield from self._union(value, shape, path)
         elif not _is_of_kind(value, shape):
             yield self._wrong(path, value, _wanted(shape), "correct the value")
         elif kind == "number":
-            if value < (least := shape.get("min", -math.inf)):
-                yield self._wrong(path, value, f"at least {least:.15g}", "raise it")
-            if value > (most := shape.get("max", math.inf)):
-                yield self._wrong(path, value, f"at most {most:.15g}", "lower it")
+            yield from self._number(value, shape, path)
+        elif kind == "string":
+            yield from self._text(value, shape, path)
         elif kind == "object":
             yield from self._keys(value, shape, path)
         elif kind in ("array", "dict"):
             for key, item in enumerate(value) if kind == "array" else value.items():
                 yield from self.faults(item, shape["parts"][0], (*path, key))
+
+    def _number(self, value: float, shape: Shape, path: FieldPath) -> Iterator[Diagnostic]:
+        """Steps count from the minimum. Only the usual one, of whole numbers, is checked."""
+        least, most = shape.get("min", -math.inf), shape.get("max", math.inf)
+        if value < least:
+            yield self._wrong(path, value, f"at least {least:.15g}", "raise it")
+        elif value > most:
+            yield self._wrong(path, value, f"at most {most:.15g}", "lower it")
+        elif shape.get("step") == 1 and shape.get("min", 0) % 1 == 0 and value % 1 != 0:
+            yield self._wrong(path, value, "a whole number", "round it")
+
+    def _text(self, value: str, shape: Shape, path: FieldPath) -> Iterator[Diagnostic]:
+        least, most = shape.get("min", 0), shape.get("max", math.inf)
+        length = len(value.encode("utf-16-le", "surrogatepass")) // 2  # As JavaScript counts.
+        if length < least:
+            yield self._wrong(path, value, f"of length {least:.15g} or more", "lengthen it")
+        elif length > most:
+            yield self._wrong(path, value, f"of length {most:.15g} or less", "shorten it")
+        elif "pattern" in shape:
+            simple = re.fullmatch(_SIMPLE_PATTERN, shape["pattern"])
+            if not simple:
+                yield self._unknown(path, "pattern")
+            elif not re.fullmatch(simple[1], value):
+                yield self._wrong(path, value, f"of the form {simple[0]}", "correct the value")
 
     def _keys(self, value: dict[str, Any], shape: Shape, path: FieldPath) -> Iterator[Diagnostic]:
         known = shape["keys"]
@@ -95,6 +127,10 @@ class _Config:
         elif changes and changes[-1].value is MISSING:
             origin, hint = changes[-1].origin, "dsh does not merge: give the key again here"
         return Diagnostic("INVALID_CONFIG", message, origin, hint)
+
+    def _unknown(self, path: FieldPath, what: str) -> Diagnostic:
+        message = f"row {self._row.id!r}: {_name(path)} was not held to its {what}"
+        return Diagnostic(UNCHECKED, message, self._row.get(path)[1], ONLY_DSH, severity="note")
 
     def _wrong(self, path: FieldPath, value: object, wanted: str, hint: str) -> Diagnostic:
         message = f"row {self._row.id!r}: {_name(path)} must be {wanted}, not {describe(value)}"

@@ -19,8 +19,10 @@ class Shape(TypedDict, total=False):
     kind: str
     required: bool
     has_default: bool
-    min: float
+    min: float  # Of a "number", or of the length of a "string".
     max: float
+    step: float
+    pattern: str  # A regular expression as JavaScript writes it; empty if it could not be read.
     value: Any  # Of a "const".
     keys: dict[str, "Shape"]  # Of an "object", which `has_more` if they could not all be read.
     has_more: bool
@@ -31,16 +33,20 @@ class Reading(NamedTuple):
     """Each of `unread` names a thing that could not be read. If `is_open`, it may offer anything.
 
     `offers` are reached from the plugin's start. `hints` are other services that its package
-    provides somewhere. `faults` stop dsh from loading it, and `lacks` are imports that Node
-    would not find.
+    provides somewhere. `uses` are what it reads from its context at every start.
+
+    Three things stop dsh from loading it: `faults` in what it exports, `lacks`, which are imports
+    that Node would not find, and `absent`, which are names that an imported module lacks.
     """
 
     needs: Sequence[Mention] = ()
     offers: Sequence[Mention] = ()
     hints: Sequence[Mention] = ()
+    uses: Sequence[Mention] = ()
     unread: Sequence[Mention] = ()
     faults: Sequence[Mention] = ()
     lacks: Sequence[Mention] = ()
+    absent: Sequence[Mention] = ()
     is_open: bool = False
     needs_are_keys: bool = False
     config: Shape | None = None

@@ -5,15 +5,15 @@ from functools import cached_property
 
 from tackroom.runtime.validation import Deferred
 
-from ...model.diagnostics import Diagnostic
+from ...model.diagnostics import Diagnostic, Related
 from ...passes.outcome import Bindings
 from ...passes.rows import Row
 from .configs import check_config
 from .loading import Loading
 from .mounts import Code, Mount
-from .names import own_layers
+from .names import ONLY_DSH, UNCHECKED, own_layers
 from .profile import DshProfile
-from .services import UNCHECKED, Services
+from .services import Services
 
 
 class Forecast:
@@ -62,14 +62,34 @@ class Forecast:
         yield from loading.check_packages()
         for mount in self.mounts.values():
             if mount.row.disabled_by:
-                yield from (found for found in self._config(mount) if found.severity != "error")
+                yield from (found for found in self._config(mount) if found.severity == "warning")
                 continue
-            for found in (*loading.check(mount), *self._config(mount), *self._unread(mount)):
-                yield _if_it_runs(found) if mount.conditions else found
+            for check in (loading.check, self._not_injected, self._config, self._unread):
+                yield from map(_if_it_runs, check(mount)) if mount.conditions else check(mount)
         if self._code.library:
             yield from self._services.faults()
         if self.blindness:
             yield self.blindness
+
+    def _not_injected(self, mount: Mount) -> Iterator[Diagnostic]:
+        """Cordis throws at `ctx.tools` unless the row, or a group around it, asked for `tools`."""
+        row, reading = mount.row, mount.reading
+        if mount.is_shipped or reading.unread or _has_hidden_needs(row):
+            return
+        asked = {*mount.needs, *mount.offers}
+        for use in reading.uses:
+            if use.name not in asked and use.name in self._shipped_services:
+                asked.add(use.name)
+                message = f"row {row.id!r} cannot start: it uses {use.name!r} without `inject`"
+                hint = f"add {use.name!r} to the plugin's `inject`, or to the row's"
+                related = [Related(f"{row.id!r} loads it", mount.named)]
+                yield Diagnostic("INVALID_PLUGIN", message, mount.origin(use), hint, related)
+
+    @cached_property
+    def _shipped_services(self) -> set[str]:
+        """Other plugins may provide a service at the root, where it takes no `inject`."""
+        enabled = (mount for mount in self.mounts.values() if not mount.row.disabled_by)
+        return {name for mount in enabled if mount.is_shipped for name in mount.offers}
 
     def _has_own_config(self, row: Row) -> bool:
         """Whether dsh's own bundles wrote a row's config, or left it without one."""
@@ -90,21 +110,29 @@ class Forecast:
         parts = [mention.name for mention in reading.unread]
         if reading.is_open and not (parts or reading.faults):
             parts.append("what it loads")
-        if reading.config == {} and row.config and not self._has_own_config(row):
+        if reading.config == {} and not self._has_own_config(row):
             parts.append("the schema of its config")
-        inject = row.fields.get("inject")
-        if any(isinstance(each, Deferred) for each in _flat(inject)):
+        if _injects_an_expression(row):
             parts.append("the expression in its `inject`")
         if parts:
             message = f"row {row.id!r} is partly unknown: tackroom cannot read "
             message += ", or ".join(dict.fromkeys(parts))
             origin = mount.origin(reading.unread[0]) if reading.unread else mount.named
-            hint = "only starting dsh can tell"
-            yield Diagnostic(UNCHECKED, message, origin, hint, severity="note")
+            yield Diagnostic(UNCHECKED, message, origin, ONLY_DSH, severity="note")
 
 
-def _flat(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
+def _injects_an_expression(row: Row) -> bool:
+    inject = row.fields.get("inject")
+    items = inject if isinstance(inject, list) else [inject]
+    return any(isinstance(each, Deferred) for each in items)
+
+
+def _has_hidden_needs(row: Row) -> bool:
+    """Whether it may be given services beside those in `Mount.needs`."""
+    group = row.parent
+    while group and not group.fields.get("inject"):
+        group = group.parent
+    return group is not None or _injects_an_expression(row)
 
 
 def _if_it_runs(found: Diagnostic) -> Diagnostic:

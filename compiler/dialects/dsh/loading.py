@@ -19,6 +19,11 @@ from .reader import is_set
 from .resolution import Missing, is_path, package_of, packages_in
 
 _MAX_SUGGESTIONS = 100
+_LIKENESS = 0.7  # Of a package's name to the one that is suggested for it.
+_PLUGIN_HINT = (
+    "a plugin exports `apply`, or a default class or function;"
+    " its `inject` is a list of services, and its `Config` a schema"
+)
 
 
 class Loading:
@@ -49,8 +54,13 @@ class Loading:
         related = [Related(f"{row.id!r} loads it", mount.named)]
         for fault in mount.reading.faults:
             message = f"row {row.id!r} cannot start: {mount.name} {fault.name}"
-            hint = "a plugin exports `apply` or a default, and its `inject` is a list of services"
-            yield Diagnostic("INVALID_PLUGIN", message, mount.origin(fault), hint, related)
+            yield Diagnostic("INVALID_PLUGIN", message, mount.origin(fault), _PLUGIN_HINT, related)
+        for name in mount.reading.absent:
+            message = (
+                f"row {row.id!r} cannot start: it imports {name.name}, which lacks that export"
+            )
+            hint = "correct the name, or install a version of the plugin that fits this dsh"
+            yield Diagnostic("MISSING_IMPORT", message, mount.origin(name), hint, related)
         firsts: dict[str, Mention] = {}
         for lack in mount.reading.lacks:
             firsts.setdefault(lack.name, lack)
@@ -71,7 +81,7 @@ class Loading:
             return f"run `{self._command} install`"
         install = f"install it with `{self._command} add {package}`"
         if package not in self._nearest and len(self._nearest) < _MAX_SUGGESTIONS:
-            self._nearest[package] = nearest(package, self._installed)
+            self._nearest[package] = self._nearest_installed(package)
         if meant := self._nearest.get(package):
             return f"did you mean {meant + mount.name[len(package) :]!r}? If not, {install}"
         return install
@@ -98,9 +108,20 @@ class Loading:
             return f"only code inside the profile sees its packages: install {package} beside this"
         return f"install it with `{self._command} add {package}`, or beside this file"
 
+    def _nearest_installed(self, package: str) -> str | None:
+        """Most names start alike, so only the rest is compared."""
+        stem = nearest(_stem(package), self._installed, _LIKENESS)
+        if stem is None:
+            return None
+        return nearest(package, self._installed[stem]) or self._installed[stem][0]
+
     @cached_property
-    def _installed(self) -> list[str]:
-        return self._resolver.installed()
+    def _installed(self) -> dict[str, list[str]]:
+        """The packages that a row could name, by their stems."""
+        found: dict[str, list[str]] = {}
+        for name in self._resolver.installed():
+            found.setdefault(_stem(name), []).append(name)
+        return found
 
     def check_packages(self) -> Iterator[Diagnostic]:
         """Compare what lies in the profile's `node_modules` with its `package.json`."""
@@ -136,6 +157,10 @@ class Loading:
             message = f"{name} {version} is installed, but package.json asks for {wanted}"
             hint = f"run `{self._command} install`"
             yield Diagnostic("UNFIT_VERSION", message, origin, hint, severity="warning")
+
+
+def _stem(package: str) -> str:
+    return package.rpartition("/")[2].removeprefix("dsh-")
 
 
 def _is_absolute(name: str) -> bool:

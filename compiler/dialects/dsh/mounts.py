@@ -19,7 +19,8 @@ from .resolution import Missing, Resolved, Resolver, is_path
 BUILT_IN = ("cordis:group", "cordis:include")
 # These start rows that are written elsewhere, or in a config that is not marked as a group's.
 _HOLDERS = (*GROUPS, "cordis:include", f"{SCOPE}/cordis-plugin-include")
-_HOST_SERVICES = ("appExit", "cmdlineArgs", "dshHomePath", "launchEnvironment", "loader")
+_RELOADER = f"{SCOPE}/cordis-plugin-hmr"  # It mounts only plugins that were running already.
+HOST_SERVICES = ("appExit", "cmdlineArgs", "dshHomePath", "launchEnvironment", "loader")
 _LAUNCHERS = (f"{HOST}-app-boot", f"{HOST}-cmdline")
 
 
@@ -34,6 +35,8 @@ class Code:
             [os.path.realpath(package.folder) for package in profile.outsiders.values()],
             is_exact=self.release.is_first,
         )
+        # Through a link, dsh sees the folders around the link, and not those around its target.
+        self.roots = list(dict.fromkeys([str(profile.root), self.resolver.profile]))
         home = profile.inputs.options.home
         self.library = Library(self.resolver, home) if can_read_code() else None
         self.resolve = cache(self.resolver.resolve)
@@ -41,7 +44,7 @@ class Code:
 
     def host_services(self) -> set[str]:
         """What dsh provides before any row starts. Later releases have more than the first."""
-        found, host = set(_HOST_SERVICES), self.resolver.host
+        found, host = set(HOST_SERVICES), self.resolver.host
         if self.library and host and not self.release.is_first:
             for name in ("./lib/bin.js", *_LAUNCHERS):
                 if isinstance(path := self.resolve(name, host), str):
@@ -94,12 +97,12 @@ class Mount:
 
     def _folders(self) -> list[str]:
         """Later releases take a relative name from its patch, unless a group's `config` set it."""
-        release, profile = self._code.release, self._code.resolver.profile
+        release, roots = self._code.release, self._code.roots
         if not is_path(self.name) or release.is_first:
-            return [profile]
+            return roots
         beside = os.path.dirname(os.path.abspath(self.named.source.path))
         is_settled = release.resolves_relative_names and not self.row.parent
-        return [beside] if is_settled else [beside, profile]
+        return [beside] if is_settled else [beside, *roots]
 
     @property
     def is_shipped(self) -> bool:
@@ -120,7 +123,8 @@ class Mount:
             return Reading()
         if self.file is None or self._code.library is None:
             return Reading(is_open=True)
-        return self._code.library.read(self.file, is_shipped=self.is_shipped)
+        reading = self._code.library.read(self.file, is_shipped=self.is_shipped)
+        return reading._replace(unread=(), is_open=False) if self.name == _RELOADER else reading
 
     @cached_property
     def needs(self) -> dict[str, Mention | Origin]:

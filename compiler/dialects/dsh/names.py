@@ -15,6 +15,8 @@ HOST = f"{SCOPE}/dsh"
 PATCH = "cordis.patch.yml"
 SOURCE_NAMES = ("package.json", PATCH, "pnpm-lock.yaml")
 OWN = "dsh"  # The lock's key for dsh's version, and the source of the bundles that dsh ships.
+UNCHECKED = "UNCHECKED"  # The code of what cannot be told, and its usual hint.
+ONLY_DSH = "only starting dsh can tell"
 
 
 def dsh_home() -> Path:

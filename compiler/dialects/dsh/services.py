@@ -15,10 +15,10 @@ from ...passes.order import boot_order
 from ...passes.rows import Row
 from ...reading.bundle import Plugin
 from .conditions import exclude_each_other, one_runs
-from .mounts import Mount
+from .mounts import HOST_SERVICES, Mount
+from .names import UNCHECKED
 from .reader import is_set, js_string
-
-UNCHECKED = "UNCHECKED"
+from .resolution import Missing
 
 # Older Cordis took `inject = {required, optional}`, and plugins are still written so.
 _OLD_KEYS = ("required", "optional")
@@ -67,6 +67,8 @@ class Services(Matching):
             # A row whose id is taken twice is reported as that.
             names = [name for name in offers if not re.fullmatch(r".+#\d+", name)]
             yield from self._clash(key, [self._mounts[name] for name in names])
+        for key in HOST_SERVICES:
+            yield from self._clash_with_host(key)
         yield from self._met_by_chance()
         yield from self._cycles()
 
@@ -84,11 +86,12 @@ class Services(Matching):
             yield _unknown(fault, f"{names} may provide it in a way that cannot be read")
         elif not one_runs(mount.conditions for mount in waiting):
             yield _unknown(fault, "an expression decides whether such a row runs")
-        elif (stuck := self._stuck(waiting))[min(len(waiting), _MAX_LISTED) :]:
-            names = _listed(stuck, _MAX_WAITING)
-            yield fault._replace(message=f"{fault.message}\nleft waiting: {names}")
         else:
-            yield fault
+            stuck, message = self._stuck(waiting), fault.message
+            already_named = waiting[:_MAX_LISTED]
+            if len(stuck) > len(already_named):
+                message += f"\nleft waiting: {_listed(stuck, _MAX_WAITING)}"
+            yield fault._replace(message=message)
 
     def _missing(self, key: str, waiting: Sequence[Mount]) -> Diagnostic:
         rows, first = [mount.row for mount in waiting], waiting[0]
@@ -120,7 +123,12 @@ class Services(Matching):
         offered = dict.fromkeys(name for _, name in self.offers)
         if key in offered:
             return "`isolate` keeps this row from its provider: put both in one realm"
-        return suggest(key, [*offered, *sorted(self._host)], "insert a row that provides it")
+        otherwise = "insert a row that provides it"
+        if lost := [mount.row.id for mount in self._enabled if isinstance(mount.file, Missing)]:
+            otherwise = (
+                f"it may come from a row that cannot be loaded: {_listed(lost, _MAX_LISTED)}"
+            )
+        return suggest(key, [*offered, *sorted(self._host)], otherwise)
 
     def _last_disabled(self, key: str, needy: Row) -> tuple[Row, Origin] | None:
         """The provider that was disabled last, with the line that did it."""
@@ -179,6 +187,14 @@ class Services(Matching):
             message = f"it is unknown whether more than one of {listed} will provide {key!r}"
             hint = f"if so, dsh does not start; {hint}"
             yield Diagnostic(UNCHECKED, message, last.row.introduced, hint, related, "note")
+
+    def _clash_with_host(self, key: str) -> Iterator[Diagnostic]:
+        for name in self.offers.get((None, key), ()):
+            mount = self._mounts[name]
+            if mount.offers[key].certain and not (mount.conditions or mount.is_shipped):
+                message = f"{key!r} has more than one provider: dsh itself and {name!r}"
+                origin, hint = mount.origin(mount.offers[key]), "give the service another name"
+                yield Diagnostic("AMBIGUOUS_PROVIDER", message, origin, hint)
 
     def _met_by_chance(self) -> Iterator[Diagnostic]:
         """Report each service whose every provider may be disabled by an expression."""

@@ -27,6 +27,7 @@ from .values import (
     Context,
     Either,
     Record,
+    Regex,
     Schema,
     Special,
     Text,
@@ -40,6 +41,7 @@ from .values import (
 MAX_STEPS = 500_000
 _MAX_CALLS = 8  # One inside the other.
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": UNDEFINED}
+_MINIFIED = {"!0": True, "!1": False, "void 0": UNDEFINED}
 _OWN_METHODS = frozenset({"provide", "plugin", "inject", "effect", "reflect", "registry", "loader"})
 _DERIVING = frozenset({"extend", "isolate", "intercept"})
 
@@ -81,6 +83,8 @@ class Evaluator:
                 digits = text(node).replace("_", "")
                 is_decimal = re.fullmatch(r"(0|[1-9]\d*)?(\.\d*)?(e[+-]?\d+)?", digits)
                 return float(digits) if is_decimal else UNKNOWN
+            case "regex":
+                return Regex(text(node))
             case "array":
                 return self.items(node, scope)
             case "object":
@@ -97,7 +101,7 @@ class Evaluator:
             case "binary_expression":
                 return self._binary(node, scope)
             case "unary_expression":
-                return {"!0": True, "!1": False, "void 0": UNDEFINED}.get(text(node), UNKNOWN)
+                return self._unary(node, scope)
             case "call_expression":
                 return self._call(node, scope)
             case "new_expression":
@@ -176,12 +180,20 @@ class Evaluator:
             pieces.append(value.value)
         return _text_at("".join(pieces), node, scope)
 
+    def _unary(self, node: Node, scope: Scope) -> Value:
+        if field(node, "operator").type != "-":
+            return _MINIFIED.get(scope.syntax.text(node), UNKNOWN)
+        value = self.evaluate(field(node, "argument"), scope)
+        return -value if isinstance(value, float) else UNKNOWN
+
     def _binary(self, node: Node, scope: Scope) -> Value:
         operator = field(node, "operator").type
-        if operator not in ("+", "??", "||", "&&"):
+        if operator not in ("*", "+", "??", "||", "&&"):
             return UNKNOWN
         left = self.evaluate(field(node, "left"), scope)
         right = self.evaluate(field(node, "right"), scope)
+        if operator == "*":
+            return left * right if isinstance(left, float) and isinstance(right, float) else UNKNOWN
         if operator == "+":
             are_texts = isinstance(left, Text) and isinstance(right, Text)
             return _text_at(left.value + right.value, node, scope) if are_texts else UNKNOWN
@@ -346,7 +358,7 @@ def _spread(record: Record, value: Value) -> None:
 def _part_of(context: Context, key: str) -> Value:
     """Only the parts through which a service can be provided are told apart."""
     if key == "root" and not context.path:
-        return context
+        return context._replace(is_rows_own=False)
     if context.path in ("reflect", "registry") and key in _OWN_METHODS:
         return context._replace(path=key)
     if (context.path, key) == ("loader", "create"):

@@ -27,7 +27,7 @@ class Module:
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.syntax = scope, scope.syntax
-        self.exports = Record({})
+        self.exports = Record({}, has_more=True)  # What a cycle of `export *` sees.
         self.statements = parts(self.syntax.root)
         kinds = {statement.type for statement in self.statements}
         self.is_esm = not kinds.isdisjoint({"import_statement", "export_statement"})
@@ -37,6 +37,18 @@ class Module:
         for statement in self.statements:
             if source := statement.child_by_field_name("source"):
                 yield self.syntax.text(source)[1:-1], source
+
+    def taken_from(self, source: Node) -> Iterator[tuple[str, Node]]:
+        """The exports that the statement around one of those `imports` asks for by name."""
+        waiting = parts(source.parent) if source.parent else []
+        while waiting:
+            part = waiting.pop(0)
+            if part.type in ("import_clause", "named_imports", "export_clause"):
+                waiting += parts(part)
+            elif part.type in ("import_specifier", "export_specifier"):
+                yield self.syntax.text(part.children[0]).strip("'\""), part
+            elif part.type == "identifier":
+                yield "default", part
 
 
 class Modules:
@@ -66,11 +78,11 @@ class Modules:
         for statement in module.statements:
             if statement.type == "import_statement":
                 self._import(module, statement)
+        exports = Record({})
         for statement in module.statements:
             if statement.type == "export_statement":
-                self._export(module, statement)
-        if not module.is_esm:
-            module.exports = self._common_exports(module)
+                self._export(module, statement, exports)
+        module.exports = exports if module.is_esm else self._common_exports(module)
         return module
 
     def imported(self, name: str, importer: str, condition: str = "import") -> Value:
@@ -110,8 +122,8 @@ class Modules:
                 for name, alias in _specifiers(module, part):
                     given[alias] = partial(self._from, module, source, name)
 
-    def _export(self, module: Module, statement: Node) -> None:
-        text, scope, entries = module.syntax.text, module.scope, module.exports.entries
+    def _export(self, module: Module, statement: Node, exports: Record) -> None:
+        text, scope, entries = module.syntax.text, module.scope, exports.entries
         source = statement.child_by_field_name("source")
         declared = statement.child_by_field_name("declaration")
         first = parts(statement)[0]
@@ -129,7 +141,7 @@ class Modules:
         elif source and first.type == "namespace_export":
             entries[text(first).split()[-1]] = once(partial(self._from, module, source, None))
         elif source:
-            self._export_all(module.exports, self._from(module, source, None))
+            self._export_all(exports, self._from(module, source, None))
 
     def _export_all(self, exports: Record, other: Value) -> None:
         if not isinstance(other, Record) or other.has_more:

@@ -9,7 +9,7 @@ from ..declared import Mention
 from .evaluator import field_scope
 from .modules import Modules
 from .scopes import Class, Function, Instance, Scope
-from .syntax import CLASSES, FUNCTIONS, field, names_in, parts, statements_of
+from .syntax import CLASSES, FUNCTIONS, field, has_word, names_in, parts, statements_of
 from .values import (
     FOREIGN,
     UNDEFINED,
@@ -31,6 +31,8 @@ _BRANCHING = frozenset(
     | {"augmented_assignment_expression", "labeled_statement"}
 )
 _BLOCKS = ("statement_block", "switch_case", "switch_default")
+_CONTAINER_METHODS = ("add", "delete", "get", "has", "set")  # They only keep what they are given.
+ROWS_CONTEXT, _INNER_CONTEXT = Context(is_rows_own=True), Context()
 
 
 class Site(NamedTuple):
@@ -45,19 +47,23 @@ class Site(NamedTuple):
 
 
 class Trace:
-    """`gaps` are the places where the context went out of sight. `visited` are all its calls."""
+    """`gaps` are the places where the context went out of sight. `visited` are all its calls.
+
+    `uses` are the properties of the row's context that every start reads.
+    """
 
     def __init__(self, modules: Modules) -> None:
         self.offers: list[Mention] = []
+        self.uses: list[Mention] = []
         self.gaps: list[Mention] = []
         self.visited: set[tuple[str, int]] = set()
         self._modules, self._evaluator = modules, modules.evaluator
         self._seen: set[Hashable] = set()
         self._depth = 0
 
-    def mount(self, plugin: Value, site: Site) -> None:
+    def mount(self, plugin: Value, site: Site, context: Context = _INNER_CONTEXT) -> None:
         """Start a plugin as Cordis would."""
-        arguments = [Context(), UNKNOWN]
+        arguments = [context, UNKNOWN]
         for each in choices(plugin):
             at = site if each is plugin else site.doubted()
             start = each.get("apply") if isinstance(each, Record) else each
@@ -115,6 +121,8 @@ class Trace:
             scope = scope.inner(node)
         elif kind in ("for_in_statement", "for_statement", "catch_clause"):
             scope, certain = self._loop_scope(node, scope), False
+        elif kind in ("call_expression", "subscript_expression") and _is_optional(node):
+            certain = False
         for child in node.named_children:
             self._walk(child, scope, certain and kind not in _BRANCHING)
             if certain and kind in _BLOCKS:
@@ -126,6 +134,13 @@ class Trace:
             self._new(Site(node, scope, certain))
         elif kind == "assignment_expression":
             self._store(node, scope)
+        elif kind == "member_expression" and certain:
+            self._note_use(node, scope)
+
+    def _note_use(self, node: Node, scope: Scope) -> None:
+        if self._evaluator.evaluate(field(node, "object"), scope) == ROWS_CONTEXT:
+            name = field(node, "property")
+            self.uses.append(Mention(scope.syntax.text(name), scope.syntax.path, name.start_byte))
 
     def _loop_scope(self, node: Node, outer: Scope) -> Scope:
         """The variable of a `for … of` over a known array is any of its items."""
@@ -182,7 +197,8 @@ class Trace:
             instance.fields["ctx"] = context
             if name is UNDEFINED:
                 name = self._evaluator.member(instance.made_by, "provide")
-            self._offer(name, site if context == Context() else site.doubted())
+            is_plain = context in (ROWS_CONTEXT, _INNER_CONTEXT)
+            self._offer(name, site if is_plain else site.doubted())
         elif not isinstance(made_by, Class):
             if made_by is not UNDEFINED:
                 self._invoke(made_by, arguments, site)
@@ -212,6 +228,9 @@ class Trace:
             if isinstance(holder, Function) and method == "call":
                 self._invoke(holder, arguments[1:], site)
                 return
+            if holder is FOREIGN and method in _CONTAINER_METHODS:
+                self._call_back(arguments, site)
+                return
             is_lost = holder is UNKNOWN or holder is FOREIGN
             if is_lost and method in ("provide", "plugin") and arguments:
                 self._use_context(method, arguments, site.doubted())
@@ -225,9 +244,9 @@ class Trace:
         if isinstance(target, Context):
             self._use_context(target.path, arguments, site.doubted() if target.derived else site)
         elif isinstance(target, Function) and (has_context or _may_see_context(target)):
-            self._run(target, arguments, site)
+            self._run(target, arguments, site.doubted() if _runs_apart(target, site) else site)
         else:
-            if has_context and target is not FOREIGN:
+            if has_context:
                 self._gap("a function to which it hands its context", site)
             self._call_back(arguments, site)
 
@@ -246,7 +265,7 @@ class Trace:
         elif method == "inject":
             self.mount(second, site.doubted())
         elif method == "effect" and isinstance(first, Function):
-            self._run(first, [], site)
+            self._run(first, [], site.doubted() if _runs_apart(first, site) else site)
         elif method == "create":
             for name in choices(self._evaluator.member(first, "name")):
                 found = UNKNOWN
@@ -261,6 +280,22 @@ def plugin_in(exports: Value) -> Value:
         if isinstance(exports, Record) and "default" in exports.entries:
             exports = exports.get("default")
     return exports
+
+
+def _is_optional(node: Node) -> bool:
+    """Whether a `?.` may skip a call or an index."""
+    link: Node | None = node
+    while link and link.type in ("call_expression", "member_expression", "subscript_expression"):
+        if has_word(link, "optional_chain"):
+            return True
+        link = link.children[0]
+    return False
+
+
+def _runs_apart(function: Function, site: Site) -> bool:
+    """The failure of an async function that nobody awaits need not be the plugin's."""
+    is_awaited = site.node.parent is not None and site.node.parent.type == "await_expression"
+    return has_word(function.node, "async") and not is_awaited
 
 
 def _holds_context(value: Value) -> bool:

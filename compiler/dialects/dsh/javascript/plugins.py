@@ -3,12 +3,16 @@
 import os
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from ..declared import Mention, Reading, Shape
 from ..evidence import Evidence
+from ..names import SCOPE
 from ..resolution import Missing, is_path
 from .modules import Module, Modules
-from .offers import Site, Trace, plugin_in
+from .offers import ROWS_CONTEXT, Site, Trace, plugin_in
 from .scopes import Class, Function
 from .syntax import OutOfTimeError, UnreadableError, field, parts
 from .values import UNDEFINED, Record, Schema, Text, Value
@@ -35,23 +39,21 @@ def read_plugin(path: str, evidence: Evidence, deadline: float) -> Reading:
 
 def _read(module: Module, modules: Modules) -> Reading:
     path, member = module.syntax.path, modules.evaluator.member
-    own, lacks = _own_modules(module, modules)
+    own, lacks, absent = _own_modules(module, modules)
     named = [mention for each in own for mention in _provided_in(each, modules)]
     hints = [mention for mention in named if mention.name]
     plugin = plugin_in(module.exports)
     start = plugin.get("apply") if isinstance(plugin, Record) else plugin
-    if start is UNDEFINED and module.is_esm and plugin is module.exports:
-        fault = Mention("exports neither `apply` nor a default", path, 0)
-        return Reading(hints=hints, faults=[fault], lacks=lacks, is_open=True)
+    loaded = Reading(hints=hints, lacks=lacks, absent=absent, is_open=True)
+    if start is UNDEFINED and module.is_esm and _is_finished(plugin, module):
+        return loaded._replace(faults=[Mention("exports no plugin", path, 0)])
     if not isinstance(start, Class | Function):
-        unread = [Mention("what it exports", path, 0)]
-        return Reading(hints=hints, unread=unread, lacks=lacks, is_open=True)
+        return loaded._replace(unread=[Mention("what it exports", path, 0)])
     trace = Trace(modules)
-    trace.mount(plugin, Site(module.syntax.root, module.scope, certain=True))
+    trace.mount(plugin, Site(module.syntax.root, module.scope, certain=True), ROWS_CONTEXT)
     inject, config = member(plugin, "inject"), member(plugin, "Config")
-    if isinstance(inject, Text) and inject.value:
-        fault = Mention("has a text for its `inject`, and not a list", inject.path, inject.offset)
-        return Reading(offers=trace.offers, faults=[fault], lacks=lacks)
+    if faults := list(_faults(inject, config, path)):
+        return loaded._replace(offers=trace.offers, faults=faults, is_open=bool(trace.gaps))
     needs, is_whole = _needs(inject)
     unreached = [
         mention._replace(name="the name of a service that it provides")
@@ -62,16 +64,28 @@ def _read(module: Module, modules: Modules) -> Reading:
     unread = gaps[:5]
     if not is_whole:
         unread.append(Mention("all of its `inject`", path, 0))
-    return Reading(
+    return loaded._replace(
         needs=needs,
         offers=trace.offers,
-        hints=hints,
+        uses=trace.uses,
         unread=unread,
-        lacks=lacks,
         is_open=bool(gaps),
         needs_are_keys=isinstance(inject, Record),
         config=None if config is UNDEFINED else _shape(config),
     )
+
+
+def _is_finished(plugin: Value, module: Module) -> bool:
+    """An object that is written empty may be filled by a helper, as bundlers do."""
+    return plugin is module.exports or (isinstance(plugin, Record) and bool(plugin.entries))
+
+
+def _faults(inject: Value, config: Value, path: str) -> Iterator[Mention]:
+    if isinstance(inject, Text) and inject.value:
+        yield Mention("has a text for its `inject`, and not a list", inject.path, inject.offset)
+    if isinstance(config, Record) and config.get("~standard") is UNDEFINED:
+        place = next(iter(config.places.values()), (path, 0))
+        yield Mention("has a plain object for its `Config`, and not a schema", *place)
 
 
 def _needs(inject: Value) -> tuple[list[Mention], bool]:
@@ -97,31 +111,60 @@ def _shape(config: Value) -> Shape:
     return {}
 
 
-def _own_modules(entry: Module, modules: Modules) -> tuple[list[Module], list[Mention]]:
-    """The files that a plugin imports by path, and the imports that would stop it loading."""
-    found, lacks = {entry.syntax.path: entry}, []
-    waiting = [(entry, True)]
+class _Imports(NamedTuple):
+    """A plugin's own files, and the `lacks` and `absent` of its reading."""
+
+    modules: list[Module]
+    lacks: list[Mention]
+    absent: list[Mention]
+
+
+def _own_modules(entry: Module, modules: Modules) -> _Imports:
+    """Follow the imports by path. Only a static one can stop the plugin from loading."""
+    found, seen = _Imports([entry], [], []), {entry.syntax.path}
+    evidence, waiting = modules.evidence, [(entry, True)]
     while waiting:
-        module, is_static = waiting.pop()
-        syntax, folder = module.syntax, os.path.dirname(module.syntax.path)
-        named = [(name, node, "import", is_static) for name, node in module.imports()]
-        for call in syntax.calls("import", "require"):
-            condition = "require" if "require" in syntax.text(field(call, "function")) else "import"
-            for node in parts(field(call, "arguments"))[:1]:
-                if node.type == "string" and is_path(name := syntax.text(node)[1:-1]):
-                    named.append((name, node, condition, False))
-        for name, node, condition, must_load in named:
-            if not is_path(name) and modules.evidence.is_shipped:
+        module, is_loaded = waiting.pop()
+        for name, node, condition, is_static in _imports_of(module):
+            if not is_path(name) and evidence.is_shipped:
                 continue
-            path = modules.evidence.resolve(name, folder, condition)
+            must_load = is_loaded and is_static
+            path = evidence.resolve(name, os.path.dirname(module.syntax.path), condition)
             if isinstance(path, Missing) and must_load:
-                lacks.append(Mention(name, syntax.path, node.start_byte))
-            if not isinstance(path, str) or not is_path(name) or path in found:
+                found.lacks.append(Mention(name, module.syntax.path, node.start_byte))
+            # Packages other than dsh's are left unopened: they may be large, and rarely change.
+            if not isinstance(path, str) or not (is_path(name) or name.startswith(f"{SCOPE}/")):
                 continue
-            if other := modules.open(path):
-                found[path] = other
+            other = modules.open(path)
+            if other and must_load:
+                found.absent.extend(_not_exported(module, node, other))
+            if other and is_path(name) and path not in seen:
+                seen.add(path)
+                found.modules.append(other)
                 waiting.append((other, must_load))
-    return list(found.values()), lacks
+    return found
+
+
+def _imports_of(module: Module) -> Iterator[tuple[str, Node, str, bool]]:
+    """Each name, its place, "import" or "require", and whether it is static."""
+    syntax = module.syntax
+    for name, node in module.imports():
+        yield name, node, "import", True
+    for call in syntax.calls("import", "require"):
+        condition = "require" if "require" in syntax.text(field(call, "function")) else "import"
+        for node in parts(field(call, "arguments"))[:1]:
+            if node.type == "string" and is_path(name := syntax.text(node)[1:-1]):
+                yield name, node, condition, False
+
+
+def _not_exported(module: Module, source: Node, other: Module) -> Iterator[Mention]:
+    """TypeScript may be run by a loader that drops the imports of types."""
+    syntax = module.syntax
+    if other.exports.has_more or syntax.path.endswith("ts"):
+        return
+    for name, node in module.taken_from(source):
+        if name not in other.exports.entries:
+            yield Mention(f"{name!r} from {syntax.text(source)}", syntax.path, node.start_byte)
 
 
 def _provided_in(module: Module, modules: Modules) -> Iterator[Mention]:
@@ -144,7 +187,7 @@ def read_launcher(path: str, evidence: Evidence, deadline: float) -> Reading:
     modules = Modules(evidence, deadline)
     try:
         module = modules.open(path)
-        own = _own_modules(module, modules)[0] if module else []
+        own = _own_modules(module, modules).modules if module else []
         named = [mention for each in own for mention in _provided_in(each, modules)]
         return Reading(hints=[mention for mention in named if mention.name])
     except (UnreadableError, RecursionError):

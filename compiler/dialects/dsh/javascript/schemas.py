@@ -1,21 +1,25 @@
 """Follows calls of schemastery, in which dsh's plugins describe their config."""
 
+import math
 from collections.abc import Sequence
 
 from ..declared import Shape
-from .values import UNDEFINED, Record, Schema, Text, Value
+from .values import UNDEFINED, Record, Regex, Schema, Special, Text, Value
 
-_PLAIN = ("string", "number", "boolean")
+_PLAIN = ("any", "string", "number", "boolean")
+_CONSTRUCTORS = {Special.STRING: "string", Special.NUMBER: "number", Special.BOOLEAN: "boolean"}
 _NOTES = frozenset(
     {"collapse", "comment", "deprecated", "description", "disabled", "experimental", "hidden"}
-    | {"i18n", "link", "pattern", "role", "step"}
+    | {"i18n", "link", "role"}
 )
 
 
 def shape_of(value: Value) -> Shape:
-    """A constant stands for the schema that requires it."""
+    """A constant, or a constructor such as `String`, stands for the schema that requires it."""
     if isinstance(value, Schema):
         return value.shape
+    if isinstance(value, Special) and value in _CONSTRUCTORS:
+        return {"kind": _CONSTRUCTORS[value], "required": True}
     constant = _constant(value)
     return {**constant, "required": True} if constant else {}
 
@@ -32,7 +36,9 @@ def make(method: str, arguments: Sequence[Value]) -> Shape:
     if method in _PLAIN:
         return {"kind": method}
     if method == "natural":
-        return {"kind": "number", "min": 0}
+        return {"kind": "number", "min": 0, "step": 1}
+    if method == "percent":
+        return {"kind": "number", "min": 0, "max": 1}
     if method == "const":
         return _constant(first)
     if method in ("array", "dict"):
@@ -65,11 +71,12 @@ def refine(shape: Shape, method: str, arguments: Sequence[Value]) -> Shape:
         return {**shape, "required": first is UNDEFINED or first is True}
     if method == "default":
         return {**shape, "has_default": True}
-    if method in ("min", "max"):
-        refined = shape.copy()
-        if method == "min":
-            refined["min"] = first if isinstance(first, float) else float("-inf")
-        else:
-            refined["max"] = first if isinstance(first, float) else float("inf")
-        return refined
+    if method == "pattern":
+        return {**shape, "pattern": first.literal if isinstance(first, Regex) else ""}
+    if method == "min":
+        return {**shape, "min": first if isinstance(first, float) else -math.inf}
+    if method == "max":
+        return {**shape, "max": first if isinstance(first, float) else math.inf}
+    if method == "step":
+        return {**shape, "step": first if isinstance(first, float) else 0}
     return shape if method in _NOTES else {}

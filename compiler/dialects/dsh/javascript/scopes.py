@@ -7,9 +7,15 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from .syntax import CLASSES, FUNCTIONS, Syntax, field, names_in, parameters, parts, statements_of
-from .values import FOREIGN, UNDEFINED, UNKNOWN, Lazy, Record, Schema, Value, known, once
+from .values import FOREIGN, UNDEFINED, UNKNOWN, Lazy, Record, Schema, Special, Value, known, once
 
 _VARIABLES = ("lexical_declaration", "variable_declaration")
+_GLOBALS = {
+    "undefined": UNDEFINED,
+    "String": Special.STRING,
+    "Number": Special.NUMBER,
+    "Boolean": Special.BOOLEAN,
+}
 
 
 class Rules(NamedTuple):
@@ -41,7 +47,7 @@ class Scope:
             if first is None and self._parent:
                 return self._parent.get(name)
             if first is None:
-                return UNDEFINED if name == "undefined" else FOREIGN
+                return _GLOBALS.get(name, FOREIGN)
             self._values[name] = once(partial(self._after_writes, name, first))
         return self._values[name]()
 

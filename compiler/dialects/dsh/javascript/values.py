@@ -18,9 +18,12 @@ Lazy = Callable[[], Value]
 class Special(Enum):
     UNKNOWN = auto()
     UNDEFINED = auto()
-    FOREIGN = auto()  # Node's or a service's: its value is unknown, but it mounts no plugin.
+    FOREIGN = auto()  # Node's or a service's. It mounts no plugin unless it is given the context.
     SERVICE = auto()  # The class that Cordis exports by that name.
     SCHEMASTERY = auto()
+    STRING = auto()  # The global `String`, which schemastery takes for a schema.
+    NUMBER = auto()
+    BOOLEAN = auto()
 
 
 UNKNOWN, UNDEFINED, FOREIGN = Special.UNKNOWN, Special.UNDEFINED, Special.FOREIGN
@@ -37,10 +40,19 @@ class Either(NamedTuple):
 
 
 class Context(NamedTuple):
-    """A Cordis context, or with `path` a part of it. What a `derived` one gets may be isolated."""
+    """A Cordis context, or with `path` a part of it.
+
+    What a `derived` one provides may be isolated. `is_rows_own` is false for the root's context,
+    and for that of a plugin which the row's plugin mounts.
+    """
 
     path: str = ""
     derived: bool = False
+    is_rows_own: bool = False
+
+
+class Regex(NamedTuple):
+    literal: str  # With its slashes and flags.
 
 
 class Schema(NamedTuple):
