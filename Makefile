@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
+WINDOWS ?= $(CURDIR)/.venv-windows
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 # Without cached bytecode, every process of the tests compiles tackroom again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-outside lint snapshots catalogue soak bench compare-dsh
+.PHONY: demo test test-outside test-wine lint snapshots catalogue soak bench compare-dsh
 
 $(VENV)/.core: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -39,6 +40,23 @@ $(VENV)/old-mcp/.ready: tests/outside/old_mcp.txt
 test-outside: export OLD_MCP_PYTHON = $(abspath $(VENV))/old-mcp/bin/python
 test-outside: $(VENV)/.dev $(VENV)/old-mcp/.ready
 	$(BIN)/python -m pytest tests/outside/*.py
+
+# Windows' own build of Python, from conda-forge. It needs `micromamba`.
+$(WINDOWS)/python.exe:
+	micromamba create --yes --quiet --prefix $(WINDOWS) --channel conda-forge --override-channels \
+		--platform win-64 python=3.11
+
+# pip would choose dependencies for this system, so uv installs them.
+$(WINDOWS)/.core: $(WINDOWS)/python.exe $(VENV)/.core
+	$(INSTALL) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --python-platform windows \
+		--python-version 3.11 --only-binary :all: --target $(WINDOWS)/Lib/site-packages \
+		-c constraints.txt -r pyproject.toml
+	touch $@
+
+test-wine: $(VENV)/.dev $(WINDOWS)/.core
+	ln -sfn $(CURDIR) $(WINDOWS)/Lib/site-packages/tackroom
+	TACKROOM_WINDOWS_PYTHON=$(WINDOWS)/python.exe $(BIN)/python -m pytest tests/wine $(ARGS)
 
 # mypy cannot follow setuptools' package-dir, so it gets a link named after the package.
 lint: $(VENV)/.dev

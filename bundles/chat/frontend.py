@@ -47,6 +47,9 @@ class Frontend:
 
 def _need_terminal() -> None:
     hint = 'for scripts and pipes, use `tackroom run -p headless "TASK"`'
+    if sys.platform == "win32":
+        way_out = 'run it inside WSL, or use `tackroom run -p headless "TASK"`'
+        raise TackroomError("NO_TERMINAL", "chat cannot draw on a Windows console", way_out)
     for name, descriptor in (("stdin", 0), ("stdout", 1)):
         if not getattr(sys, name) or not os.isatty(descriptor):
             raise TackroomError("NO_TERMINAL", f"chat needs a terminal, and {name} is none", hint)

@@ -99,9 +99,11 @@ def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str)
 
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+            # Into a pipe or a file, Windows would write a code page that lacks most characters.
+            reconfigure(encoding="utf-8" if os.name == "nt" else None, errors="backslashreplace")
     try:
-        command.main(arguments, name)
+        # On Windows click would expand wildcards and variables, even inside a quoted task.
+        command.main(arguments, name, windows_expand_args=False)
     except TackroomError as error:
         report(diagnostics_of(error))
     except OSError as error:

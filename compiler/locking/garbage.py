@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
 
-from ..sources.files import remove_drafts, unused
+from ..sources.files import remove_drafts
+from ..sources.marks import names_in_use
 from ..sources.options import Listener
 from ..sources.store import DIGEST
 from .batch import finish_batch
@@ -29,15 +30,14 @@ class Freed(NamedTuple):
 def collect(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) -> Freed:
     finish_batch(home)  # Its generations name content that must stay.
     sizes = {}
-    with locked_home(home):
+    with locked_home(home), names_in_use(home) as in_use:
         for path in list(_garbage(home, keep, listener)):
-            with unused(path) as is_unused:
-                if not is_unused:
-                    listener.note(f"{path} stays, as a running process uses it")
-                    continue
-                sizes[path] = _size_of(path)
-                if not dry_run:
-                    _discard(path)
+            if path.name in in_use:
+                listener.note(f"{path} stays, as a running process uses it")
+                continue
+            sizes[path] = _size_of(path)
+            if not dry_run:
+                _discard(path)
         if not dry_run:
             for folder in (*home.glob("history/*/"), home / "journals"):
                 remove_drafts(folder)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tackroom.runtime.manifest.content import Content, is_shipped
 
-from .files import using
+from .marks import using
 from .places import BUNDLES
 from .store import ContentStore
 
@@ -56,7 +56,7 @@ def _temporary_store() -> ContentStore:
 def _hold(content: Content, store: ContentStore, held: contextlib.ExitStack) -> Path:
     folder = store.folder_of(content.digest).absolute()
     store.keep(content)
-    held.enter_context(using(folder))
+    held.enter_context(using(store.root.parent, folder.name))
     if not folder.is_dir():  # `gc` took it in between.
         return _hold(content, store, held)
     _remove_unhashed(folder)

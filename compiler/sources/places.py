@@ -48,6 +48,10 @@ def names_in(folder: Path) -> list[str]:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
         return []
+    except OSError:
+        if os.path.isfile(folder):  # Wine calls that an invalid name.
+            return []
+        raise
 
 
 def is_profile(folder: Path) -> bool:

@@ -66,14 +66,26 @@ async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
                 agent = await app.get("agents", Agents).start(app.scope, session)
                 agent.follow_up(user_message(scenario["task"]))
                 await agent.idle()
-    text = (
-        _write_up(session).replace(f"{root}/workspace", "<workspace>").replace(str(root), "<tmp>")
-    )
+    text = _rename(_write_up(session), root / "workspace", "<workspace>")
+    text = _rename(text, root, "<tmp>")
     for content in distribution.contents.values():
-        text = text.replace(str(content.root), "<files>") if content.root else text
+        text = _rename(text, content.root, "<files>") if content.root else text
     intended = scenario.get("errors", ())
     faults = [*_logged_faults(logged, intended), *_faults(session, intended)]
     return Recording(_VOLATILE.sub("<id>", text), faults)
+
+
+def _rename(text: str, folder: Path, name: str) -> str:
+    """Put a name in a folder's place, so that a snapshot is the same on every machine."""
+    if os.sep == "/":
+        return text.replace(str(folder), name)
+    separator = r"(?:\\+|/)"  # JSON doubles a backslash, and JSON inside JSON does so again.
+    spelled = separator.join(map(re.escape, str(folder).split(os.sep)))
+    return re.sub(
+        rf"{spelled}((?:(?:(?:\\\\)+|/)[\w.~-]+)*)",
+        lambda found: name + re.sub(separator, "/", found[1]),
+        text,
+    )
 
 
 def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:

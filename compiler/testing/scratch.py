@@ -100,6 +100,7 @@ class ScratchProject:
             input=input,
             capture_output=True,
             text=True,
+            encoding="utf-8" if os.name == "nt" else None,
         )
         if "Traceback" in done.stderr or status not in (None, done.returncode):
             raise AssertionError(f"exit status {done.returncode}:\n{done.stdout}{done.stderr}")

@@ -6,9 +6,9 @@ import pwd
 import shutil
 
 import pytest
+from filelock import FileLock
 
 from tackroom.compiler import compile_profile, lock_profile, lock_workspace, read_lock
-from tackroom.compiler.sources.files import using
 from tackroom.runtime import TackroomError
 from tackroom.runtime.session import Event, Session, user_message
 
@@ -135,7 +135,7 @@ def test_the_next_command_removes_a_killed_ones_draft(project, tmp_path, command
 def test_a_draft_that_is_being_written_stays_and_so_does_a_users_file(project):
     draft, own = project.write(".tackroom.lock.0123abcd.tmp", ""), project.write(".notes.tmp", "")
 
-    with using(project.root):
+    with FileLock(draft):
         compile_profile(project.root)
         assert draft.exists()
     compile_profile(project.root)

@@ -48,7 +48,8 @@ class Protected:
 
     def covers(self, given: Path) -> bool:
         target = resolved(given)
-        if any(IN_ANY_REPOSITORY.search(str(path)) for path in (os.path.abspath(given), target)):
+        spellings = Path(os.path.abspath(given)).as_posix(), target.as_posix()
+        if any(map(IN_ANY_REPOSITORY.search, spellings)):
             return True
         return any(target.is_relative_to(path) for path in self._targets.values())
 

@@ -113,6 +113,7 @@ class LocalSandbox:
         from .process import RunnerError
         from .runners import unavailable
 
+        _need_unix()
         try:
             return (await self._runner()).enforcement
         except RunnerError as error:
@@ -139,6 +140,7 @@ class LocalSandbox:
 
         if mode and not session:
             raise ValueError("a mode needs a session, whose workspace it is about")
+        _need_unix()
         confinement = None
         try:
             async with contextlib.AsyncExitStack() as stack:
@@ -253,12 +255,28 @@ class LocalSandbox:
         A confined command could swap one that lies inside another for a link. So each is resolved
         only once, and `_roots` leaves out one that another covers.
         """
-        names = (Path(), Path(os.environ.get("TMPDIR") or "/tmp"), *self._config.writable)
+        names = (Path(), _temporary_folder(), *self._config.writable)
         paths = (session.cwd / name for name in names)
         return {self._resolved.setdefault(path, resolved(path)) for path in paths}
 
     def _roots(self, session: Session) -> list[Path]:
         return outermost(self._folders(session))
+
+
+def _temporary_folder() -> Path:
+    if sys.platform == "win32":
+        return Path(os.environ.get("TEMP") or ".")
+    return Path(os.environ.get("TMPDIR") or "/tmp")
+
+
+def _need_unix() -> None:
+    """The keeper needs it, even for a process that runs unconfined."""
+    if sys.platform == "win32":
+        message = "tackroom has no sandbox on Windows, and starts no program there in any mode"
+        hint = (
+            "use the file tools, or an MCP server over HTTP; the user can run tackroom inside WSL"
+        )
+        raise TackroomError("SANDBOX_UNAVAILABLE", message, hint)
 
 
 def _held(paths: Collection[Path], stack: contextlib.AsyncExitStack) -> Hidden:

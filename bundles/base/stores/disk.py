@@ -5,10 +5,14 @@ import contextlib
 import errno
 import os
 import re
+import socket
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 from urllib.parse import unquote
+
+from filelock import lock_descriptor
 
 from tackroom.runtime import TackroomError, finish
 from tackroom.runtime.kit import store_faults
@@ -16,6 +20,8 @@ from tackroom.runtime.kit import store_faults
 T = TypeVar("T")
 # Capitals are escaped too, because macOS would take two ids for one.
 _UNSAFE = re.compile(rb"[^a-z0-9_-]")
+# Where a lock file names its holder. Windows lets no other process read the first byte, the lock.
+_HOLDER_AT = 1 if sys.platform == "win32" else 0
 
 
 def escape(name: str) -> str:
@@ -68,6 +74,8 @@ def make_folder(path: Path) -> None:
 
 
 def sync_folder(path: Path) -> None:
+    if sys.platform == "win32":  # It cannot open a folder.
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -75,24 +83,30 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_at(descriptor: int, data: bytes, offset: int) -> None:
-    """Write all of `data`, and wait for the disk."""
+def open_private(path: Path, flags: int) -> BinaryIO:
+    """Open a file to read and write, with no buffer. A new one is for the owner only."""
+    return open(path, "r+b", 0, opener=lambda name, usual: os.open(name, usual | flags, 0o600))
+
+
+def write_at(file: BinaryIO, data: bytes, offset: int) -> None:
+    """Write all of `data` to a file that has no buffer, and wait for the disk."""
     view, done = memoryview(data), 0
+    file.seek(offset)
     while done < len(data):
-        done += os.pwrite(descriptor, view[done:], offset + done)
-    os.fsync(descriptor)
+        done += file.write(view[done:])
+    os.fsync(file.fileno())
 
 
 def publish(path: Path, data: bytes) -> None:
     """Make a file appear whole and durable, or not at all. Raises `FileExistsError`."""
     make_folder(path.parent)
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    file = open_private(draft, os.O_CREAT | os.O_EXCL)
     try:
-        write_at(descriptor, data, 0)
+        with file:
+            write_at(file, data, 0)
         os.link(draft, path)
     finally:
-        os.close(descriptor)
         draft.unlink()
     try:
         sync_folder(path.parent)
@@ -102,44 +116,47 @@ def publish(path: Path, data: bytes) -> None:
 
 
 class Lock:
-    """The right to write one session. The system takes it back when its process dies."""
+    """The right to write one session. The system takes it back when its process dies.
+
+    On Unix it is a `flock` on the same file as in 0.1.0, so the releases exclude each other.
+    """
 
     def __init__(self, folder: Path, session_id: str) -> None:
         self._path, self._session_id = folder / escape(session_id), session_id
-        self._descriptor: int | None = None
+        self._file: BinaryIO | None = None
 
     def acquire(self) -> None:
         """Take the lock at once, or raise `SESSION_LOCKED` naming the holder."""
-        import fcntl
-
         make_folder(self._path.parent)
-        while self._descriptor is None:
-            with open(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+        while self._file is None:
+            with contextlib.ExitStack() as unless_held:
+                file = unless_held.enter_context(open_private(self._path, os.O_CREAT))
+                is_free = lock_descriptor(file.fileno(), blocking=False)
+                file.seek(_HOLDER_AT)
+                if not is_free:
                     holder = file.read(200).decode(errors="replace").partition("\n")[0]
-                    raise store_faults.locked(
-                        self._session_id, holder or "another process"
-                    ) from None
+                    raise store_faults.locked(self._session_id, holder or "another process")
                 # The last holder removes the file, perhaps after we have opened it.
                 with contextlib.suppress(FileNotFoundError):
                     if os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
-                        self._descriptor = os.dup(file.fileno())
-        holder = f"process {os.getpid()} on {os.uname().nodename}\n"
+                        self._file = file
+                        unless_held.pop_all()
+        holder = f"process {os.getpid()} on {socket.gethostname()}\n"
         with contextlib.suppress(OSError):  # On a full disk, deleting a session must still work.
-            os.pwrite(self._descriptor, holder.encode(), 0)
+            self._file.write(holder.encode())
 
     def check(self) -> None:
-        if self._descriptor is None:
+        if self._file is None:
             raise store_faults.writer_closed(self._session_id)
 
     def release(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            with contextlib.suppress(OSError):
-                self._path.unlink()
-            os.close(descriptor)
+        file, self._file = self._file, None
+        if file is None:
+            return
+        with file, contextlib.suppress(OSError):
+            if sys.platform == "win32":  # It removes only a file that nobody has open.
+                file.close()
+            self._path.unlink()
 
 
 async def reserve(place: Path, lock: Lock, session_id: str, find: Callable[[str], object]) -> None:

@@ -63,17 +63,15 @@ class JsonlWriter:
 
     def append(self, batch: bytes) -> None:
         """Put `batch` in the place of whatever follows the durable part."""
-        descriptor = os.open(self.path, os.O_WRONLY)
-        try:
-            if os.fstat(descriptor).st_size > self.size:
-                os.ftruncate(descriptor, self.size)
-            write_at(descriptor, batch, self.size)
-        except OSError:
-            with contextlib.suppress(OSError):
-                os.ftruncate(descriptor, self.size)
-            raise
-        finally:
-            os.close(descriptor)
+        with self.path.open("r+b", buffering=0) as file:
+            try:
+                if os.fstat(file.fileno()).st_size > self.size:
+                    file.truncate(self.size)
+                write_at(file, batch, self.size)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    file.truncate(self.size)
+                raise
         self.size += len(batch)
 
 

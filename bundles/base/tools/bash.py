@@ -1,6 +1,7 @@
 """The tool `bash`."""
 
 import codecs
+import os
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -44,6 +45,10 @@ OUTPUT = parameters(OUTPUT_FIELDS, {"outputFile": {"type": "string"}, "jobId": {
 
 # Even a closed pipe would make ripgrep and its like search their input instead of the folder.
 NO_INPUT = ("/bin/sh", "-c", 'exec "$@" </dev/null', "sh")
+NO_SHELL = (
+    "the command did not run, because this system has no POSIX shell, and no approval changes that",
+    "use the file tools; on Windows, the user can run tackroom inside WSL",
+)
 NOTES_BYTES = 500
 
 Start = Callable[[], AbstractAsyncContextManager[Process]]
@@ -62,6 +67,8 @@ async def apply(config: Config, scope: Scope) -> None:
 
     async def run(call: Call) -> Result:
         session, arguments = call.agent.session, call.arguments
+        if os.name != "posix" or not os.path.exists("/bin/sh"):
+            raise TackroomError("SHELL_UNAVAILABLE", *NO_SHELL)
         workdir = locate(session, arguments.get("workdir", ""))
         if not workdir.is_dir():
             raise TackroomError("FS_NOT_FOUND", f"the workdir {workdir} is not a folder")

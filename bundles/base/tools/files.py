@@ -5,7 +5,9 @@ import contextlib
 import hashlib
 import io
 import os
+import re
 import stat
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +20,8 @@ from tackroom.runtime.session import Session
 WHOLE_BYTES = 32 * 2**20
 
 FILE_PATH = {"type": "string", "minLength": 1, "description": "Absolute, or from the workspace."}
+
+_DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *(\..*)?", re.I)
 
 
 class Files:
@@ -64,11 +68,29 @@ def locate(session: Session, name: str) -> Path:
     if "\0" in name:
         raise TackroomError("INVALID_ARGS", "a path cannot hold a NUL character")
     path = session.cwd
+    if sys.platform == "win32":
+        name = _plain_on_windows(name, session.cwd)
     if name.startswith("~/"):
         path, name = Path(os.path.expanduser("~")), name[2:].lstrip("/")
     for part in Path(name).parts:
         path /= _on_disk(path, part)
     return path
+
+
+def _plain_on_windows(name: str, workspace: Path) -> str:
+    """Windows has other spellings for a file, which no list of protected paths would match."""
+    path = Path(name)
+    # Merely to look at a share, Windows would sign in to its host as the user.
+    if path.drive.startswith("\\\\") and path.drive.casefold() != workspace.drive.casefold():
+        message = f"{path.drive} is a device, or a share that the workspace is not on"
+        raise TackroomError("INVALID_ARGS", message, "use a path with a drive letter")
+    for part in path.parts[1:] if path.anchor else path.parts:
+        is_alias = ":" in part or (part.endswith((".", " ")) and part != "..")
+        if is_alias or _DEVICE.fullmatch(part):
+            message = f"on Windows, {part!r} names a device, a stream or another file"
+            hint = "use a name with no colon, and no dot or space at its end, that is no device's"
+            raise TackroomError("INVALID_ARGS", message, hint)
+    return path.as_posix()
 
 
 def _on_disk(folder: Path, name: str) -> str:
@@ -103,7 +125,7 @@ def open_regular(path: Path, name: str) -> io.BufferedReader:
         raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a folder", "list it with glob")
     if not stat.S_ISREG(mode):
         raise TackroomError("FS_NOT_REGULAR_FILE", f"{name} is a pipe, a socket or a device")
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
     return io.BufferedReader(io.FileIO(descriptor), 2**16)
 
 

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import signal
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -64,9 +65,21 @@ def read_rules(folder: str) -> Iterator[Rule]:
                 yield os.path.join(folder, ""), pattern, line[0] == "!", line[-1] == "/"
 
 
+def with_slashes(path: str) -> str:
+    """Globs and results have slashes on every system."""
+    return path.replace(os.sep, "/")
+
+
+def is_junction(entry: os.DirEntry[str]) -> bool:
+    """Windows' other kind of link to a folder, which passes for a folder."""
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return False
+
+
 def ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:
     for base, pattern, negated, folders_only in reversed(rules):
-        if (is_folder or not folders_only) and pattern.fullmatch(path[len(base) :]):
+        if (is_folder or not folders_only) and pattern.fullmatch(with_slashes(path[len(base) :])):
             return not negated
     return False
 
@@ -100,7 +113,7 @@ def walk(root: str, hidden: Hidden) -> Iterator[str]:
             is_folder = entry.is_dir(follow_symlinks=False)
             if entry.name in SKIPPED or ignored(entry.path, is_folder, rules):
                 continue
-            if hidden.covers_entry(entry):
+            if hidden.covers_entry(entry) or is_junction(entry):
                 continue
             if is_folder:
                 below.append((entry.path, rules))
@@ -111,6 +124,7 @@ def walk(root: str, hidden: Hidden) -> Iterator[str]:
 
 def shown(path: str, encoding: str) -> str:
     """The name by which the other tools find a path: each part is UTF-8, or else in `encoding`."""
+    path = with_slashes(path)
     if path.isascii():
         return path
     parts = []

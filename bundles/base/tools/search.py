@@ -20,7 +20,7 @@ from .files import explained, hidden_error, locate, parameters
 
 # Not a virtual environment's link, which may lie where a confined command can repoint it.
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SYSTEMROOT")
 # That interpreter cannot import tackroom, so the finder is handed the modules that it needs.
 PRELUDE = "import sys, types\n" + "".join(
     f"module = sys.modules[{module.__name__!r}] = types.ModuleType({module.__name__!r})\n"
