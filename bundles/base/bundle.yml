@@ -257,7 +257,7 @@ plugins:
     config:
       type: object
       properties:
-        runner: {enum: [auto, bubblewrap, landlock], default: auto}
+        runner: {enum: [auto, bubblewrap, landlock, seatbelt], default: auto}
         writable: {type: array, items: {type: string}, default: [], description: More folders that workspace-write may change.}
         network: {type: boolean, default: true, description: "Whether commands may use the network, in any mode."}
         hidden:

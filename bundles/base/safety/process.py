@@ -122,6 +122,11 @@ class KeptProcess:
         self._transport.close()
 
 
+def loader_variables() -> dict[str, str]:
+    """What `PYTHON` may need in order to start."""
+    return {name: os.environ[name] for name in LOADER_VARIABLES if name in os.environ}
+
+
 @contextlib.asynccontextmanager
 async def launch(
     keeper: bytes,
@@ -147,7 +152,7 @@ async def launch(
                 *python,
                 stderr=asyncio.subprocess.STDOUT if merge_stderr else asyncio.subprocess.PIPE,
                 cwd="/",
-                env={name: os.environ[name] for name in LOADER_VARIABLES if name in os.environ},
+                env=loader_variables(),
                 pass_fds=[theirs.fileno(), *pass_fds],
                 start_new_session=True,
             )

@@ -1,42 +1,33 @@
-"""The two ways to confine a process, and the choice between them."""
+"""The ways to confine a process on Linux, and the choice of a runner."""
 
 import logging
 import os
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tackroom.runtime import TackroomError
 from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.seams.sandbox import Enforcement
 
+from .bounds import EVERYWHERE, Bounds, Runner
 from .process import Confinement, LandlockRules, RunnerError, launch
 from .protected import outermost
+from .seatbelt import prove, seatbelt
 
 log = logging.getLogger("tackroom")
 
 # Not PATH, which often holds a folder that a confined command may write to.
 SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 ROOT_CAPABILITIES = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
-EVERYWHERE = Path("/")
+AUTOMATIC = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
 UNIX_SOCKETS_GAP = "on this kernel it can reach local services through Unix sockets"
-
-
-class Bounds(NamedTuple):
-    """One command may write under `roots`, but not to `protected`. All paths are resolved."""
-
-    roots: Sequence[Path] = ()
-    protected: Collection[Path] = ()
-    hidden: Collection[Path] = ()
-
-
-class Runner(NamedTuple):
-    """`confine` raises `RunnerError` for bounds that it cannot enforce."""
-
-    enforcement: Enforcement
-    confine: Callable[[Bounds], Confinement]
+ADVICE = {
+    "bubblewrap": "List them in `hidden`",
+    "landlock": "bubblewrap stops more",
+    "seatbelt": "It has passed a trial here, but no Mac has run its tests",
+}
 
 
 def bubblewrap(network: bool) -> Runner:
@@ -64,19 +55,16 @@ def bubblewrap(network: bool) -> Runner:
 
 
 def _mounts(bounds: Bounds) -> list[str]:
-    def is_writable(path: Path) -> bool:
-        return any(path.is_relative_to(root) for root in bounds.roots)
-
     hidden = outermost([path for path in bounds.hidden if os.path.exists(path)])
-    protected = outermost([path for path in bounds.protected if is_writable(path)])
+    protected = outermost([path for path in bounds.protected if bounds.is_under_a_root(path)])
     if EVERYWHERE in bounds.roots:
         mounts = ["--dev-bind", "/", "/"]
     else:
         mounts = ["--ro-bind", "/", "/", "--dev", "/dev"]
     # A mount point cannot be renamed, so each folder on the way to those paths becomes one. Deeper
     # mounts come first and are covered by the rest, so files still move freely between folders.
-    on_the_way = {folder for path in (*hidden, *protected) for folder in path.parents}
-    writable = {*filter(is_writable, on_the_way), *bounds.roots} - {EVERYWHERE}
+    on_the_way = Bounds(bounds.roots, protected, hidden).on_the_way
+    writable = {*on_the_way, *bounds.roots} - {EVERYWHERE}
     for folder in sorted(writable, reverse=True):
         mounts += ["--dev-bind", str(folder), str(folder)]  # A root may be, or hold, /dev.
     mounts += ["--proc", "/proc", "--remount-ro", "/proc"]
@@ -154,31 +142,45 @@ def _has_landlock(abi: int) -> bool:
         return False
 
 
+def _named(name: str, network: bool, hides: bool) -> Runner:
+    if name == "bubblewrap":
+        return bubblewrap(network)
+    if name == "landlock":
+        return landlock(network, hides)
+    if not (program := shutil.which("sandbox-exec", path=SYSTEM_PATH)):
+        raise RunnerError("sandbox-exec is not installed; it is a part of macOS")
+    return seatbelt(program, network)
+
+
 async def choose(wanted: str, keeper: bytes, *, network: bool, hides: bool) -> Runner:
     """The first runner that can really start a confined command here, or a `RunnerError`."""
     faults = []
-    for name in ("bubblewrap", "landlock"):
-        if wanted not in ("auto", name):
-            continue
+    for name in AUTOMATIC if wanted == "auto" else (wanted,):
         try:
-            runner = bubblewrap(network) if name == "bubblewrap" else landlock(network, hides)
+            runner = _named(name, network, hides)
             trial = runner.confine(Bounds())
             async with launch(keeper, trial, ["/bin/sh", "-c", ":"], Path("/"), {}):
                 pass
+            if name == "seatbelt":
+                await prove(runner, keeper, network=network, hides=hides)
         except RunnerError as error:
             faults.append(f"{name}: {error}")
             continue
         if gaps := "; ".join(runner.enforcement.gaps):
-            advice = "bubblewrap stops more" if name == "landlock" else "List them in `hidden`"
-            log.warning("the %s sandbox is partial: %s. %s.", name, gaps, advice)
+            log.warning("the %s sandbox is partial: %s. %s.", name, gaps, ADVICE[name])
         return runner
     raise RunnerError("; ".join(faults))
 
 
 def unavailable(why: str, binding: Sequence[str]) -> TackroomError:
     """`binding` names the config fields that hold in every mode, so that no mode is a way out."""
+    remedy = "install bubblewrap and leave `runner` at auto"
+    if "seatbelt" in AUTOMATIC:
+        remedy = "start tackroom outside any other sandbox and leave `runner` at auto"
+    elif not binding:
+        remedy = "install bubblewrap or use Linux 5.13 or later with Landlock"
     hint = (
-        "install bubblewrap or use Linux 5.13 or later with Landlock; or run unconfined, by "
+        f"{remedy}; or run unconfined, by "
         "approving one call with sandbox_permissions danger-full-access, or with "
         "`--set permissions.config.preset=danger-full-access`"
     )
@@ -186,5 +188,5 @@ def unavailable(why: str, binding: Sequence[str]) -> TackroomError:
     if binding:
         fields = " and ".join(binding)
         message = f"the command did not run, because no sandbox here can enforce {fields} ({why})"
-        hint = f"the user can install bubblewrap and leave `runner` at auto, or change {fields}"
+        hint = f"the user can {remedy}, or change {fields}"
     return TackroomError("SANDBOX_UNAVAILABLE", message, hint)

@@ -25,8 +25,8 @@ from .permissions import wider
 from .protected import Protected, outermost, resolved
 
 if TYPE_CHECKING:
+    from .bounds import Runner
     from .process import Confinement, KeptProcess
-    from .runners import Runner
 
 log = logging.getLogger("tackroom")
 
@@ -171,7 +171,7 @@ class LocalSandbox:
     async def _confine(
         self, session: Session, mode: Mode, afterwards: contextlib.AsyncExitStack
     ) -> "Confinement | None":
-        from .runners import EVERYWHERE, Bounds
+        from .bounds import EVERYWHERE, Bounds
 
         if mode == "danger-full-access" and not self._binding:
             return None
