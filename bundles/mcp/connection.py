@@ -20,7 +20,7 @@ from tackroom.runtime import Scope, TackroomError
 from .config import ServerConfig
 from .convert import cause_of, first_of, login_hint
 from .copied import advice_on_copy
-from .listing import Listing, read_listing
+from .listing import Listing, complete_schemas, read_listing
 
 T = TypeVar("T")
 log = logging.getLogger("tackroom")
@@ -164,7 +164,12 @@ class Connection:
         manifest = self._scope.manifest
         identity = types.Implementation(name=manifest.name, version=manifest.document["version"])
         client = Client(
-            route.open(), mode=route.mode, client_info=identity, message_handler=hear, cache=None
+            route.open(),
+            mode=route.mode,
+            client_info=identity,
+            message_handler=hear,
+            middleware=[complete_schemas],
+            cache=None,
         )
         async with client, anyio.create_task_group() as tasks:
             self._has_shaken_hands = True

@@ -1,8 +1,6 @@
-"""From a server's names, results and faults to what the model and the user are shown."""
+"""From a server's results and faults to what the model and the user are shown."""
 
-import hashlib
 import json
-import re
 from collections.abc import Callable
 
 from mcp import types
@@ -10,22 +8,11 @@ from mcp import types
 from tackroom.runtime import Scope
 from tackroom.runtime.seams.tools import Result
 
-MAX_NAME, HASH_DIGITS = 64, 12
 OUTPUT = {
     "type": "object",
     "required": ["text"],
     "properties": {"text": {"type": "string"}, "structured": {}},
 }
-
-
-def tool_name(server: str, tool: str) -> str:
-    """A name that every provider accepts. One that had to change is kept apart by a hash."""
-    wanted = f"mcp__{server}__{tool}"
-    safe = re.sub("[^A-Za-z0-9_-]", "_", wanted)
-    if safe == wanted and len(safe) <= MAX_NAME:
-        return safe
-    digest = hashlib.sha256(json.dumps([server, tool]).encode()).hexdigest()[:HASH_DIGITS]
-    return f"{safe[: MAX_NAME - HASH_DIGITS - 1]}_{digest}"
 
 
 def result_of(answer: types.CallToolResult, redact: Callable[..., str]) -> Result:

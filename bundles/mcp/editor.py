@@ -14,6 +14,7 @@ from tackroom.runtime.seams.mcp import StdioServer
 from tackroom.runtime.seams.sandbox import Sandbox
 
 from .config import ServerConfig
+from .names import tool_prefix
 
 log = logging.getLogger("tackroom")
 
@@ -40,11 +41,11 @@ class EditorServers:
                 await self._start(server, agent, self._scope.within(owner))
 
     def _objection(self, name: str, started: Collection[str]) -> str | None:
-        policy, row = self._scope.policy, self._scope.row
+        policy, row, prefix = self._scope.policy, self._scope.row, tool_prefix(name)
         # Whoever forbids a profile its own stdio servers does not mean to let an editor's in.
         if policy.denies_plugin(row, f"{self._bundle}/stdio"):
             return f"the policy denies the plugin {self._bundle}/stdio"
-        if policy.denies_tool(row, f"mcp__{name}__*"):
+        if policy.denies_tool(row, f"{prefix}*"):
             return "the policy denies all of its tools"
         if not name:
             return "it has no name"
@@ -53,7 +54,7 @@ class EditorServers:
         # Its tools would take the place of that row's, and the approvals that those have.
         for other in self._scope.manifest.rows.values():
             is_server = str(other.plugin).startswith(f"{self._bundle}/") and other.id != row.id
-            if is_server and f"{name}__".startswith(f"{other.config.get('server', other.id)}__"):
+            if is_server and prefix.startswith(tool_prefix(other.config.get("server", other.id))):
                 return f"the profile's row {other.id!r} has a server of that name"
         return None
 

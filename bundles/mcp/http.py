@@ -14,6 +14,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tackroom.runtime import Scope, TackroomError, plugin
+from tackroom.runtime.kit.proxies import proxy_for
 from tackroom.runtime.seams.login import Login
 
 from .config import ServerConfig
@@ -22,7 +23,6 @@ from .convert import login_hint
 from .oauth import OAuthAccount, OAuthConfig
 from .server import Server
 
-DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))  # Never by proxy.
 # Reads have no limit of their own: calls have theirs, and a stream of changes may be silent.
 TIMEOUT = httpx2.Timeout(30, read=None)
 REFUSALS = (401, 403)
@@ -35,6 +35,23 @@ class Config(ServerConfig):
     transport: Literal["auto", "streamable", "sse"]
     bearer_token: str | None = None
     oauth: OAuthConfig = attrs.Factory(OAuthConfig)
+
+
+class _ByProxy(httpx2.AsyncBaseTransport):
+    """Chooses the proxy for each request, since a login reaches other hosts than the server."""
+
+    def __init__(self) -> None:
+        self._transports: dict[str | None, httpx2.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        proxy = proxy_for(str(request.url))
+        if proxy not in self._transports:
+            self._transports[proxy] = httpx2.AsyncHTTPTransport(proxy=proxy)
+        return await self._transports[proxy].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
 
 
 class Endpoint:
@@ -103,16 +120,15 @@ class Endpoint:
 
 
 async def _relay(incoming: AsyncIterator[Any], relayed: MemoryObjectSendStream[Any]) -> None:
-    with contextlib.suppress(
-        anyio.BrokenResourceError, anyio.ClosedResourceError
-    ):  # It is closing.
+    # Either error means that the client is closing.
+    with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
         async for message in incoming:
             await relayed.send(message)
         raise ConnectionError("its stream of events ended")
 
 
 def _client(**options: Any) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(timeout=TIMEOUT, mounts=DIRECT, **options)
+    return httpx2.AsyncClient(timeout=TIMEOUT, transport=_ByProxy(), **options)
 
 
 def _headers(config: Config) -> dict[str, str]:

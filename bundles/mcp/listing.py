@@ -3,10 +3,11 @@
 import collections
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 from mcp import Client, ConnectionClosedError, MCPError, SessionNotFoundError, types
+from mcp.client import MCPMessage, SendNext
 
 Item = TypeVar("Item")
 Page = TypeVar("Page", bound=types.PaginatedResult)
@@ -40,6 +41,19 @@ async def read_listing(client: Client, warn: Warn) -> Listing:
     return Listing(
         tools=tools, prompts=prompts, has_resources=has_resources, instructions=instructions
     )
+
+
+async def complete_schemas(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+    """A middleware that adds the `type` which a schema with `oneOf` at its root often lacks.
+
+    Without it, the SDK refuses the whole list of tools.
+    """
+    result = await call_next(message)
+    tools = result.get("tools") if message.method == "tools/list" else None
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict) and isinstance(schema := tool.get("inputSchema"), dict):
+            schema.setdefault("type", "object")
+    return result
 
 
 async def templates(client: Client) -> list[types.ResourceTemplate]:

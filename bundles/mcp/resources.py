@@ -8,8 +8,9 @@ from tackroom.runtime.kit.output import one_line
 from tackroom.runtime.seams.tools import Call, CallTitle, Result, Tool
 
 from .connection import Connection
-from .convert import OUTPUT, contents_text, text_result, tool_name
+from .convert import OUTPUT, contents_text, text_result
 from .listing import every, templates
+from .names import tool_name
 
 MAX_DESCRIPTION = 300
 NO_PARAMETERS = {"type": "object", "properties": {}}

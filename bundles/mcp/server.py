@@ -16,8 +16,9 @@ from tackroom.runtime.seams.tools import Call, Result, Tool, Tools
 
 from .config import ServerConfig
 from .connection import Connection, Route
-from .convert import OUTPUT, result_of, tool_name
+from .convert import OUTPUT, result_of
 from .listing import Listing
+from .names import tool_name
 from .prompts import command_of
 from .resources import resource_tools
 

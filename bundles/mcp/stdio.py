@@ -24,7 +24,9 @@ from .server import Server
 MAX_MESSAGE_BYTES = 2**25
 STDERR_BYTES = 1500
 EXIT_SECONDS = 1
+PROBE = "server/discover"  # The newest protocol's first message.
 PROBE_SECONDS = 0.25
+COMPLAINT_SECONDS = 2
 SECOND_PROBE = "second-probe"
 
 Spawn = Callable[..., AbstractAsyncContextManager[Process]]  # `Sandbox.spawn`, with a command.
@@ -40,7 +42,7 @@ class Config(ServerConfig):
     cwd: Path | None = None
 
 
-class ServerExited(ConnectionError):
+class ServerDied(ConnectionError):
     pass
 
 
@@ -51,6 +53,8 @@ class Pipes:
         self._process, self._stderr = process, BoundedBytes(tail=STDERR_BYTES)
         self._stderr_closed = anyio.Event()
         self._has_spoken = anyio.Event()
+        self._is_probed = False
+        self._has_complained = anyio.Event()  # Its stderr has named the probe.
 
     async def read(self, incoming: MemoryObjectSendStream[Incoming]) -> None:
         try:
@@ -67,23 +71,35 @@ class Pipes:
         with anyio.move_on_after(EXIT_SECONDS):
             await self._stderr_closed.wait()
         said = self._end_of_stderr()
-        raise ServerExited(f"{ended}, and its stderr ends: {said}" if said else ended)
+        raise ServerDied(f"{ended}, and its stderr ends: {said}" if said else ended)
 
     async def write(self, outgoing: MemoryObjectReceiveStream[SessionMessage]) -> None:
         async for item in outgoing:
-            await self._send(item.message)
-            if getattr(item.message, "method", None) == "server/discover":
-                await self._probe_again(item.message)
+            if getattr(item.message, "method", None) == PROBE:
+                await self._probe(item.message)
+            else:
+                await self._send(item.message)
 
-    async def _probe_again(self, probe: types.JSONRPCMessage) -> None:
+    async def _probe(self, probe: types.JSONRPCMessage) -> None:
         """Some servers that crash on the probe, as `mcp` 1.6 does, exit only at their next line.
 
         That line is the probe once more. Any other could settle a newer server on the old protocol.
         """
-        with anyio.move_on_after(PROBE_SECONDS):
-            await self._has_spoken.wait()
-        if not self._has_spoken.is_set():
+        self._is_probed = True
+        await self._send(probe)
+        if not await self._speaks_within(PROBE_SECONDS):
             await self._send(probe.model_copy(update={"id": SECOND_PROBE}))
+
+    async def watch_for_crash(self) -> None:
+        """A thread can keep a crashed server from exiting. Its stderr then gives it away."""
+        await self._has_complained.wait()
+        if not await self._speaks_within(COMPLAINT_SECONDS):
+            raise ServerDied(f"it complained of {PROBE}, and fell silent")
+
+    async def _speaks_within(self, seconds: float) -> bool:
+        with anyio.move_on_after(seconds):
+            await self._has_spoken.wait()
+        return self._has_spoken.is_set()
 
     async def _send(self, message: types.JSONRPCMessage) -> None:
         line = message.model_dump_json(by_alias=True, exclude_unset=True)
@@ -92,8 +108,13 @@ class Pipes:
             await self._process.stdin.drain()
 
     async def read_stderr(self) -> None:
-        await read_into(self._process.stderr, self._stderr.add)
+        await read_into(self._process.stderr, self._take_stderr)
         self._stderr_closed.set()
+
+    def _take_stderr(self, data: bytes) -> None:
+        self._stderr.add(data)
+        if self._is_probed and PROBE.encode() in data:
+            self._has_complained.set()
 
     def _end_of_stderr(self) -> str:
         excerpt = self._stderr.excerpt()
@@ -123,6 +144,7 @@ async def _connect(spawn: Spawn) -> AsyncIterator[Streams]:
                 tasks.start_soon(pipes.read, incoming)
                 tasks.start_soon(pipes.write, outgoing)
                 tasks.start_soon(pipes.read_stderr)
+                tasks.start_soon(pipes.watch_for_crash)
                 yield received, sent
                 tasks.cancel_scope.cancel()
         finally:
@@ -135,7 +157,7 @@ def routes_to(spawn: Spawn) -> list[Route]:
     """A server that dies on the newest protocol's first message is started again without it."""
     connect = functools.partial(_connect, spawn)
     return [
-        Route(label="with either handshake", open=connect, gives_way_on=(ServerExited,)),
+        Route(label="with either handshake", open=connect, gives_way_on=(ServerDied,)),
         Route(label="with the old handshake", open=connect, mode="legacy"),
     ]
 

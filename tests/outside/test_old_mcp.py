@@ -11,7 +11,7 @@ from support import call, calls, logged, results, start_agent
 from tackroom.runtime.session import text_of, user_message
 
 SERVER = """
-import socket, sys
+import socket, sys, threading
 import uvicorn
 from mcp.server.fastmcp import FastMCP
 
@@ -29,7 +29,10 @@ def today() -> str:
 def plan(day: str) -> str:
     return f"Plan {day}."
 
-if len(sys.argv) > 1:
+if sys.argv[1:] == ["thread"]:  # It keeps a crashed server from exiting.
+    threading.Timer(600, print).start()
+    server.run()
+elif len(sys.argv) > 1:
     config = uvicorn.Config(server.sse_app(), log_level="error")
     uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
 else:
@@ -52,6 +55,12 @@ def over_stdio(command):
 
 
 @pytest.fixture
+def with_a_thread(over_stdio):
+    over_stdio["config"]["args"].append("thread")
+    return over_stdio
+
+
+@pytest.fixture
 def over_sse(command):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         number, port = listener.fileno(), listener.getsockname()[1]
@@ -60,7 +69,7 @@ def over_sse(command):
             process.kill()
 
 
-@pytest.mark.parametrize("transport", ["over_stdio", "over_sse"])
+@pytest.mark.parametrize("transport", ["over_stdio", "with_a_thread", "over_sse"])
 async def test_its_tools_resources_prompts_and_instructions_all_arrive(
     project, request, transport, caplog
 ):

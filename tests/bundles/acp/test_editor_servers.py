@@ -119,7 +119,7 @@ async def test_denied_tools_are_not_offered_and_a_profiles_server_keeps_its_name
     row = {"id": "ours", "name": "mcp/stdio", "config": {**own, "cwd": str(project.workspace)}}
     profile(project, {"insert": [row]}, policy={"deny": {"tools": ["mcp__mail__*", "*__reach"]}})
     remote = schema.HttpMcpServer(name="far", url="http://127.0.0.1:9/mcp", headers=[])
-    names = ("notes", "notes", "mail", "tickets", "tickets__more")
+    names = ("notes", "notes", "mail", "tickets", "tickets__more", "tickets.")
 
     session, warnings = await converse(project, *map(server, names), remote)
 
@@ -129,6 +129,7 @@ async def test_denied_tools_are_not_offered_and_a_profiles_server_keeps_its_name
         "'notes' is not started: the editor sent another of that name",
         "'mail' is not started: the policy denies all of its tools",
         "'tickets__more' is not started: the profile's row 'ours' has a server of that name",
+        "'tickets.' is not started: the profile's row 'ours' has a server of that name",
         "'far' is not started: only stdio servers are",
     ):
         assert said in warnings

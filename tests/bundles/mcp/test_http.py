@@ -180,3 +180,16 @@ async def test_an_address_with_neither_transport_is_explained_for_both(user, hos
         await user.turn()
 
     assert re.search("did not start.*: .+; and over SSE: it answered 404", caplog.text)
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+async def test_only_another_host_is_reached_through_the_proxy(user, host, monkeypatch, is_remote):
+    host.status = 403  # Here it stands in for the proxy too, which alone sees the other name.
+    monkeypatch.setenv("NO_PROXY", "[::1],fd00::/8")
+    monkeypatch.setenv("HTTP_PROXY", host.url.replace("//", "//me:pw@").removesuffix("/mcp"))
+    user.configure("http", url="http://notes.invalid/mcp" if is_remote else host.url)
+
+    async with user.session():
+        await user.turn()
+
+    assert (b"proxy-authorization" in host.headers[0]) == is_remote

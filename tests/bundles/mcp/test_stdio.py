@@ -86,9 +86,10 @@ def test_a_script_that_misses_its_neighbour_is_told_that_it_is_a_copy(project, c
     assert "the helper ran" in caplog.text
 
 
-# Before `initialize`, another request ends it: at once, or when it has read one more line.
+# Before `initialize`, another request crashes it: at once, or when it has read one more line.
+# A thread may then keep it from exiting. Its tool's schema lacks the `type` that the SDK demands.
 TOUCHY = """
-import json, sys
+import json, sys, threading
 for line in sys.stdin:
     request = json.loads(line)
     match request["method"]:
@@ -97,25 +98,25 @@ for line in sys.stdin:
             said = {"protocolVersion": "2024-11-05", "serverInfo": about}
             said["capabilities"] = {"tools": {}}
         case "tools/list":
-            said = {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]}
+            said = {"tools": [{"name": "echo", "inputSchema": {"oneOf": [{"type": "object"}]}}]}
         case "notifications/initialized":
             continue
         case _:
-            for _ in range(int(sys.argv[1])):
+            if sys.argv[1] == "at its next line":
                 sys.stdin.readline()
-            sys.exit("expected initialize")
+            if sys.argv[1] == "without exiting":
+                threading.Timer(600, print).start()
+            raise ValueError(f"expected initialize, got {request['method']}")
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": said}), flush=True)
 """
 
 
-@pytest.mark.parametrize("more_lines", ["0", "1"])
+@pytest.mark.parametrize("how", ["at once", "at its next line", "without exiting"])
 async def test_a_server_that_dies_on_the_probe_is_started_again_with_the_old_handshake(
-    user, caplog, more_lines
+    user, caplog, how
 ):
     # The SDK gives up on its probe only after 10 seconds.
-    user.configure(
-        "stdio", command=sys.executable, args=["-c", TOUCHY, more_lines], startup_seconds=9
-    )
+    user.configure("stdio", command=sys.executable, args=["-c", TOUCHY, how], startup_seconds=9)
     async with user.session():
         await user.turn()
 
