@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -20,9 +19,7 @@ from tackroom.runtime.seams.commands import Command, list_commands
 from tackroom.runtime.session import SESSION_EVENT, Session, user_message
 
 from .content import describe, fenced, text_content
-from .updates import Updates
-
-log = logging.getLogger("tackroom")
+from .updates import REFUSED, Updates
 
 DESCRIPTION_WIDTH = 300
 OPTIONS = [
@@ -32,11 +29,8 @@ OPTIONS = [
 STOP_REASONS: dict[str, schema.StopReason] = {
     "completed": "end_turn",
     "max-tokens": "max_tokens",
-    "blocked": "refusal",
     "aborted": "cancelled",
 }
-# The codes of a reply that its provider has filtered or refused. Each is that provider's own word.
-REFUSED = {"CONTENT_FILTER", "REFUSAL", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "RECITATION"}
 WITHDRAWN = "A request of the user's was refused here, and has been withdrawn."
 
 
@@ -82,11 +76,10 @@ class Link:
             await self._catch_up()
         if reason is None or cancels != self._cancels:
             return "cancelled"
+        if is_refused:
+            return "refusal"
         if not (failure := reason.get("failure")):
             return STOP_REASONS[reason["kind"]]
-        if is_refused:
-            log.warning("%s: %s", failure["code"], failure["message"])  # The answer has no place.
-            return "refusal"
         if failure["code"] == "STEP_LIMIT":
             return "max_turn_requests"
         raise TackroomError(failure["code"], failure["message"])

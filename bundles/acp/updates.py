@@ -15,11 +15,15 @@ from tackroom.runtime.kit.transcript import (
     Replied,
     Retrying,
     Transcript,
+    TurnEnded,
 )
 from tackroom.runtime.kit.usage import context_tokens
 from tackroom.runtime.session import Event, Session
 
 from .content import describe, result_content
+
+# The codes of a reply that its provider has filtered or refused. Each is that provider's own word.
+REFUSED = {"CONTENT_FILTER", "REFUSAL", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "RECITATION"}
 
 
 class Updates:
@@ -73,6 +77,10 @@ class Updates:
                 void = " The reply above is discarded." if entry.discards_text else ""
                 why = f"{failure['code']}: {failure['message']}"
                 yield self._said("reasoning", f"\n\nRetrying after {why}.{void}\n\n")
+            case TurnEnded(failure=ending) if ending and ending["code"] in REFUSED:
+                # The answer to the prompt has no place for the reason.
+                why = f"{ending['code']}: {ending['message']}"
+                yield self._said("reasoning", f"\n\nThis turn was refused. {why}\n\n")
             case Event(type="request/sent"):
                 self._attempt = entry.seq
             case Event(type="permission/preset"):

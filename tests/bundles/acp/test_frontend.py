@@ -242,6 +242,7 @@ async def test_a_filtered_reply_is_a_refusal_and_its_turn_is_not_sent_again(proj
         reasons = [await editor.ask(session_id, text) for text in asked]
 
     assert reasons == ["refusal", "end_turn", "refusal", "end_turn"]
+    assert editor.said("agent_thought_chunk").count(f"{code}: the provider ended the reply") == 2
     last = json.dumps(server.requests[-1]["messages"])
     assert "Hello" in last and "Working directory" in last
     assert "Forbidden" not in last and "Read the note" not in last
