@@ -18,6 +18,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 
 from tackroom.runtime import Scope, TackroomError, stop
 from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.kit.proxies import proxy_for
 
 from .config import Config, Record
 from .encode import log_record, request
@@ -31,7 +32,6 @@ RETRY_SECONDS = (0.25, 1, 4)
 MAX_RETRY_AFTER = 30
 RETRYABLE = (429, 502, 503, 504)
 HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Exporter:
@@ -47,7 +47,8 @@ class Exporter:
         self._queue = collections.deque[LogRecord]()
         self._queued_bytes = 0
         self._waiting, self._closing = asyncio.Event(), asyncio.Event()
-        self._warned = self._has_remarked = False
+        self._warned = False  # Of lost records.
+        self._has_remarked = False  # On a warning of the receiver's own.
 
     def add(self, record: Record) -> None:
         encoded = log_record(record)
@@ -61,8 +62,9 @@ class Exporter:
     @contextlib.asynccontextmanager
     async def running(self, scope: Scope) -> AsyncIterator[None]:
         """Post in the background. Leaving sends what is left, for as long as the config allows."""
-        direct = httpx.AsyncHTTPTransport() if self._url.host in LOOPBACK else None  # No proxy.
-        async with httpx.AsyncClient(headers=self._headers, timeout=None, transport=direct) as http:
+        transport = httpx.AsyncHTTPTransport(proxy=proxy_for(str(self._url)))
+        http = httpx.AsyncClient(headers=self._headers, timeout=None, transport=transport)
+        async with http:
             task = scope.spawn(self._run(http))
             try:
                 yield
@@ -101,9 +103,8 @@ class Exporter:
                     asyncio.timeout(REQUEST_SECONDS),
                     http.stream("POST", self._url, content=body) as response,
                 ):
-                    async for (
-                        piece
-                    ) in response.aiter_bytes():  # To its end, to free the connection.
+                    # Read to its end, which frees the connection.
+                    async for piece in response.aiter_bytes():
                         answer = (answer + piece)[:MAX_ANSWER_BYTES]
             except (httpx.HTTPError, TimeoutError) as error:
                 fault = f"posting failed ({type(error).__name__})"  # Its text may quote a header.
@@ -128,9 +129,8 @@ class Exporter:
             return None
         said = one_line(partial.error_message, 300)
         if partial.rejected_log_records:
-            return (
-                f"it rejected {partial.rejected_log_records} of them: {said or 'no reason given'}"
-            )
+            why = said or "no reason given"
+            return f"it rejected {partial.rejected_log_records} of them: {why}"
         if said and not self._has_remarked:
             self._has_remarked = True
             log.warning("the receiver of telemetry at %s warns: %s", self._url.host, said)

@@ -293,3 +293,13 @@ async def test_a_partial_success_is_one_warning_and_nothing_is_sent_again(
 
     assert caplog.messages == warnings
     assert len(receiver.seqs) == len(set(receiver.seqs))
+
+
+async def test_another_host_is_reached_through_the_proxy(project, receiver, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "localhost,[::1],fd00::/8")
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{receiver.server_address[1]}")
+    receiver.configure(endpoint="http://logs.invalid")  # Only the proxy sees this name.
+
+    await converse(project)
+
+    assert receiver.posts[0][0] == "http://logs.invalid/v1/logs"
