@@ -124,7 +124,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(part), part))
 
     def _stream(self, reply: Reply, body: Json, number: int, prompt: int) -> bytes:
-        base = {"id": f"r{number}", "object": "chat.completion.chunk", "model": body.get("model")}
+        base = {
+            "id": f"r{number}",
+            "object": "chat.completion.chunk",
+            "created": int(time.time()),
+            "model": body.get("model"),
+        }
 
         def event(**fields: Any) -> bytes:
             return b"data: %b\n\n" % json.dumps(base | fields, ensure_ascii=False).encode()

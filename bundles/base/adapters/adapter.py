@@ -100,7 +100,7 @@ class HttpAdapter:
                 if len(efforts) > 1 and failed.refuses(_REFUSED_EFFORT):
                     del efforts[0]
                     continue
-                if extra := self._refused_extra(failed, without):
+                if extra := self._refused_extra(failed, request, efforts[0], without):
                     without.append(extra)
                     continue
                 if reply and reply.usage:
@@ -115,9 +115,14 @@ class HttpAdapter:
                 yield chunk
             return
 
-    def _refused_extra(self, failed: CallFailed, without: Collection[str]) -> str | None:
+    def _refused_extra(
+        self, failed: CallFailed, request: Request, effort: str | None, without: Collection[str]
+    ) -> str | None:
+        """An extra that the error speaks of, and that the request really had."""
+        body_without = functools.partial(self.body, request, effort)
         for name, extra in self.extras.items():
-            if name not in without and failed.refuses(extra.refusal):
+            is_named = failed.refuses(extra.refusal)
+            if is_named and body_without([*without, name]) != body_without(without):
                 return name
         return None
 

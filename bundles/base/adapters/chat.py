@@ -8,7 +8,7 @@ from tackroom.runtime import JsonObject, Scope
 from tackroom.runtime.seams.models import Route
 from tackroom.runtime.session import Failure, Message, Request, RequestConfig, text_of
 
-from .adapter import AdapterConfig, HttpAdapter
+from .adapter import AdapterConfig, Extra, HttpAdapter
 from .chat_reply import ChatReader
 from .tool_schemas import plain_tools
 from .wire import (
@@ -24,6 +24,8 @@ from .wire import (
 )
 
 _RESERVED = ("messages", "tools", "functions")
+# OpenRouter finds no endpoint for some Claude models once it is asked to cache.
+NO_CACHING = Extra(r"automatic caching|cache[ _]control")
 
 
 def plain_effort(effort: str) -> JsonObject:
@@ -42,15 +44,16 @@ class ChatDialect(NamedTuple):
     max_call_id: int | None = None
     unsigned_call: JsonObject | None = None  # The `extra_content` of a call that it did not make.
 
-    def caching(self, model: str) -> JsonObject:
+    def caching(self, model: str, without: Collection[str]) -> JsonObject:
         """The field that asks to cache a request up to its end, for a model that needs asking."""
-        needs_asking = model.startswith(self.caches_if_asked)
+        needs_asking = model.startswith(self.caches_if_asked) and "caching" not in without
         return {"cache_control": {"type": "ephemeral"}} if needs_asking else {}
 
 
 class ChatAdapter(HttpAdapter):
     path = "/chat/completions"
     reader = ChatReader
+    extras = {"caching": NO_CACHING}
 
     def __init__(
         self,
@@ -83,7 +86,7 @@ class ChatAdapter(HttpAdapter):
         }
         defaults = {
             "stream_options": {"include_usage": True},
-            **self._dialect.caching(config["model"]),
+            **self._dialect.caching(config["model"], without),
         }
         fields = laid_over(defaults | self._extra_body, logged)
         system = [dumps({"role": "system", "content": request.system})] if request.system else []

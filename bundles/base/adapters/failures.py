@@ -32,7 +32,8 @@ _TOO_MANY_TOOLS = (
 )
 _BAD_KEY = r"api key (not valid|expired)|pass a valid api key"  # Gemini says so under 400.
 _FILTERED = r'"code": "(content_filter|\w+_policy|\w*policy_violation)"'
-_NAMED_DELAY = r'(?:"retryDelay": "|retry in |try again in )((?:\d+(?:\.\d+)?(?:ms|s|m|h))+)\b'
+_DURATION = r"(?:\d+(?:\.\d+)?(?:ms|s|m|h| seconds?))+"
+_NAMED_DELAY = rf'(?:"retryDelay": "|(?:retry|try again) (?:in|after) )({_DURATION})\b'
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}
 # An error inside a stream has no status of its own, so its type stands for one.
 _STATUS_OF_TYPE = {
@@ -136,10 +137,10 @@ def _says(said: str, pattern: str) -> bool:
 
 
 def _named_delay_ms(said: str) -> int:
-    """The longest wait that an error names, such as `36.4s` or `1m20s`."""
+    """The longest wait that an error names, such as `36.4s`, `1m20s` or `6 seconds`."""
     waits = [0.0]
     for delay in re.findall(_NAMED_DELAY, said, re.IGNORECASE):
-        parts = re.findall(r"([\d.]+)(ms|s|m|h)", delay.lower())
+        parts = re.findall(r"([\d.]+) ?(ms|s|m|h)", delay.lower())
         waits.append(sum(float(number) * _MILLISECONDS[unit] for number, unit in parts))
     return math.ceil(min(max(waits), 1e12))
 

@@ -8,7 +8,7 @@ from tackroom.runtime.seams.models import Route
 from tackroom.runtime.session import Block, Message, Request, RequestConfig
 
 from .adapter import AdapterConfig, Extra, HttpAdapter
-from .chat import ChatDialect
+from .chat import NO_CACHING, ChatDialect
 from .failures import CallFailed
 from .responses_reply import ResponsesReader
 from .tool_schemas import plain_tools
@@ -42,6 +42,7 @@ class ResponsesAdapter(HttpAdapter):
         "encrypted reasoning": Extra(r"encrypted content is not supported|param\w*\W+include\b"),
         # An organisation must be verified to get them, and a model must be one that reasons.
         "summaries": Extra(r"reasoning[. ]summar|param\w*\W+reasoning\b"),
+        "caching": NO_CACHING,
     }
 
     def __init__(
@@ -69,16 +70,15 @@ class ResponsesAdapter(HttpAdapter):
             raise CallFailed("INVALID_CONFIG", f"{message}; unset model.config.stop, or its `api`")
         effort = "none" if effort == "off" else effort
         wants_summary = effort != "none" and "summaries" not in without
+        wants_encrypted = "encrypted reasoning" not in without
         cap = config.get("maxTokens")
         # Unless `strict` is off, the provider makes every optional argument a required one.
         tools = [{"type": "function", **t, "strict": False} for t in plain_tools(request.tools)]
         defaults = {
             "store": False,
-            "include": None
-            if "encrypted reasoning" in without
-            else ["reasoning.encrypted_content"],
+            "include": ["reasoning.encrypted_content"] if wants_encrypted else None,
             "reasoning": {"summary": "auto"} if wants_summary else None,
-            **self._dialect.caching(config["model"]),
+            **self._dialect.caching(config["model"], without),
         }
         logged = {
             "model": config["model"],
@@ -97,8 +97,8 @@ class ResponsesAdapter(HttpAdapter):
         source = message["source"]
         is_own = source.get("provider") == self._provider
         marks = source.get("replayState", {}).get("items", {}) if is_own else {}
-        is_whole = with_reasoning and source.get("model") == model and _can_replay(marks)
-        items = list(_items(message, marks, is_whole))
+        with_ids = with_reasoning and source.get("model") == model and _can_replay(marks)
+        items = list(_items(message, marks, with_ids))
         while items and items[-1]["type"] == "reasoning":  # What it led to was cut off.
             items.pop()
         return Part(message["role"], b",".join(map(dumps, items)))
@@ -110,12 +110,15 @@ def _can_replay(marks: JsonObject) -> bool:
     return all("encrypted_content" in item or "content" in item for item in thoughts)
 
 
-def _items(message: Message, marks: JsonObject, is_whole: bool) -> Iterator[JsonObject]:
-    """The provider ties a reply's items together by their ids, so those go back all or none."""
+def _items(message: Message, marks: JsonObject, with_ids: bool) -> Iterator[JsonObject]:
+    """A message's items. `marks` are the fields of each that its block does not hold, by kind.
+
+    The provider ties a reply's items together by their ids, so either all ids go back or none.
+    """
     remaining = {kind: iter(listed) for kind, listed in marks.items()}
     for block in message["content"]:
         mark: JsonObject = next(remaining.get(block["type"], iter(())), {})
-        if not is_whole:
+        if not with_ids:
             mark = {"phase": mark["phase"]} if "phase" in mark else {}
         if item := _item(message["role"], block, mark):
             yield item

@@ -2,7 +2,7 @@
 
 Anthropic and OpenAI refuse the whole request if any tool has `oneOf`, `anyOf` or `allOf` there.
 The folded schema allows all that the original does, and often more. A call is still checked against
-the original, by the pipeline or by the tool's server.
+the original, by the pipeline or by the tool's server. OpenAI also refuses an array without `items`.
 """
 
 import re
@@ -28,7 +28,24 @@ class _Shape(NamedTuple):
 
 
 def plain_tools(tools: Sequence[ToolSchema]) -> list[ToolSchema]:
-    return [{**tool, "parameters": _plain(tool["parameters"])} for tool in tools]
+    return [{**tool, "parameters": _with_items(_plain(tool["parameters"]))} for tool in tools]
+
+
+def _with_items(schema: Any) -> Any:
+    """A copy in which each array that says nothing of its items has `items: {}`."""
+    if not isinstance(schema, Mapping):
+        return schema
+    copy = dict(schema)
+    for keyword, value in schema.items():
+        if keyword in ("properties", "$defs", "definitions") and isinstance(value, Mapping):
+            copy[keyword] = {name: _with_items(part) for name, part in value.items()}
+        elif keyword in _COMBINERS:
+            copy[keyword] = [_with_items(branch) for branch in _listed(schema, keyword)]
+        elif keyword in ("items", "additionalProperties"):
+            copy[keyword] = _with_items(value)
+    if schema.get("type") == "array" or "array" in _listed(schema, "type"):
+        copy.setdefault("items", {})
+    return copy
 
 
 def _plain(schema: JsonObject) -> JsonObject:

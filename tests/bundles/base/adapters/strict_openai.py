@@ -15,6 +15,7 @@ from .sdk_types import misfits
 from .servers import Strict, data, digest, halves, refuse, typed
 
 UNSIGNED = "skip_thought_signature_validator"
+REFUSED_AT_ROOT = {"oneOf", "anyOf", "allOf", "enum", "not"}
 
 
 def invalid(message, param=None, code=None, status=400):
@@ -161,16 +162,19 @@ def _tool_faults(functions):
         yield invalid(message, "tools", "array_above_max_length")
     for function in functions:
         schema = function["parameters"]
-        if schema.get("type") != "object" or schema.keys() & {
-            "oneOf",
-            "anyOf",
-            "allOf",
-            "enum",
-            "not",
-        }:
+        if schema.get("type") != "object" or schema.keys() & REFUSED_AT_ROOT:
             yield invalid("schema must have type 'object' and not have 'oneOf' at the top level")
         if "properties" not in schema:
             yield invalid("object schema missing properties")
+        if _lacks_items(schema):
+            yield invalid("array schema missing items")
+
+
+def _lacks_items(value):
+    if isinstance(value, dict):
+        is_bare = "array" in value.get("type", ()) and "items" not in value
+        return is_bare or _lacks_items(list(value.values()))
+    return isinstance(value, list) and any(map(_lacks_items, value))
 
 
 def _chat_faults(body):

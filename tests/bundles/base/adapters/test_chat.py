@@ -236,6 +236,21 @@ async def test_claude_through_openrouter_is_cached(project, server, use, model, 
     )
 
 
+@pytest.mark.parametrize(
+    ("model", "marked"), [("anthropic/claude-3-haiku", [True, False, False]), ("qwen", [False] * 2)]
+)
+async def test_a_refused_cache_field_is_left_out_from_then_on(project, server, use, model, marked):
+    use("openrouter", server, model={"model": model})
+    said = "No endpoints found that support Anthropic automatic caching (top-level cache_control)."
+    server.answers += [refuse(404, {"error": {"message": said}}), DONE, DONE]
+
+    async with project.agent() as agent:
+        await ask(agent)
+        assert await ask(agent) == {"kind": "completed"}
+
+    assert ["cache_control" in seen.body for seen in server.seen] == marked
+
+
 async def test_each_servers_way_to_end_a_good_reply_is_accepted(project, server, use):
     use("vllm", server)
     some = delta(content="Some")

@@ -132,13 +132,15 @@ async def test_a_429_that_names_a_delay_is_a_rate_limit_whatever_else_it_says(pr
         refuse(429, error(quota), {"Retry-After": "2"}),
         refuse(429, error(quota), {"Retry-After": "2", "Retry-After-Ms": "1200"}),
         chat(data(error("Please try again in 1m2.5s.", code="rate_limit_exceeded"))),
+        refuse(429, error(f"{quota} Please retry after 6 seconds.")),
         google_error(429, quota),
     ]
 
     *limited, spent = await failures(project, server, answers)
 
     assert {failure["code"] for failure in limited} == {"RATE_LIMIT"} and spent["code"] == "QUOTA"
-    assert [f["providerRetryAfterMs"] for f in limited] == [36_000, 36_430, 2000, 1200, 62_500]
+    waits = [failure["providerRetryAfterMs"] for failure in limited]
+    assert waits == [36_000, 36_430, 2000, 1200, 62_500, 6000]
 
 
 async def test_silence_times_out(project, server, use):

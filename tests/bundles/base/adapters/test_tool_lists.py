@@ -70,6 +70,11 @@ SCHEMAS = {
         [{"next": {"next": {}}}],
         [{"next": {"a": 1}}],
     ),
+    "any_list": (
+        branch(rows={"type": "array", "items": {"anyOf": [{"type": ["array", "null"]}]}}),
+        [{"rows": [[1, "x"], None]}],
+        [{"rows": [1]}],
+    ),
     "bare": ({}, [{}], []),
 }
 
