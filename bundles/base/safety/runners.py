@@ -174,11 +174,12 @@ async def choose(wanted: str, keeper: bytes, *, network: bool, hides: bool) -> R
 
 def unavailable(why: str, binding: Sequence[str]) -> TackroomError:
     """`binding` names the config fields that hold in every mode, so that no mode is a way out."""
-    remedy = "install bubblewrap and leave `runner` at auto"
+    remedy = "install bubblewrap"
     if "seatbelt" in AUTOMATIC:
-        remedy = "start tackroom outside any other sandbox and leave `runner` at auto"
+        remedy = "start tackroom outside any other sandbox"
     elif not binding:
         remedy = "install bubblewrap or use Linux 5.13 or later with Landlock"
+    remedy += " and leave `runner` at auto"
     hint = (
         f"{remedy}; or run unconfined, by "
         "approving one call with sandbox_permissions danger-full-access, or with "
