@@ -170,7 +170,7 @@ class HttpAdapter:
         if "requestId" in failure:
             failure["requestId"] = shortened(redact(failure["requestId"]))
         if way_out := self.way_out(failure):
-            failure["message"] += f"; {way_out}"
+            failure["message"] = f"{failure['message'].rstrip('.')}; {way_out}"
         return failure
 
 

@@ -2,7 +2,7 @@
 
 Anthropic and OpenAI refuse the whole request if any tool has `oneOf`, `anyOf` or `allOf` there.
 The folded schema allows all that the original does, and often more. A call is still checked against
-the original, by the pipeline or by the tool's server. OpenAI also refuses an array without `items`.
+the original, by the pipeline or by the tool's server.
 """
 
 import re
@@ -28,21 +28,23 @@ class _Shape(NamedTuple):
 
 
 def plain_tools(tools: Sequence[ToolSchema]) -> list[ToolSchema]:
-    return [{**tool, "parameters": _with_items(_plain(tool["parameters"]))} for tool in tools]
+    return [{**tool, "parameters": _mended(_plain(tool["parameters"]))} for tool in tools]
 
 
-def _with_items(schema: Any) -> Any:
-    """A copy in which each array that says nothing of its items has `items: {}`."""
+def _mended(schema: Any) -> Any:
+    """A copy without two slips that are refused at any depth: no `items`, and `required: null`."""
     if not isinstance(schema, Mapping):
         return schema
     copy = dict(schema)
     for keyword, value in schema.items():
         if keyword in ("properties", "$defs", "definitions") and isinstance(value, Mapping):
-            copy[keyword] = {name: _with_items(part) for name, part in value.items()}
+            copy[keyword] = {name: _mended(part) for name, part in value.items()}
         elif keyword in _COMBINERS:
-            copy[keyword] = [_with_items(branch) for branch in _listed(schema, keyword)]
+            copy[keyword] = [_mended(branch) for branch in _listed(schema, keyword)]
         elif keyword in ("items", "additionalProperties"):
-            copy[keyword] = _with_items(value)
+            copy[keyword] = _mended(value)
+        elif keyword == "required" and value is None:  # As Go writes an empty list.
+            del copy[keyword]
     if schema.get("type") == "array" or "array" in _listed(schema, "type"):
         copy.setdefault("items", {})
     return copy
@@ -133,11 +135,11 @@ def _with_branches_kept(folded: dict[str, Any], original: JsonObject) -> JsonObj
                 kept[name] = repointed(_target(original, into[0]) or {})
         return copy
 
-    mended: dict[str, Any] = repointed(folded)
+    moved: dict[str, Any] = repointed(folded)
     if kept:
-        others = mended.get("$defs")
-        mended["$defs"] = {**others, **kept} if isinstance(others, Mapping) else kept
-    return mended
+        others = moved.get("$defs")
+        moved["$defs"] = {**others, **kept} if isinstance(others, Mapping) else kept
+    return moved
 
 
 def _target(root: JsonObject, reference: str) -> Any:

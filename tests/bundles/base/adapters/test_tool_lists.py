@@ -75,6 +75,7 @@ SCHEMAS = {
         [{"rows": [[1, "x"], None]}],
         [{"rows": [1]}],
     ),
+    "null_required": ({"properties": {"a": TEXT}, "required": None}, [{}], [{"a": 1}]),
     "bare": ({}, [{}], []),
 }
 
