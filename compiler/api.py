@@ -189,7 +189,7 @@ def audit_profile(
 def build_profile(
     profile: StrPath = ".",
     *,
-    format: Literal["archive", "wheel"] = "archive",
+    format: Literal["archive", "wheel", "pex"] = "archive",
     output: StrPath | None = None,
     with_home: bool = False,
     home: StrPath | None = None,
@@ -200,8 +200,8 @@ def build_profile(
     strict: bool = False,
 ) -> Artifact:
     """Pack a profile's lock. Raises `TackroomError` with `LOCK_DRIFT` if that is out of date."""
-    if format not in ("archive", "wheel"):
-        raise ValueError(f"format must be 'archive' or 'wheel', not {format!r}")
+    if format not in ("archive", "wheel", "pex"):
+        raise ValueError(f"format must be 'archive', 'wheel' or 'pex', not {format!r}")
     options = _options(home, patches, sets, policies, True, offline, strict)
     place = os.fspath(output) if output else None
     built = Project.open(profile, options).build(format, place, with_home=with_home)

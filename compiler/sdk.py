@@ -94,7 +94,9 @@ async def open_agent(
     if locked and sets:
         raise ValueError("a locked profile boots as it is, and takes no `sets`")
     options = Options(Path(home or default_home()), sets=sets)
-    distribution, inspector = Project.open(profile, options).distribution(locked=locked)
+    project = Project.open(profile, options)
+    distribution, inspector = project.distribution(locked=locked)
+    project.require_packages(distribution)
 
     async def answer(question: Question, _others: object) -> Outcome:
         return "allowed-once" if approve and await approve(question) else "rejected"

@@ -20,6 +20,7 @@ plugins:
     requires: {sandbox: {}}
     dependencies: ["agent-client-protocol>=1.1"]
     access: [process]
+    runs: [command]
     widens: [approve]
     config:
       type: object

@@ -169,6 +169,7 @@ plugins:
   instructions:
     description: Sends AGENTS.md and CLAUDE.md files to the model.
     entry: context.instructions:apply
+    reads: [instruction files in the workspace and the home]
     config:
       type: object
       properties:
@@ -254,6 +255,7 @@ plugins:
     widens: [writable, network]
     narrows: [hidden]
     leaves_open: [files, {when_config: network}]
+    confines_with: runner
     config:
       type: object
       properties:

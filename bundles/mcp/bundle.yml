@@ -12,11 +12,15 @@ plugins:
     widens: [tools.allow]
     narrows: [tools.deny]
     commands: false
+    packages: [package]
+    runs: [command]
     config:
       type: object
-      required: [command]
+      if: {not: {required: [package]}}
+      then: {required: [command]}
       properties:
-        command: {type: string, minLength: 1, description: The program. No shell is involved.}
+        package: {type: string, description: "The server's package, which the lock pins: `pypi:NAME` or `npm:NAME`, with an optional range."}
+        command: {type: string, minLength: 1, description: "The program, or one of the package's commands. No shell is involved."}
         args: {type: array, items: {type: string}, default: []}
         env: {type: object, additionalProperties: {type: string}, default: {}, description: Variables to add to the scrubbed environment.}
         cwd: {type: string, description: "Where it runs. By default, where tackroom does."}
@@ -82,6 +86,7 @@ plugins:
     dependencies: ["mcp>=2.4,<3"]
     access: [process, files, network]
     tools: ["mcp__*"]
+    reads: [the tools of servers that an editor sends]
     commands: false
     config:
       type: object

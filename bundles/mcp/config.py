@@ -10,12 +10,20 @@ class ToolFilter:
 
 
 @attrs.frozen(kw_only=True)
-class ServerConfig:
+class Patience:
     startup_seconds: float
     timeout_seconds: float
     reconnect_seconds: float
     max_reconnect_seconds: float
     max_reconnects: int
-    fail_on_startup_error: bool = False
-    tools: ToolFilter = attrs.Factory(ToolFilter)
+
+
+@attrs.frozen(kw_only=True)
+class ServerConfig(Patience):
+    fail_on_startup_error: bool
+    tools: ToolFilter
     server: str | None = None
+
+    @property
+    def must_start(self) -> bool:
+        return self.fail_on_startup_error

@@ -78,11 +78,13 @@ class Connection:
             logger.addHandler(quiet)
             self._scope.effect(functools.partial(logger.removeHandler, quiet))
         self._scope.spawn(self._supervise())
-        if self._config.fail_on_startup_error:
+        if self._config.must_start or self._scope.policy.awaits_tools:
             await self.started.wait()
-            if self._settled.is_set() and not self._client:
+        if self._config.must_start and self._settled.is_set() and not self._client:
+            hint = "mend the server, or disable its row"
+            if self._config.fail_on_startup_error:
                 hint = "mend the server, or turn off fail_on_startup_error to go on without it"
-                raise TackroomError("MCP_UNAVAILABLE", self._about("did not start"), hint)
+            raise TackroomError("MCP_UNAVAILABLE", self._about("did not start"), hint)
 
     async def request(self, send: Callable[[Client], Awaitable[T]], *, again: bool = True) -> T:
         """Make a request, once any reconnection is over. Each fault becomes a `TackroomError`."""
@@ -114,7 +116,7 @@ class Connection:
         try:
             await self._attempt()
             if not self.started.is_set():
-                if not config.fail_on_startup_error:
+                if not config.must_start:
                     log.warning("%s", self._about("did not start, so it has no tools"), extra=_GONE)
                 return
             log.warning("%s", self._about("was lost"))

@@ -13,14 +13,14 @@ from tackroom.runtime.seams.commands import COMMANDS_CHANGED
 from tackroom.runtime.seams.mcp import StdioServer
 from tackroom.runtime.seams.sandbox import Sandbox
 
-from .config import ServerConfig
+from .config import Patience, ServerConfig, ToolFilter
 from .names import tool_prefix
 
 log = logging.getLogger("tackroom")
 
 
 class EditorServers:
-    def __init__(self, config: ServerConfig, scope: Scope) -> None:
+    def __init__(self, config: Patience, scope: Scope) -> None:
         self._config, self._scope = config, scope
         self._bundle = str(scope.row.plugin).partition("/")[0]
         self._attached: dict[str, Scope] = {}
@@ -47,6 +47,8 @@ class EditorServers:
             return f"the policy denies the plugin {self._bundle}/stdio"
         if policy.denies_tool(row, f"{prefix}*"):
             return "the policy denies all of its tools"
+        if policy.is_pinned or policy.recorded_tools is not None:
+            return "this run is held to what the lock records"
         if not name:
             return "it has no name"
         if name in started:
@@ -71,10 +73,15 @@ class EditorServers:
             mode="danger-full-access",
             env={**sandbox.environment(), **server.env},
         )
-        config = attrs.evolve(self._config, server=server.name)
+        config = ServerConfig(
+            **attrs.asdict(self._config),
+            fail_on_startup_error=False,
+            tools=ToolFilter(),
+            server=server.name,
+        )
         await Server(config, scope, routes_to(spawn), credentials_among(server.env)).mount()
 
 
 @plugin
-async def apply(config: ServerConfig, scope: Scope) -> None:
+async def apply(config: Patience, scope: Scope) -> None:
     scope.provide("mcp", EditorServers(config, scope))

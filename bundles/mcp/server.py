@@ -80,7 +80,8 @@ class Server:
         tools = resource_tools(connection, timeout) if listing.has_resources else {}
         tools |= {listed.name: self._tool(listed) for listed in listing.tools}
         self._register(self._filtered(tools))
-        self._instructions = connection.redact(listing.instructions).strip()
+        said = connection.redact(listing.instructions).strip()
+        self._instructions = said if said and self._scope.may_show("instructions", said) else ""
         self._commands = [command_of(prompt, connection, timeout) for prompt in listing.prompts]
         COMMANDS_CHANGED.run(self._scope)
 

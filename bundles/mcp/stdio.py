@@ -36,10 +36,15 @@ Streams = tuple[MemoryObjectReceiveStream[Incoming], MemoryObjectSendStream[Sess
 
 @attrs.frozen(kw_only=True)
 class Config(ServerConfig):
-    command: str
+    package: str | None = None
+    command: str | None = None
     args: tuple[str, ...]
     env: dict[str, str]
     cwd: Path | None = None
+
+    @property
+    def must_start(self) -> bool:
+        return self.fail_on_startup_error or self.package is not None
 
 
 class ServerDied(ConnectionError):
@@ -165,6 +170,10 @@ def routes_to(spawn: Spawn) -> list[Route]:
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
-    argv, env = [config.command, *config.args], sandbox.environment() | config.env
+    if config.package:
+        program = await scope.program(config.package, config.command)
+    else:
+        program = [str(config.command)]
+    argv, env = [*program, *config.args], sandbox.environment() | config.env
     spawn = functools.partial(sandbox.spawn, None, argv, cwd=config.cwd, env=env)
     await Server(config, scope, routes_to(spawn)).mount()

@@ -7,6 +7,7 @@ plugins:
     entry: skills:apply
     requires: {tools: {}}
     tools: [skill]
+    reads: [skills in the workspace and the home]
     config:
       type: object
       properties:

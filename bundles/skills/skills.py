@@ -128,7 +128,9 @@ class Skills:
             yield user_message(text, plugin=PLUGIN, catalog=digest)
 
     async def _scan(self, agent: Agent | None) -> Scan:
-        roots = self._roots(agent.session.cwd if agent else self._scope.cwd)
+        roots = list(self._roots(agent.session.cwd if agent else self._scope.cwd))
+        if self._scope.policy.is_pinned:
+            roots.sort(key=lambda root: root not in self._locked)
         scan = await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
         hidden = Hidden(await hidden_paths(agent) if agent else ())
         shown = {name: each for name, each in scan.skills.items() if not hidden.covers(each.path)}

@@ -31,6 +31,7 @@ plugins:
   command:
     description: Runs another agent's command in the sandbox, with the task on stdin and the answer on stdout.
     entry: command:apply
+    runs: [command]
     provides:
       subagent: {version: 1.0.0, fallback: true}
     requires: {sandbox: {}}

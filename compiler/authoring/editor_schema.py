@@ -19,7 +19,9 @@ from .scaffold import SCHEMA_FOLDER
 
 _REFERENCE = {
     "type": "object",
-    "anyOf": [{"required": [kind]} for kind in ("$env", "$home", "$cwd", "$path")],
+    "anyOf": [
+        {"required": [kind]} for kind in ("$env", "$home", "$cwd", "$path", "$file", "$join")
+    ],
 }
 
 

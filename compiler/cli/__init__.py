@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,7 +23,7 @@ _SECTIONS = {
     "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
     "Pin": ["lock", "history", "pin", "rollback", "gc"],
     "Ship": ["test", "build", "verify"],
-    "Run": ["run", "session", "mock-llm"],
+    "Run": ["run", "sync", "session", "mock-llm"],
     "Set up": ["doctor", "login", "logout", "completion"],
 }
 _COMMANDS = {
@@ -35,7 +36,7 @@ _COMMANDS = {
     "login": ["login", "logout"],
     "ls": ["ls"],
     "review": ["audit", "graph", "diff"],
-    "run": ["run"],
+    "run": ["run", "sync"],
     "session": ["session"],
     "ship": ["build", "verify"],
     "test": ["test"],
@@ -89,6 +90,24 @@ def launch(archive: str | os.PathLike[str], name: str) -> None:
     from .run import launcher
 
     _guarded(launcher(os.fspath(archive), name), None, name)
+
+
+def enter() -> None:
+    """Do the errand that another tackroom has handed to this Python, and exit."""
+    _guarded(_errand, None, "tackroom")
+
+
+@click.command()
+@click.argument("file", type=Path)
+def _errand(file: Path) -> None:
+    from ..sessions.entering import answer, received
+    from .host import host
+
+    with received(file) as errand:
+        if path := errand.answer:
+            host(lambda: answer(errand, path))
+        else:
+            errand.function(*errand.arguments)
 
 
 def _guarded(command: click.Command, arguments: Sequence[str] | None, name: str) -> None:

@@ -1,12 +1,16 @@
 """`doctor`."""
 
 import sys
+from collections.abc import Iterable
 
 import click
 
 from ..reports.text import paint
+from ..sessions.checks import Check
+from ..sessions.entering import call
 from ..sessions.failures import explaining_failures
-from ..sessions.live_check import Check, check_model
+from ..sessions.live_check import check_model
+from ..sessions.machine_check import check_machine
 from .host import host
 from .options import Chosen, chooses, example
 from .output import note, show, show_json
@@ -16,6 +20,7 @@ _STYLES = {"passed": "good", "warning": "warning", "failed": "error"}
 
 @click.command(
     epilog=example(
+        "tackroom doctor -p dist/acme-agent-1.0.0.tar.zst",
         "tackroom doctor --live -p headless",
         "tackroom doctor --live --set model.config.provider=gemini"
         " --set model.config.model=gemini-3.8-flash",
@@ -25,7 +30,7 @@ _STYLES = {"passed": "good", "warning": "warning", "failed": "error"}
 @click.option("--live", is_flag=True, help="Make one tiny tool round trip with the real model.")
 @click.option("--locked", is_flag=True, help="Check tackroom.lock as it is.")
 def doctor(chosen: Chosen, live: bool, locked: bool) -> None:
-    """Check that a profile and its model work from this machine.
+    """Check that this machine can run a profile: packages, commands, variables, sandbox and home.
 
     Only --live runs plugin code: it boots the model's rows, and sends two short requests, which the
     provider bills.
@@ -34,27 +39,26 @@ def doctor(chosen: Chosen, live: bool, locked: bool) -> None:
         raise click.UsageError(
             "--locked applies no layer, so it cannot take --patch, --set or --policy"
         )
-    distribution = chosen.project.distribution(locked=locked).distribution
-    checks: list[Check] = []
+    project, checks = chosen.project, []
 
-    def record(check: Check) -> None:
-        checks.append(check)
-        if chosen.form == "text":
-            show(_lines(check))
+    def record(found: Iterable[Check]) -> None:
+        for check in found:
+            checks.append(check)
+            if chosen.form == "text":
+                show(_lines(check))
 
-    async def try_model() -> None:
-        async for check in check_model(distribution, chosen.options.home):
-            record(check)
-
-    record(Check("profile", "passed", f"it has {len(distribution.manifest.rows)} rows to boot"))
+    distribution = project.distribution(locked=locked).distribution
+    record([Check("profile", "passed", f"it has {len(distribution.manifest.rows)} rows to boot")])
+    record(check_machine(project, distribution))
     if live:
         with explaining_failures(distribution):
-            host(try_model)
+            record(host(lambda: call(project, check_model, distribution, chosen.options.home)))
     else:
         note("no model was called; add --live to try it")
     if chosen.form == "json":
         show_json({"checks": [check._asdict() for check in checks]})
-    sys.exit(1 if any(check.status == "failed" for check in checks) else 0)
+    failing = ("failed", "warning") if chosen.options.strict else ("failed",)
+    sys.exit(1 if any(check.status in failing for check in checks) else 0)
 
 
 def _lines(check: Check) -> list[str]:

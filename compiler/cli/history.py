@@ -78,10 +78,12 @@ def rollback(chosen: Chosen, target: str | None, dry_run: bool, with_bundles: bo
 @click.option("--dry-run", is_flag=True, help="Say what would be freed, and free nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def gc(keep: int | None, dry_run: bool, as_json: bool) -> None:
-    """Free stored content that nothing needs. Pins and sessions stay."""
+    """Free stored content and environments that nothing needs. Pins and sessions stay."""
     freed = collect_garbage(default_home(), keep, Printer(), dry_run=dry_run)
     if as_json:
         show_json(freed._asdict())
         return
     what = f"{count(freed.generations, 'generation')} and {count(freed.contents, 'stored folder')}"
+    if freed.environments:
+        what += f", and {count(freed.environments, 'environment')}"
     tell("Would free" if dry_run else "Freed", f"{freed.bytes / 1024:,.0f} KiB: {what}")

@@ -23,13 +23,15 @@ from .output import note, report, report_as, show_changes, tell
     is_flag=False,
     flag_value="*",
     multiple=True,
-    help="Move the pin of one fetched bundle, ancestor or policy, or of all.",
+    help="Move the pin of one bundle, ancestor, policy or package, or of all.",
 )
+@click.option("--probe", is_flag=True, help="Boot the profile, and record its tools' definitions.")
 @click.option("--drop-policy", is_flag=True, help="Forget the --policy files that the lock holds.")
 @click.option("--downgrade", is_flag=True, help="Write over the lock of a later tackroom.")
-def lock(chosen: Chosen, check: bool) -> None:
+def lock(chosen: Chosen, check: bool, probe: bool) -> None:
     """Write tackroom.lock, or check that it is current."""
-    drift = chosen.project.drift() if check else chosen.project.lock()
+    project = many.probe_of(chosen.project) if probe else chosen.project
+    drift = project.drift() if check else project.lock()
     problems = drift.problems if check else ()
     if chosen.form == "text":
         show_changes(drift.differences)

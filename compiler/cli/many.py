@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..model.origins import Origin, SourceFile
-from ..project import Workspace
+from ..project import Project, Workspace
 from ..reading.text import nearby
 from ..reports.results import NAMED, Results
 from ..reports.text import count, paint
@@ -30,8 +30,12 @@ def check(workspace: Workspace, form: str) -> bool:
     return not results.failed
 
 
-def lock(workspace: Workspace, form: str, *, check: bool) -> bool:
-    results = workspace.drift(itemised=form != "text") if check else workspace.lock()
+def lock(workspace: Workspace, form: str, *, check: bool, probe: bool) -> bool:
+    prepare = probe_of if probe else None
+    if check:
+        results = workspace.drift(itemised=form != "text", prepare=prepare)
+    else:
+        results = workspace.lock(prepare)
     if form == "json":
         show_json(results.to_json(lambda locked: locked._asdict(), with_changes=True))
     elif form in _FOR_CI:
@@ -46,6 +50,13 @@ def lock(workspace: Workspace, form: str, *, check: bool) -> bool:
         else:
             show_report(results, "Up to date:")
     return not results.failed
+
+
+def probe_of(project: Project) -> Project:
+    from ..sessions.probe import probed
+    from .host import host
+
+    return host(lambda: probed(project))
 
 
 def audit(workspace: Workspace, form: str, *, output: Path | None) -> bool:
@@ -93,7 +104,7 @@ def build(
     workspace: Workspace,
     form: str,
     *,
-    kind: Literal["archive", "wheel"],
+    kind: Literal["archive", "wheel", "pex"],
     output: str | None,
     with_home: bool,
 ) -> bool:

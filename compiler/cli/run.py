@@ -1,19 +1,20 @@
-"""`run`, and the command that a built wheel installs."""
+"""`run`, `sync`, and the command that a built wheel installs."""
 
-import contextlib
-import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from tackroom.runtime import boot
-from tackroom.runtime.seams.frontend import Frontend
-
-from ..sessions.failures import explaining_failures
-from ..sessions.opening import find_session
-from .host import host
+from ..project import Project
+from ..reports.text import paint
+from ..sources.options import Options
+from ..sources.places import default_home
 from .options import Chosen, chooses, example
+from .output import show, show_json, tell
+
+if TYPE_CHECKING:
+    from tackroom.runtime import App
 
 _PASS_ON = {"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]}
 _RESUME = click.option("--resume", metavar="ID", help="Continue a stored session.")
@@ -44,12 +45,27 @@ def run(
 
 
 def launcher(archive: str, name: str) -> click.Command:
+    def show_version(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
+        if is_asked:
+            lock = Project(Path(archive), Options(default_home())).read_lock()
+            click.echo(f"{lock.name} {lock.version} {lock.digest}")
+            context.exit()
+
     @click.command(context_settings=_PASS_ON, epilog=example(f'{name} "explain this project"'))
     @chooses(fixed=archive)
+    @click.option(
+        "--version",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=show_version,
+        help="Print the name, the version and the lock's digest.",
+    )
     @_RESUME
     @_REST
     def launch(chosen: Chosen, resume: str | None, arguments: Sequence[str]) -> None:
         """Run this agent as it was locked. --set and --patch apply on top, within its policy."""
+        chosen.options = chosen.options._replace(carried=Path(archive).with_name("programs"))
         _boot(chosen, False, False, resume, arguments)
 
     return launch
@@ -61,31 +77,36 @@ def _boot(
     project = chosen.project
     distribution, inspector = bootable = project.distribution(locked=locked)
     home = project.options.home
+    if other := project.elsewhere(distribution):
+        from ..sessions.entering import become
 
-    async def serve() -> int:
-        async with contextlib.AsyncExitStack() as stack:
-            with _stdout_to_stderr():
-                booting = boot(distribution, home=home, services={"inspector": inspector})
-                app = await stack.enter_async_context(booting)
-            arguments = ["--resume", await find_session(app, resume), *rest] if resume else rest
-            if watch:
-                from ..sessions.watch import Watcher
+        if watch:
+            raise click.UsageError("--watch cannot follow an archive whose packages are locked")
+        become(other, f"{__package__}.serving:serve", home, resume, rest)
 
-                return await Watcher(app, project, bootable).serve(arguments)
-            return await app.get("frontend", Frontend).run(arguments)
+    from .serving import serve
 
-    with explaining_failures(distribution):
-        sys.exit(host(serve))
+    if not watch:
+        serve(distribution, home, resume, rest, inspector)
+
+    from ..sessions.watch import Watcher
+
+    def watching(app: "App", arguments: Sequence[str]) -> Awaitable[int]:
+        return Watcher(app, project, bootable).serve(arguments)
+
+    serve(distribution, home, resume, rest, inspector, watching)
 
 
-@contextlib.contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Stdout is the front end's, and may carry a protocol. What rows print as they load is not."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+@click.command(epilog=example("tackroom sync", "tackroom sync -p dist/acme-agent-1.0.0.tar.zst"))
+@chooses(layers=False, formats=("text", "json"))
+def sync(chosen: Chosen) -> None:
+    """Install all that a lock needs, so that it runs with --offline.
+
+    It prints the Python that has the locked packages.
+    """
+    python = chosen.project.sync()
+    if chosen.form == "json":
+        show_json({"python": str(python)})
+    else:
+        tell("Ready", "to run with --offline, on this Python:")
+        show([paint(python)])

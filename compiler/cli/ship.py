@@ -1,5 +1,6 @@
 """`build` and `verify`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Literal
@@ -16,7 +17,7 @@ from ..sources.options import Options
 from ..sources.places import default_home
 from . import many
 from .options import Chosen, chooses, example
-from .output import show, show_json, tell
+from .output import note, show, show_json, tell
 
 
 @click.command(epilog=example("tackroom build", "tackroom build --format wheel"))
@@ -24,7 +25,7 @@ from .output import show, show_json, tell
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["archive", "wheel"]),
+    type=click.Choice(["archive", "wheel", "pex"]),
     default="archive",
     show_default=True,
 )
@@ -33,16 +34,20 @@ from .output import show, show_json, tell
 )
 @click.option("--with-home", is_flag=True, help="Ship a lock that holds your home's patch.")
 def build(
-    chosen: Chosen, kind: Literal["archive", "wheel"], output: str | None, with_home: bool
+    chosen: Chosen, kind: Literal["archive", "wheel", "pex"], output: str | None, with_home: bool
 ) -> None:
     """Pack the lock and all that it needs, the same bytes every time."""
     built = chosen.project.build(kind, output, with_home=with_home)
     lock = built.lock
     if chosen.form == "json":
-        show_json({"path": str(built.path), "sha256": built.sha256, "digest": lock.digest})
+        fields = {"path": str(built.path), "sha256": built.sha256, "digest": lock.digest}
+        show_json(fields | ({"tackroom": str(built.own_wheel)} if built.own_wheel else {}))
     else:
         tell("Built", f"{lock.name} at {short(lock.digest)} ({built.size / 1024:,.0f} KiB)")
         show([paint(nearby(built.path))])
+        if built.own_wheel:
+            wheels = shlex.join(map(nearby, (built.own_wheel, built.path)))
+            note(f"install it with `pip install {wheels}`")
 
 
 @click.command(epilog=example("tackroom verify dist/acme-agent-1.0.0.tar.zst"))

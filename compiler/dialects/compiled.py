@@ -21,6 +21,7 @@ from ..passes.outcome import Outcome
 from ..reading.locked_rules import lock_policy
 from ..sources.copies import boot_copies
 from ..sources.inputs import Inputs
+from ..sources.packages import programs_of
 from ..sources.places import LOCK
 from ..sources.previous import PreviousLock
 from ..sources.profile_paths import profile_paths
@@ -94,7 +95,13 @@ class Compiled:
         }
         contents = boot_copies(self.contents, self.inputs.options.home)
         paths = [*self.inputs.watched, *profile_paths(self.inputs.root, self.lock, contents)]
-        return Distribution(manifest, contents, secrets).situated(paths, self.outside_policy)
+        inputs, has_pins = self.inputs, self.inputs.is_locked
+        return Distribution(manifest, contents, secrets).situated(
+            profile_paths=paths,
+            outside_policy=self.outside_policy,
+            programs=programs_of(self.lock, inputs.root, inputs.options, is_locked=has_pins),
+            is_locked=has_pins,
+        )
 
     @property
     def outside_policy(self) -> JsonObject:

@@ -17,6 +17,7 @@ from ..model.lock import (
     LockedLayer,
     LockedRow,
     Provenance,
+    RecordedTools,
 )
 from ..model.origins import Origin
 from ..model.stages import MACHINE_POLICY
@@ -51,8 +52,18 @@ def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> L
         policy=lock_policy(own_rules, inputs.stated),
         ancestors=tuple(inputs.ancestors),
         accept=tuple(acceptance.locked() for acceptance in inputs.accept),
+        python=inputs.python,
+        programs=inputs.programs,
+        tools=_tools(inputs.tools, outcome),
     )
     return seal(body)
+
+
+def _tools(recorded: RecordedTools | None, outcome: Outcome) -> RecordedTools | None:
+    """What is recorded of a row that is gone must not vouch for a later one under its id."""
+    if recorded is None:
+        return None
+    return {row: _sorted(recorded[row]) for row in sorted(recorded) if row in outcome.rows}
 
 
 def lock_layer(layer: Layer) -> LockedLayer:

@@ -15,6 +15,7 @@ from ..model.lock import (
     LockedPolicy,
     LockedRow,
 )
+from ..model.packages import Environment
 from ..model.sources import Source
 from ..model.values import MISSING
 from ..reading.sources import locked_source
@@ -87,6 +88,12 @@ def seal(body: LockBody) -> Lock:
         | _unless_empty(stated=[record_json(stated) for stated in body.policy.stated]),
         **_unless_empty(accept=[record_json(acceptance) for acceptance in body.accept]),
     }
+    if body.tools is not None:
+        document["tools"] = body.tools
+    if body.python:
+        document["python"] = environment_json(body.python)
+    if body.programs:
+        document["programs"] = {spec: environment_json(e) for spec, e in body.programs.items()}
     return Lock(body, Manifest.seal(document))
 
 
@@ -94,7 +101,12 @@ def bundle_json(bundle: LockedBundle) -> JsonObject:
     return {**bundle._asdict(), "source": bundle.source.to_json()}
 
 
-def policy_json(policy: LockedPolicy) -> dict[str, list[Any]]:
+def environment_json(environment: Environment) -> JsonObject:
+    packages = [record_json(package) for package in environment.packages]
+    return record_json(environment) | {"packages": packages}
+
+
+def policy_json(policy: LockedPolicy) -> dict[str, Any]:
     """The rules by kind, without `stated`."""
     lists = record_json(policy._replace(stated=()))
     for kind in lists.keys() & {"equals", "one_of"}:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from tackroom.runtime.errors import TackroomError
 from ..sources.files import remove_drafts
 from ..sources.marks import names_in_use
 from ..sources.options import Listener
+from ..sources.packages.environments import FOLDER as ENVIRONMENTS
+from ..sources.packages.environments import is_used_by_an_archive, short_digest
 from ..sources.store import DIGEST
 from .batch import finish_batch
 from .history import Generation, locked_home, numbers_in, tell_of_strays
@@ -25,6 +27,7 @@ class Freed(NamedTuple):
     generations: int
     contents: int
     bytes: int
+    environments: int
 
 
 def collect(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) -> Freed:
@@ -45,6 +48,7 @@ def collect(home: Path, keep: int | None, listener: Listener, *, dry_run: bool) 
         generations=sum(path.is_relative_to(home / "history") for path in sizes),
         contents=sum(path.is_relative_to(home / "store") for path in sizes),
         bytes=sum(sizes.values()),
+        environments=sum(path.is_relative_to(home / ENVIRONMENTS) for path in sizes),
     )
 
 
@@ -54,6 +58,7 @@ def _garbage(home: Path, keep: int | None, listener: Listener) -> Iterator[Path]
         hint = f"run any tackroom command in that profile, or delete {pending}"
         raise TackroomError("PENDING_ROLLBACK", f"a rollback of {pending.stem} is unfinished", hint)
     needed = set(_named_by_seen_locks(home))
+    yield from _unused_environments(home, {short_digest(digest) for digest in needed})
     for folder in home.glob("history/*/"):
         tell_of_strays(folder, listener)
         paths = [folder / f"{number}.json" for number in numbers_in(folder)]
@@ -67,6 +72,16 @@ def _garbage(home: Path, keep: int | None, listener: Listener) -> Iterator[Path]
         elif path.name != "sources" and f"sha256:{path.name}" not in needed:
             yield path
     yield from home.glob("cache/bytecode")
+
+
+def _unused_environments(home: Path, needed: Container[str]) -> Iterator[Path]:
+    """Generations keep none, since a rollback can install its packages again."""
+    for path in sorted((home / ENVIRONMENTS).glob("*")):
+        if path.name.startswith("."):
+            if time.time() - path.stat().st_mtime > _DRAFT_AGE:
+                yield path
+        elif path.name.partition("-")[0] not in needed and not is_used_by_an_archive(path):
+            yield path
 
 
 def _named_by_seen_locks(home: Path) -> Iterator[str]:
@@ -84,6 +99,7 @@ def _size_of(path: Path) -> int:
 
 def _discard(path: Path) -> None:
     if path.is_dir():
-        shutil.rmtree(path)
+        # By a hidden name, so that a kill leaves no half of it to be taken for the whole.
+        shutil.rmtree(path.rename(path.with_name(f".draft-{os.urandom(8).hex()}")))
     else:
         path.unlink()

@@ -7,7 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tackroom.runtime.values import canonical, sha256
+
 from ..model.lock import Fetched, LockedPolicy
+from ..model.packages import Environment
+from ..sources.previous import Pins
 from .document import record_of
 from .lockfile import as_text
 
@@ -57,6 +61,19 @@ class Salvage:
         policies = [side.get("policy") for side in self._sides]
         had_none = any(isinstance(policy, dict) and not policy.get("files") for policy in policies)
         return self._exists and not had_none and not self.given_policy()
+
+    def environments(self) -> Pins:
+        side = self._sides[0] if self._sides else {}
+        if "python" not in side and "programs" not in side:
+            return Pins()
+        try:
+            python = record_of(side["python"], Environment) if "python" in side else None
+            programs = record_of(side.get("programs", {}), dict[str, Environment])
+        except ValueError:
+            return Pins()
+        body = {key: value for key, value in side.items() if key != "digest"}
+        is_sound = len(self._sides) == 1 and sha256(canonical(body)) == side.get("digest")
+        return Pins(python, programs, is_sound)
 
     def tackroom_versions(self) -> set[str]:
         """The versions of tackroom that supplied its shipped bundles."""

@@ -8,6 +8,7 @@ from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Manifest
 from tackroom.runtime.values import JsonObject
 
+from .packages import Environment
 from .sources import Source
 from .stages import Stage, stage_of
 from .values import MISSING
@@ -112,6 +113,10 @@ class LockedPlugin(NamedTuple):
     credentials: tuple[str, ...] = ()
     commands: bool | None = None
     leaves_open: tuple[Any, ...] | None = None
+    packages: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    confines_with: str | None = None
 
 
 class Author(NamedTuple):
@@ -198,11 +203,19 @@ class LockedPolicy(NamedTuple):
     one_of: tuple[Assertion, ...] = ()
     deny: tuple[Mapping[str, list[str]], ...] = ()
     never_accept: tuple[str, ...] = ()
+    pinned: bool = False
     stated: tuple[StatedRules, ...] = ()
 
 
+RecordedTools = Mapping[str, Mapping[str, JsonObject]]
+
+
 class LockBody(NamedTuple):
-    """All that a lock's digest covers. `extras` are the keys that a dialect adds."""
+    """All that a lock's digest covers. `extras` are the keys that a dialect adds.
+
+    `programs` are the packages that rows run, by what their configs say. `tools` are the
+    definitions that a probe recorded, by row and name.
+    """
 
     api: int
     name: str
@@ -217,6 +230,9 @@ class LockBody(NamedTuple):
     policy: LockedPolicy
     ancestors: tuple[LockedAncestor, ...] = ()
     accept: tuple[LockedAcceptance, ...] = ()
+    python: Environment | None = None
+    programs: Mapping[str, Environment] = {}
+    tools: RecordedTools | None = None
     extras: JsonObject = {}
 
 
@@ -234,6 +250,7 @@ class Lock:
         self.layers, self.plugins = body.layers, body.plugins
         self.rows, self.removed, self.boot_order = body.rows, body.removed, body.boot_order
         self.policy, self.extras = body.policy, body.extras
+        self.python, self.programs, self.tools = body.python, body.programs, body.tools
 
     @property
     def parts(self) -> list[Part]:
@@ -258,6 +275,17 @@ class Lock:
             if stated.source and stated.digest and not stated.given
         ]
         return [*profiles, *policies]
+
+    @property
+    def environments(self) -> dict[str, Environment]:
+        """Each by what reports call it: `python`, or a program's package."""
+        return {**({"python": self.python} if self.python else {}), **self.programs}
+
+    @property
+    def upgradable(self) -> set[str]:
+        """The names that `--upgrade` takes."""
+        packages = (each.name for held in self.environments.values() for each in held.packages)
+        return {*(part.name for part in self.sourced), *packages}
 
     @property
     def local_folders(self) -> list[str]:

@@ -61,7 +61,8 @@ def find_references(value: Any) -> Iterator[tuple[FieldPath, JsonObject]]:
 
 def is_changeable_at_boot(reference: JsonObject) -> bool:
     """Say whether whoever starts the agent decides what a reference stands for."""
-    return "$env" in reference or EXPRESSION in reference
+    parts = (part for part in reference.get("$join", [reference]) if isinstance(part, dict))
+    return any(kind_of(part) in ("$env", "$file", EXPRESSION) for part in parts)
 
 
 def plain(value: Any) -> Any:

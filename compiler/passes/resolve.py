@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
 from ..model.layers import Layer
+from ..model.lock import RecordedTools
 from ..reading.bundle import Plugin
 from ..reading.policy import Rule
 from .compose import Composition
@@ -13,10 +14,11 @@ from .lineage import layers_as_left
 from .negotiate import Negotiation
 from .order import boot_order
 from .outcome import Outcome
+from .packages import check_packages
 from .policy import Baseline, check_policy
 from .powers import Declarations, Powers
 from .rows import EditError, RowLog
-from .tool_names import check_denied_names, check_duplicates, check_listed
+from .tool_names import check_denied_names, check_duplicates, check_listed, check_recorded
 from .validate import Catalogue, check_dropped, check_rows
 
 
@@ -30,6 +32,8 @@ class Stack(NamedTuple):
     earlier: Sequence[RowLog] = ()
     lineages: Mapping[str, Sequence[str]] = {}
     is_abstract: bool = False
+    locks_python: bool = False
+    tools: RecordedTools | None = None
 
     def as_sealed(self) -> "Stack | None":
         """The stack without its home and CLI layers; None if it has none."""
@@ -67,8 +71,10 @@ def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
         *composition.diagnostics,
         *check_rows(outcome.rows, plugins, catalogue, may_lack_keys=stack.is_abstract),
         *check_dropped(composition.dropped),
+        *check_packages(powers),
         *check_duplicates(powers),
-        *check_listed(powers, catalogue),
+        *check_listed(powers, catalogue, stack.tools or {}),
+        *check_recorded(powers, stack.tools),
         *negotiation.diagnostics,
         *cycles,
     ]
@@ -77,7 +83,14 @@ def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
         sealed = _bind(early, plugins, catalogue)[2] if early else outcome
         inherited = _inherited_baselines(stack, known, rules, outcome)
         found += check_policy(
-            rules, powers, sealed, plugins, known.shipped, inherited, is_abstract=stack.is_abstract
+            rules,
+            powers,
+            sealed,
+            plugins,
+            known.shipped,
+            inherited,
+            is_abstract=stack.is_abstract,
+            locks_python=stack.locks_python,
         )
         found += check_denied_names(rules, powers, catalogue)
 

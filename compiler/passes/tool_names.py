@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from tackroom.runtime.manifest.recorded import is_text
+
 from ..model.diagnostics import Diagnostic, Related, nearest
-from ..model.lock import LockedPlugin
+from ..model.lock import LockedPlugin, RecordedTools
 from ..reading.policy import Rule
 from .powers import Listed, Powers
 from .rows import Row
@@ -24,17 +26,34 @@ def check_duplicates(powers: Powers) -> Iterator[Diagnostic]:
                 yield Diagnostic("DUPLICATE_TOOL", message, row.introduced, hint, related)
 
 
-def check_listed(powers: Powers, catalogue: Catalogue) -> Iterator[Diagnostic]:
+def check_recorded(powers: Powers, recorded: RecordedTools | None) -> Iterator[Diagnostic]:
+    """Warn of each row with tools that came after the probe, as a locked boot withholds them."""
+    for row in powers.outcome.rows.values():
+        if recorded is not None and row.is_enabled and powers.tools(row) and row.id not in recorded:
+            message = (
+                f"the tools of row {row.id!r} are not recorded, so a locked run withholds them"
+            )
+            hint = "run `tackroom lock --probe`"
+            found = Diagnostic("UNPROBED", message, row.introduced, hint, severity="warning")
+            yield found.about(row.id)
+
+
+def check_listed(
+    powers: Powers, catalogue: Catalogue, recorded: RecordedTools
+) -> Iterator[Diagnostic]:
     """Warn of each listed name that matches no tool.
 
     A tool of a disabled row, or of a bundle that could be added, counts: a baseline may deny it.
     But an absent shell is taken for a slip if the list passes over the one that is here.
+    The names that a probe has `recorded` take the place of a row's pattern.
     """
     rows = powers.outcome.rows.values()
     listed = [(row, item) for row in rows for item in powers.listed_tools(row) if row.is_enabled]
     if not listed:
         return
     by_row = {row.id: powers.tools(row.before_removal()) for row in powers.outcome.every_row}
+    for row_id in recorded.keys() & by_row.keys():
+        by_row[row_id] = [name for name in recorded[row_id] if not is_text(name)]
     known = {name for names in by_row.values() for name in names}
     known |= _fixed_names(name for plugin in powers.declarations.values() for name in plugin.tools)
     for row, item in listed:
@@ -113,7 +132,8 @@ def _plugin_meant(pattern: str, names: set[str], powers: Powers) -> str | None:
 
 
 def _fixed_names(templates: Iterable[str]) -> set[str]:
-    return {name for name in templates if "{" not in name}
+    """Without families of names, which only a row can stand for."""
+    return {name for name in templates if "{" not in name and not name.endswith("*")}
 
 
 def _hint(item: Listed, known: set[str], by_row: dict[str, list[str]]) -> str:

@@ -1,14 +1,22 @@
 """The front door. The command, the API and the SDK ask `Project`, and decide nothing themselves."""
 
+from typing import TYPE_CHECKING
+
 from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
 from .finding import completions, names_profile
+from .inspector import Inspector
 from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from .interpreter import Elsewhere
 
 __all__ = [
     "Bootable",
     "Drift",
     "DriftError",
+    "Elsewhere",
+    "Inspector",
     "Project",
     "UsageError",
     "Workspace",

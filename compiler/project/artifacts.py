@@ -16,18 +16,20 @@ from ..reading.text import nearby
 from ..shipping.archive import pack
 from ..shipping.scrub import check_fetched, check_unused_text, without_credentials
 from ..sources.files import write_atomically
+from ..sources.options import Options
 from ..sources.places import ARCHIVE_SUFFIX, is_archive
 
-Kind = Literal["archive", "wheel"]
+Kind = Literal["archive", "wheel", "pex"]
 
 
 class Written(NamedTuple):
-    """`sha256` is that of the file, in hex."""
+    """`sha256` is that of the file, in hex. A wheel has tackroom's `own_wheel` beside it."""
 
     path: Path
     size: int
     sha256: str
     lock: Lock
+    own_wheel: Path | None = None
 
 
 def check_pin_name(name: str) -> None:
@@ -45,7 +47,9 @@ def write_pin(snapshot: Snapshot, path: Path, *, force: bool) -> Written:
     return _write(path, data, snapshot.lock)
 
 
-def write_build(snapshot: Snapshot, kind: Kind, output: str, *, with_home: bool) -> Written:
+def write_build(
+    snapshot: Snapshot, kind: Kind, output: str, root: Path, options: Options, *, with_home: bool
+) -> Written:
     """`output` is a file or, if it is one already or ends with a slash, a folder."""
     lock = snapshot.lock
     if lock.layers_at(Stage.HOME) and not with_home:
@@ -54,17 +58,36 @@ def write_build(snapshot: Snapshot, kind: Kind, output: str, *, with_home: bool)
     sources = {name: normalise(data) for name, data in snapshot.sources.items()}
     name = file_name(lock, kind)
     data = _packed(snapshot._replace(sources=sources))
-    if kind == "wheel":
-        from ..shipping.wheel import pack_wheel
-
-        data = pack_wheel(lock, data)
     path = Path(output)
     if output.endswith(("/", os.sep)) or path.is_dir():
         path /= name
-    if path.is_file() and path.stat().st_size and not is_archive(path):
+    if path.is_file() and path.stat().st_size and not _is_a_build(path):
         message = f"{nearby(path)} is not an earlier build"
         raise TackroomError("ALREADY_EXISTS", message, "choose another -o")
+    if kind == "wheel":
+        return _write_wheels(path, data, lock)
+    if kind == "pex":
+        from ..shipping.pex import pack_pex
+        from ..sources.packages.environments import Environments
+
+        return _write(path, pack_pex(lock, data, Environments(root, options)), lock, mode=0o777)
     return _write(path, data, lock)
+
+
+def _is_a_build(path: Path) -> bool:
+    with path.open("rb") as file:
+        is_pex = file.read(2) == b"#!" and b"PEX_ROOT" in file.read(4096)
+    return is_pex or is_archive(path)
+
+
+def _write_wheels(path: Path, archive: bytes, lock: Lock) -> Written:
+    """tackroom is not on PyPI, so an installer must be given its wheel, or might take another's."""
+    from ..shipping.wheel import own_wheel, pack_wheel
+
+    written, (name, data) = _write(path, pack_wheel(lock, archive), lock), own_wheel()
+    own = path.parent / "tackroom" / name
+    write_atomically(own, data)
+    return written._replace(own_wheel=own)
 
 
 def file_name(lock: Lock, kind: Kind) -> str:
@@ -72,7 +95,7 @@ def file_name(lock: Lock, kind: Kind) -> str:
         from ..shipping.wheel import wheel_name
 
         return wheel_name(lock)
-    return f"{lock.name}-{lock.version}{ARCHIVE_SUFFIX}"
+    return f"{lock.name}-{lock.version}{'.pex' if kind == 'pex' else ARCHIVE_SUFFIX}"
 
 
 def _packed(snapshot: Snapshot) -> bytes:
@@ -87,6 +110,6 @@ def _packed(snapshot: Snapshot) -> bytes:
     return pack(scrubbed)
 
 
-def _write(path: Path, data: bytes, lock: Lock) -> Written:
-    write_atomically(path, data)
+def _write(path: Path, data: bytes, lock: Lock, *, mode: int | None = None) -> Written:
+    write_atomically(path, data, mode=mode)
     return Written(path, len(data), sha256(data).removeprefix("sha256:"), lock)

@@ -4,6 +4,7 @@ Every command loads this file, so what only some of them need is imported on use
 """
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from ..locking.lockfile import lock_text, read_lock
 from ..locking.replay import fit_to_show, outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
 from ..model.lock import Lock, Snapshot
+from ..model.packages import normal_name
 from ..model.source_kinds import Wanted
 from ..passes import credentials
 from ..passes.outcome import Outcome
@@ -32,6 +34,7 @@ from ..sources.folder import add_listed, is_abstract, read_folder
 from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
 from ..sources.options import Listener, Options, Purpose
+from ..sources.packages import programs_of
 from ..sources.places import BATCH, DISTROS, LOCK, is_archive
 from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
     from ..reports.diff import Difference, Side
     from ..reports.history import Timeline
     from .artifacts import Kind, Written
+    from .interpreter import Elsewhere
     from .past import Restored
 
 # An audit reports these as findings, where other work stops at them.
@@ -244,11 +248,11 @@ class Project:
         """
         path = self.folder() / LOCK
         compiled = self._fit_to_keep(self.attempt(Purpose.LOCK))
-        known = [part.name for part in compiled.lock.sourced]
+        known = compiled.lock.upgradable
         for name in self.options.upgrade:
-            if name != "*" and name not in known and not among_others:
-                message = f"the profile has no bundle, and no fetched ancestor or policy, {name!r}"
-                raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, known))
+            if name != "*" and known.isdisjoint((name, normal_name(name))) and not among_others:
+                message = f"the profile has no bundle, and nothing else to upgrade, named {name!r}"
+                raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, sorted(known)))
         if not self.options.downgrade:
             refuse_downgrade(path, self._kept.salvage.tackroom_versions())
         return find_drift(compiled, path, self._kept.finder)
@@ -257,7 +261,7 @@ class Project:
         """Write the lock and record a generation. Gives what changed."""
         from .recording import record
 
-        drift = self.drift()
+        drift = self.reopened(resolve=True).drift()
         record(drift, self.options)
         return drift
 
@@ -305,9 +309,11 @@ class Project:
         from .artifacts import write_build
 
         output = output or f"{self.folder() / 'dist'}{os.sep}"
-        if kind == "wheel":
-            self.dialect.require_runnable("make a wheel of")
-        return write_build(self.snapshot(), kind, output, with_home=with_home)
+        if kind != "archive":
+            self.dialect.require_runnable(f"make a {kind} of")
+        return write_build(
+            self.snapshot(), kind, output, self.root, self.options, with_home=with_home
+        )
 
     def verify(self) -> Snapshot:
         """Raise unless this is an archive whose files and sources all agree with its lock."""
@@ -321,7 +327,8 @@ class Project:
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
             compiled = self.compile()
-            distribution = compiled.distribution.situated([self.place], compiled.outside_policy)
+            paths = [*compiled.distribution.profile_paths, self.place]
+            distribution = compiled.distribution.situated(profile_paths=paths)
             return Bootable(distribution, Inspector(compiled.lock, compiled.outcome))
         if self.options.patches or self.options.sets:
             message = "a lock boots as it is, with no --patch or --set"
@@ -336,8 +343,45 @@ class Project:
             note_seen(self._lock_path, self.options.home)
         folder = self.place if self.place.is_dir() else None
         paths = [self.place, *profile_paths(folder, lock, contents)]
-        distribution = Distribution(lock.manifest, contents).situated(paths, outside_policy)
+        distribution = Distribution(lock.manifest, contents).situated(
+            profile_paths=paths,
+            outside_policy=outside_policy,
+            programs=programs_of(lock, self.place, self.options, is_locked=True),
+            is_locked=True,
+        )
         return Bootable(distribution, Inspector(lock))
+
+    def elsewhere(self, distribution: Distribution) -> "Elsewhere | None":
+        """Where a locked distribution must run, if this process lacks its Python packages."""
+        if not distribution.is_locked or "python" not in distribution.manifest.document:
+            return None
+        from ..sources.packages.environments import Environments
+        from .interpreter import elsewhere
+
+        return elsewhere(distribution, Environments(self.place, self.options))
+
+    def require_packages(self, distribution: Distribution) -> None:
+        """Raise if a locked distribution would have to run `elsewhere`."""
+        if distribution.is_locked and "python" in distribution.manifest.document:
+            from .interpreter import require_here
+
+            require_here(distribution)
+
+    def uninstalled(self, distribution: Distribution) -> list[str]:
+        """What booting would first have to install. Raises if this machine could not do that."""
+        from ..sources.packages.environments import Environments
+        from .interpreter import uninstalled
+
+        return uninstalled(distribution, Environments(self.place, self.options))
+
+    def sync(self) -> Path:
+        """Fetch and install all that the lock needs to boot. Gives the Python that it runs on."""
+        distribution = self.distribution(locked=True).distribution
+        for text in distribution.manifest.document.get("programs", ()):
+            if distribution.programs:
+                distribution.programs(text)
+        other = self.elsewhere(distribution)
+        return other.python if other else Path(sys.executable)
 
     # The rest serves the methods above.
 

@@ -2,6 +2,9 @@
 
 import click
 
+from tackroom.runtime.manifest.model import Manifest
+
+from ..locking.document import lock_of
 from ..locking.replay import fit_to_show, outcome_of
 from ..model.lock import Lock
 from ..passes.outcome import Outcome
@@ -12,6 +15,10 @@ class Inspector:
 
     def __init__(self, lock: Lock, outcome: Outcome | None = None) -> None:
         self.follow(lock, outcome)
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Inspector":
+        return cls(lock_of(manifest))
 
     def follow(self, lock: Lock, outcome: Outcome | None) -> None:
         """Report on another lock from now on, as after a reload."""

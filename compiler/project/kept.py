@@ -16,7 +16,7 @@ from ..locking.salvage import Salvage
 from ..model.lock import Fetched, LockedPolicy, Snapshot
 from ..sources.files import remove_drafts
 from ..sources.places import ARCHIVE_SUFFIX, LOCK
-from ..sources.previous import PreviousLock
+from ..sources.previous import Pins, PreviousLock
 
 
 def open_archive(path: Path) -> Snapshot:
@@ -80,6 +80,9 @@ class Kept(PreviousLock):
 
     def is_policy_lost(self) -> bool:
         return self.salvage.is_policy_lost()
+
+    def environments(self) -> Pins:
+        return self.salvage.environments()
 
     def pinned_copy(self, part: Fetched) -> Content | None:
         for snapshot in self.pins.values():

@@ -11,6 +11,7 @@ from ..locking.batch import Batch
 from ..locking.history import History, State, locked_home, note_seen
 from ..sources.files import write_atomically
 from ..sources.options import Options
+from ..sources.places import TOOLS
 from .drift import Drift
 from .summaries import Summary, keep_summaries, summaries_in
 
@@ -25,10 +26,20 @@ def record(drift: Drift, options: Options) -> None:
         with _if_writable(options):
             stack.enter_context(locked_home(options.home))
             history.record_lock(state)
-        if drift.changed:
-            write_atomically(drift.path, state.lock_bytes)
+        for path, data in _changed_files(drift).items():
+            write_atomically(path, data)
     note_seen(drift.path, options.home)
     keep_summaries(history, summaries_in(drift))
+
+
+def _changed_files(drift: Drift) -> dict[Path, bytes]:
+    """The record of tools, after a probe; and then the lock."""
+    inputs, files = drift.compiled.inputs, {}
+    if inputs.options.tools is not None:
+        files[drift.path.with_name(TOOLS)] = inputs.sources[TOOLS]
+    if drift.changed:
+        files[drift.path] = drift.text.encode()
+    return files
 
 
 class Recordings:
@@ -38,8 +49,8 @@ class Recordings:
         self._options = options
         self._contents: dict[str, Content] = {}
         self._states: dict[Path, State] = {}
-        self._changed: list[Path] = []
         self._summaries: dict[Path, dict[str, Summary]] = {}
+        self._changed: dict[Path, bytes] = {}
 
     def add(self, drift: Drift) -> None:
         contents = {
@@ -49,8 +60,7 @@ class Recordings:
         sources = drift.compiled.inputs.sources
         self._states[drift.path] = State(drift.text.encode(), sources, contents)
         self._summaries[drift.path] = summaries_in(drift)
-        if drift.changed:
-            self._changed.append(drift.path)
+        self._changed |= _changed_files(drift)
 
     def write(self) -> None:
         """Write them all, or none."""
@@ -61,8 +71,8 @@ class Recordings:
             with _if_writable(self._options):
                 stack.enter_context(locked_home(self._options.home))
                 batch = self._generations()
-            for path in self._changed:
-                batch.add(path, self._states[path].lock_bytes)
+            for path, data in self._changed.items():
+                batch.add(path, data)
             listener.status("Writing the locks")
             batch.commit()
         for path, summaries in self._summaries.items():

@@ -33,7 +33,9 @@ def violations(lock: Lock, outcome: Outcome, outside: Inputs) -> list[Diagnostic
     """Hold a lock without sources to rules from outside it."""
     outside.check_locked_sources(lock)
     powers, sealed = dialect_of_lock(lock).powers(lock, outcome), sealed_outcome_of(lock)
-    breaches = check_policy(outside.rules, powers, sealed, shipped=lock.shipped_layers)
+    breaches = check_policy(
+        outside.rules, powers, sealed, shipped=lock.shipped_layers, locks_python=bool(lock.python)
+    )
     return [*outside.diagnostics, *breaches]
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
+from ..model.packages import normal_name
 from ..reports.results import Result, Results
 from ..sources.options import Memo, Options, Purpose
 from ..sources.places import ARCHIVE_SUFFIX
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .artifacts import Kind
 
 T = TypeVar("T")
+Prepare = Callable[[Project], Project]  # Gives a profile as it is to be locked, as after a probe.
 
 
 class Locked(NamedTuple):
@@ -111,15 +113,15 @@ class Workspace:
 
         return self.each("Auditing", audit_one)
 
-    def drift(self, *, itemised: bool) -> Results[Locked]:
+    def drift(self, *, itemised: bool, prepare: Prepare | None = None) -> Results[Locked]:
         """An error for each lock that is not current and, if `itemised`, one for each change."""
 
         def complain(drift: Drift, result: Result[Locked]) -> None:
             result.diagnostics += drift.problems if itemised else drift.problems[:1]
 
-        return self._drifts("Checking", complain)
+        return self._drifts("Checking", complain, prepare)
 
-    def lock(self) -> Results[Locked]:
+    def lock(self, prepare: Prepare | None = None) -> Results[Locked]:
         """Write every lock and record its generation; or, if any profile fails, none."""
         from .recording import Recordings
 
@@ -129,7 +131,8 @@ class Workspace:
             result.notes += drift.late_layer_notes()
             recordings.add(drift)
 
-        results = self._drifts("Locking", put_by)
+        self.options = self.options._replace(resolve=True)
+        results = self._drifts("Locking", put_by, prepare)
         if not results.failed:
             recordings.write()
         return results
@@ -157,7 +160,7 @@ class Workspace:
         """`output` is one folder for all. No profile's artifact takes the place of another's."""
         from .artifacts import file_name
 
-        if output and (Path(output).is_file() or output.endswith((ARCHIVE_SUFFIX, ".whl"))):
+        if output and (Path(output).is_file() or output.endswith((ARCHIVE_SUFFIX, ".whl", ".pex"))):
             raise UsageError(f"with several profiles, -o names a folder, and not {output}")
         folder = os.path.join(output, "") if output else None
         writers: dict[str, str] = {}
@@ -199,12 +202,14 @@ class Workspace:
     def _results(self, each: Sequence[Result[T]]) -> Results[T]:
         return Results(each, self.root, strict=self.options.strict)
 
-    def _drifts(self, verb: str, then: Callable[[Drift, Result[Locked]], None]) -> Results[Locked]:
+    def _drifts(
+        self, verb: str, then: Callable[[Drift, Result[Locked]], None], prepare: Prepare | None
+    ) -> Results[Locked]:
         bundles: set[str] = set()
 
         def drift_one(project: Project, result: Result[Locked]) -> Locked:
-            drift = project.drift(among_others=True)
-            bundles.update(part.name for part in drift.compiled.lock.sourced)
+            drift = (prepare(project) if prepare else project).drift(among_others=True)
+            bundles.update(drift.compiled.lock.upgradable)
             result.name = drift.compiled.lock.name
             result.changes += drift.differences
             then(drift, result)
@@ -213,7 +218,7 @@ class Workspace:
         results = self.each(verb, drift_one)
         have_all_compiled = len(results.values) == len(results.each)
         for name in self.options.upgrade:
-            if have_all_compiled and name != "*" and name not in bundles:
-                message = f"no profile has a bundle, ancestor or policy file {name!r}"
+            if have_all_compiled and name != "*" and bundles.isdisjoint((name, normal_name(name))):
+                message = f"no profile has a bundle, ancestor, policy file or package {name!r}"
                 raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, sorted(bundles)))
         return results

@@ -50,6 +50,10 @@ class Plugin:
             credentials=tuple(self.declared.get("credentials", ())),
             commands=self.declared.get("commands"),
             leaves_open=None if left_open is None else tuple(plain(left_open)),
+            packages=tuple(self.declared.get("packages", ())),
+            runs=tuple(self.declared.get("runs", ())),
+            reads=tuple(self.declared.get("reads", ())),
+            confines_with=self.declared.get("confines_with"),
         )
 
     def key_schema(self, key: str) -> Any:
@@ -142,7 +146,8 @@ def _check(plugin: Plugin) -> Iterator[Diagnostic]:
 def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
     """A declaration about a key that the config lacks would guard nothing."""
     named: list[tuple[str, str, Origin]] = []
-    for kind in ("widens", "narrows", "tool_names", "credentials", "tools", "leaves_open"):
+    of_keys = ("widens", "narrows", "tool_names", "credentials", "packages", "runs")
+    for kind in (*of_keys, "tools", "leaves_open"):
         for item, origin in items_of(plugin.declared, kind):
             if isinstance(item, Map):
                 keys = list(item.values())
@@ -151,6 +156,8 @@ def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
             else:
                 keys = [item]
             named += [(kind, key, origin) for key in keys]
+    if key := plugin.declared.get("confines_with"):
+        named.append(("confines_with", key, plugin.declared.at["confines_with"]))
     for kind, key, origin in named:
         if plugin.key_schema(key) is None:
             message = f"`{kind}` names {key!r}, which the config of {plugin.name} lacks"

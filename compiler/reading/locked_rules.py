@@ -38,6 +38,7 @@ def lock_policy(rules: Iterable[Rule], stated: Iterable[StatedRules] = ()) -> Lo
         one_of=assertions("one_of"),
         deny=tuple(of_kind("deny")),
         never_accept=tuple(item for [item] in of_kind("never_accept")),
+        pinned=any(of_kind("pinned")),
         files=tuple(sorted({each.given for each in files if each.given})),
         stated=tuple(files),
     )
@@ -51,6 +52,7 @@ def rules_of(policy: LockedPolicy) -> list[Rule]:
     """Undo `lock_policy`. A rule that no other file states is the profile's own."""
     stated = [rule for each in policy.stated for rule in stated_rules(each)]
     policies: list[JsonObject] = [
+        {"pinned": policy.pinned},
         {"require": list(policy.require)},
         {"seal": [*policy.seal, *policy.seal_except]},
         {"never_accept": list(policy.never_accept)},

@@ -61,6 +61,8 @@ class Rule(NamedTuple):
         value, spared = plain(self.value), {"except": sorted(self.spared)} if self.spared else {}
         if subject:
             return {kind: {subject: value, **spared}}
+        if kind == "pinned":
+            return {kind: True}
         if kind == "never_accept":
             return {kind: [value]}
         row = self.row if kind == "require" else format_path((self.row,))
@@ -121,6 +123,8 @@ def _pattern_rules(document: Map) -> Iterator[Rule | Diagnostic]:
         if lists.keys() == {"except"}:
             hint = "add `tools`, `plugins` or `access`: `except` spares nothing from other policies"
             yield Diagnostic("INVALID_VALUE", "`deny` denies nothing", lists.at["except"], hint)
+    if document.get("pinned"):
+        yield Rule("pinned", document.at["pinned"])
     for code, at in items_of(document, "never_accept"):
         if code in ACCEPTABLE:
             yield Rule("never_accept", at, value=code)

@@ -39,7 +39,7 @@ class Acceptance(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """`lock_home` is None if the profile leaves that to its ancestors."""
+    """`lock_home` and `lock_python` are None if the profile leaves them to its ancestors."""
 
     name: str
     version: str
@@ -47,6 +47,7 @@ class Profile(NamedTuple):
     extends: list[Listed]
     bundles: list[Listed]
     lock_home: bool | None
+    lock_python: bool | None
     policy: Policy
     accept: list[Acceptance]
     origin: Origin
@@ -77,6 +78,7 @@ def read_profile(source: SourceFile) -> Profile:
         extends=[Listed(listed_source(item), at) for item, at in items_of(document, "extends")],
         bundles=[Listed(listed_source(item), at) for item, at in items_of(document, "bundles")],
         lock_home=document.get("lock_home"),
+        lock_python=document.get("python", {}).get("lock"),
         policy=policy,
         accept=[Acceptance(at, **item) for item, at in items_of(document, "accept")],
         origin=document.at["name"],

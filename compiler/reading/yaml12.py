@@ -17,7 +17,7 @@ from tackroom.runtime.validation import Deferred
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..model.origins import Origin, SourceFile
-from ..model.values import KINDS, Map, Secret, Seq
+from ..model.values import KINDS, Map, Secret, Seq, find_secrets, kind_of
 from .credentials import is_stray_credential, mask
 from .respelling import disguise_breaks, respell, undisguise
 from .syntax_hints import explain_syntax
@@ -36,7 +36,7 @@ _NUMBER = re.compile(
     r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
 )
 _TAG_TYPES = {"null": type(None), "bool": bool, "int": int, "float": int | float}
-_REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path")
+_REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path", "!file", "!join")
 _KEY_TAGS = ("!", "!plain", CORE + "str")
 _RESERVED = frozenset(KINDS)
 _MAX_RESPELLINGS = 500
@@ -320,7 +320,9 @@ class Reader:
     def _unknown_tag(self, event: Any, key: str | None) -> Deferred:
         tag = event.tag.replace(CORE, "!!")
         tag = "!***" if self._hides(tag, key) else tag
-        plainly = "nothing is evaluated; use !env, !home, !cwd or !path for a value known at boot"
+        plainly = (
+            "nothing is evaluated; use !env, !file, !join, !home, !cwd or !path for a late value"
+        )
         hint = suggest(tag, _REFERENCE_TAGS, plainly)
         self._report(f"the tag {tag} is not known here", self._origin(event), hint)
         return Deferred({"$secret": "invalid"})
@@ -348,11 +350,39 @@ class Reader:
                 hint = "write `!env NAME` or `!env [NAME, literal default]`"
                 self._report("!env needs the name of a variable", origin, hint)
                 return Deferred({kind: "INVALID"})
+        elif kind == "$join":
+            return self._joined(target, event, key)
+        elif kind == "$file":
+            if not isinstance(name, str) or not name or is_credential(None, name):
+                self._hides(str(name), None)
+                self._report("!file needs a path", origin, "write `!file /run/secrets/NAME`")
+                return Deferred({kind: "INVALID"})
         elif not isinstance(name, str) or not name or re.match(r"[/~\\]|\w:", name):
             self._report(f"{tag} needs a relative path", origin, f"write `{tag} sub/folder`")
         elif kind == "$path":
             self.paths.append((reference, origin))
         return reference
+
+    def _joined(self, parts: Any, event: Any, key: str | None) -> Deferred:
+        origin, invalid = self._origin(event), Deferred({"$secret": "invalid"})
+        if not isinstance(parts, Seq) or not parts:
+            self._report("!join needs a list", origin, 'write `!join [Bearer, " ", !env TOKEN]`')
+            return invalid
+        for part, at in zip(parts, parts.at, strict=True):
+            is_random = type(part) is str and part not in self.source.vouched and looks_random(part)
+            if any(find_secrets(part)) or (is_random and is_credential(key, part)):
+                if is_random:
+                    self.source.secrets.append(part)
+                self.secrets[:] = [place for place in self.secrets if place != at]
+                hint = "write that part as `!env NAME`; if it is no secret, tag it `!plain`"
+                message = "a part of this !join is a credential"
+                self.diagnostics.append(Diagnostic("LITERAL_CREDENTIAL", message, at, hint))
+                return invalid
+            if not isinstance(part, str | Deferred) or kind_of(part) == "$join":
+                hint = "put a number in quotes, and write the parts of an inner !join in its place"
+                self._report("a part of !join is text, or another reference", at, hint)
+                return invalid
+        return Deferred({"$join": list(parts)})
 
     def _screen(self, text: str, event: Any, key: str | None) -> str:
         if not (is_credential(key, text) or (self._is_among_secrets and looks_random(text))):

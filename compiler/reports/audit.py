@@ -37,6 +37,11 @@ class Audit:
             "accept": [record_json(acceptance) for acceptance in lock.accept],
             "layers": [{"name": layer.name, "file": layer.file} for layer in lock.layers],
             "plugins": [self.row_json(row) for row in self.rows],
+            "packages": [
+                {"name": name, "version": version, "marker": marker or None, "for": purpose}
+                for name, version, marker, purpose in self._packages()
+            ],
+            "recorded_tools": lock.tools,
             "findings": [found.to_json() for found in self.findings],
         }
 
@@ -76,6 +81,8 @@ class Audit:
         yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
         if needed := self._dependencies():
             yield from ("", *table(map(_painted, needed), ("PYTHON DEPENDENCY", "NEEDED BY")))
+        if packages := self._packages():
+            yield from ("", *table(map(_painted, packages), ("PACKAGE", "VERSION", "WHERE", "FOR")))
         if rules := self._rules():
             yield from ("", *table(map(_painted, rules), ("POLICY", "", "STATED IN")))
         for found in self.findings:
@@ -105,6 +112,8 @@ class Audit:
         )
         if needed := self._dependencies():
             yield from _section("Python dependencies", ("Requirement", "Needed by"), needed)
+        if packages := self._packages():
+            yield from _section("Locked packages", ("Package", "Version", "Where", "For"), packages)
         if rules := self._rules():
             yield from _section("Policy", ("Rule", "Of", "Stated in"), rules)
 
@@ -133,6 +142,13 @@ class Audit:
         return [
             (bundle.name, bundle.version, bundle.source.describe(), short(bundle.digest))
             for bundle in self.lock.bundles.values()
+        ]
+
+    def _packages(self) -> list[Sequence[str]]:
+        return [
+            (package.name, package.version, package.marker, purpose)
+            for purpose, environment in self.lock.environments.items()
+            for package in environment.packages
         ]
 
     def _ancestors(self) -> list[Sequence[str]]:

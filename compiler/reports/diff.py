@@ -15,6 +15,7 @@ from ..passes.outcome import Outcome
 from ..passes.powers import Powers
 from ..passes.rows import Change, Row
 from .contrast import contrast
+from .diff_packages import compare_packages, compare_tools
 from .diff_rules import compare_rules
 from .difference import Difference as Difference
 
@@ -53,6 +54,7 @@ def compare(old: Side, new: Side) -> list[Difference]:
     if old.lock.digest == new.lock.digest:
         return []
     found = [*compare_rules(old.lock, new.lock), *_rows(old, new), *_bundles(old, new)]
+    found += [*compare_packages(old.lock, new.lock), *compare_tools(old.lock, new.lock)]
     found += [*_ancestors(old.lock, new.lock), *_outline(old, new)]
     if not found:
         found = list(_origins(old.lock, new.lock))

@@ -6,7 +6,7 @@ from typing import Any
 from tackroom.runtime.values import canonical
 
 from ..locking.document import policy_json, record_json
-from ..model.lock import Lock
+from ..model.lock import Lock, LockedPolicy
 from ..model.origins import Origin
 from ..model.stages import is_ancestor
 from ..reading.locked_rules import lock_policy, rules_of
@@ -36,14 +36,18 @@ def _rules_by_subject(lock: Lock) -> dict[str, list[tuple[Any, Origin | None]]]:
     places: dict[bytes, Origin] = {}
     for rule in rules_of(lock.policy):
         if rule.origin.layer != "profile":
-            for kind, listed in policy_json(lock_policy([rule])).items():
+            for kind, listed in _listed(lock_policy([rule])).items():
                 places |= {canonical([kind, each]): rule.origin for each in listed}
     found: dict[str, list[tuple[Any, Origin | None]]] = {
         f"policy {kind}": [(rule, places.get(canonical([kind, rule]))) for rule in rules]
-        for kind, rules in policy_json(lock.policy).items()
+        for kind, rules in _listed(lock.policy).items()
     }
     found["accept"] = [(record_json(each), Acceptance.of(each).origin) for each in lock.accept]
     return found
+
+
+def _listed(policy: LockedPolicy) -> dict[str, list[Any]]:
+    return policy_json(policy) | {"pinned": [True] if policy.pinned else []}
 
 
 def _moved_rules(old: Lock, new: Lock) -> Iterator[Difference]:

@@ -63,6 +63,16 @@ def _excerpt(origin: Origin, severity: str) -> Iterator[str]:
     yield f"{paint(' ' * len(number) + ' |', 'dim')} {' ' * len(printable(text[:column]))}{carets}"
 
 
+def _for_reviewers(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Without the standing notes on what others' bundles leave unlocked, which no change causes."""
+
+    def is_standing(found: Diagnostic) -> bool:
+        is_of_others = found.origin is not None and found.origin.source.label.startswith("<")
+        return found.code == "UNLOCKED" and is_of_others
+
+    return [found for found in diagnostics if not is_standing(found)]
+
+
 def github(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
     """Workflow commands, which GitHub shows on the lines of a pull request."""
 
@@ -71,7 +81,7 @@ def github(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
             f"%{ord(c):02X}" if c in f"%\r\n{extra}" else c for c in printable(str(text))
         )
 
-    for diagnostic in diagnostics:
+    for diagnostic in _for_reviewers(diagnostics):
         place: dict[str, object] = {}
         if origin := diagnostic.origin:
             # Nobody can open a shipped or fetched file on the runner, so it goes by its label.
@@ -93,6 +103,7 @@ def sarif(diagnostics: Sequence[Diagnostic], fallback: Origin) -> JsonObject:
         region = {"startLine": origin.line or 1, "startColumn": origin.column or 1}
         return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
 
+    diagnostics = _for_reviewers(diagnostics)
     results = [
         {
             "ruleId": diagnostic.code,

@@ -96,6 +96,10 @@ _RULES = {
         "Ask its publisher to mend what the message names.",
     ),
     "UNSAFE_PATH": ("A `!path` names something that cannot ship.", "Move it beside the patch."),
+    "UNLOCKABLE": ("A package has no index that gives its hash.", "Publish it to one."),
+    "UNLOCKED": ("The lock leaves something to the machine.", "Lock it, if it must not vary."),
+    "UNPROBED": ("A row's tools are not recorded.", "Run `tackroom lock --probe`."),
+    "UNRESOLVABLE": ("No set of packages meets the requirements.", "Change one of them."),
     "UNSUPPORTED_VERSION": (
         "The profile or its lock is for another version of tackroom.",
         "Install the version that the message names.",

@@ -23,6 +23,8 @@ from tackroom.runtime.session import (
     user_message,
 )
 
+from .checks import Check
+
 _TOOL: ToolSchema = {
     "name": "read_note",
     "description": "Read the note.",
@@ -43,22 +45,18 @@ _REMEDIES = {
 }
 
 
-class Check(NamedTuple):
-    name: str
-    status: Literal["passed", "warning", "failed"]
-    detail: str
-    code: str | None = None
-    remedy: str | None = None
-
-
 class _Reply(NamedTuple):
     message: Message
     failure: Failure | None
     seconds: float
 
 
-async def check_model(distribution: Distribution, home: Path) -> AsyncIterator[Check]:
+async def check_model(distribution: Distribution, home: Path) -> list[Check]:
     """Boot only the model, and give each step's outcome. Nothing is retried after a failure."""
+    return [check async for check in _steps(distribution, home)]
+
+
+async def _steps(distribution: Distribution, home: Path) -> AsyncIterator[Check]:
     async with boot(distribution, home=home, only=["model"]) as app:
         model, session = app.get("model", Model), _unstored_session(app)
         config = cast(RequestConfig, {**model.route(model.config).defaults, **model.config})

@@ -2,6 +2,7 @@
 
 import uuid
 from typing import Any
+from urllib.parse import quote
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -9,6 +10,7 @@ from packaging.utils import canonicalize_name
 from tackroom.runtime.values import JsonObject
 
 from ..model.lock import Lock, LockedBundle
+from ..model.packages import LockedPackage
 from ..version import VERSION
 
 
@@ -28,7 +30,14 @@ def _enabled_plugins(lock: Lock) -> list[str]:
 def bill_of_materials(lock: Lock) -> JsonObject:
     needs = requirements_of(lock)
     bundles = [_bundle(bundle, lock) for bundle in lock.bundles.values()]
+    if lock.python:  # Its packages stand for the requirements.
+        needs = {name: set() for name in needs}
     packages = [_package(text) for text in sorted(set().union(*needs.values()))]
+    locked = {
+        component["bom-ref"]: component
+        for environment in lock.environments.values()
+        for component in (_locked(environment.registry, each) for each in environment.packages)
+    }
     digest = lock.digest.removeprefix("sha256:")
     subject = {"type": "application", "bom-ref": "profile", "name": lock.name}
     return {
@@ -46,9 +55,9 @@ def bill_of_materials(lock: Lock) -> JsonObject:
                 "hashes": _hashes(lock.digest),
             },
         },
-        "components": [*bundles, *packages],
+        "components": [*bundles, *packages, *locked.values()],
         "dependencies": [
-            {"ref": "profile", "dependsOn": [bundle["bom-ref"] for bundle in bundles]},
+            {"ref": "profile", "dependsOn": [*(bundle["bom-ref"] for bundle in bundles), *locked]},
             *(
                 {"ref": f"bundle:{name}", "dependsOn": [f"python:{text}" for text in sorted(texts)]}
                 for name, texts in needs.items()
@@ -81,6 +90,13 @@ def _package(text: str) -> dict[str, Any]:
         "purl": f"pkg:pypi/{name}",
         "properties": [{"name": "tackroom:requirement", "value": text}],
     }
+
+
+def _locked(registry: str, package: LockedPackage) -> dict[str, Any]:
+    """It has no hash, since the lock has one for each platform's file."""
+    purl = f"pkg:{registry}/{quote(package.name)}@{quote(package.version)}"
+    name, version = package.name, package.version
+    return {"type": "library", "bom-ref": purl, "name": name, "version": version, "purl": purl}
 
 
 def _hashes(digest: str) -> list[JsonObject]:

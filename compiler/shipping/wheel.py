@@ -1,4 +1,4 @@
-"""A wheel that carries an archive, and installs a command that boots it."""
+"""A wheel that carries an archive, and installs a command that boots it; and tackroom's own."""
 
 import base64
 import csv
@@ -6,6 +6,8 @@ import hashlib
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
+from importlib import metadata
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -13,11 +15,17 @@ from packaging.version import InvalidVersion, Version
 from tackroom.runtime.errors import TackroomError
 
 from ..model.lock import Lock
+from ..model.packages import PYPI
+from ..sources.packages.pins import own_requirements
+from ..sources.packages.pypi import requirement_of
+from ..sources.places import PACKAGE
 from ..sources.unpack import FileTree
 from ..version import VERSION
 from .sbom import requirements_of
 
 _ARCHIVE = "distribution.tar.zst"
+_OWN_FOLDERS = ("bundles", "compiler", "distros", "runtime", "schemas")
+_WHEEL = ["Wheel-Version: 1.0", "Generator: tackroom", "Root-Is-Purelib: true", "Tag: py3-none-any"]
 _MODULE = '''"""Boots the {name} distribution."""
 
 from pathlib import Path
@@ -47,12 +55,17 @@ def _release(lock: Lock) -> tuple[str, Version]:
         raise TackroomError("INVALID_VALUE", message, "follow PEP 440, as in 1.2.0rc1") from None
 
 
-def pack_wheel(lock: Lock, archive: bytes) -> bytes:
-    """The wheel's bytes depend on nothing but the arguments."""
+def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, bytes] = {}) -> bytes:
+    """The wheel's bytes depend on nothing but the arguments. `programs` are files to carry."""
     name, (project, version) = lock.name, _release(lock)
     module, info = f"tackroom_dist_{project}", f"{project}-{version}.dist-info"
     requirements = [f"tackroom>={VERSION},<{Version(VERSION).major + 1}"]
-    requirements += sorted(set().union(*requirements_of(lock).values()))
+    if lock.python:
+        requirements += [str(requirement_of(package)) for package in lock.python.packages]
+    else:
+        requirements += sorted(set().union(*requirements_of(lock).values()))
+    if not programs and any(each.registry == PYPI for each in lock.programs.values()):
+        requirements += [text for text in own_requirements("ship") if text.startswith("uv")]
     texts = {
         f"{module}/__init__.py": [_MODULE.format(name=name, archive=_ARCHIVE).rstrip()],
         f"{info}/METADATA": [
@@ -63,18 +76,42 @@ def pack_wheel(lock: Lock, archive: bytes) -> bytes:
             "Requires-Python: >=3.11",
             *(f"Requires-Dist: {requirement}" for requirement in requirements),
         ],
-        f"{info}/WHEEL": [
-            "Wheel-Version: 1.0",
-            "Generator: tackroom",
-            "Root-Is-Purelib: true",
-            "Tag: py3-none-any",
-        ],
         f"{info}/entry_points.txt": ["[console_scripts]", f"{name} = {module}:main"],
     }
     files = {f"{module}/{_ARCHIVE}": archive}
-    files |= {path: "\n".join([*lines, ""]).encode() for path, lines in texts.items()}
-    record = [f"{path},{_hash(data)},{len(data)}\n" for path, data in files.items()]
-    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+    files |= {f"{module}/programs/{path}": data for path, data in sorted(programs.items())}
+    return _zipped(files, texts, info)
+
+
+def own_wheel() -> tuple[str, bytes]:
+    """The name and the bytes of a wheel of this very tackroom, made from its installed files."""
+    info, installed = f"tackroom-{VERSION}.dist-info", metadata.distribution("tackroom")
+    files = {"tackroom/__main__.py": (PACKAGE / "__main__.py").read_bytes()}
+    for folder in _OWN_FOLDERS:
+        for path in sorted((PACKAGE / folder).rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                files[f"tackroom/{path.relative_to(PACKAGE).as_posix()}"] = path.read_bytes()
+    extras = installed.metadata.get_all("Provides-Extra") or ()
+    texts = {
+        f"{info}/METADATA": [
+            *("Metadata-Version: 2.1", "Name: tackroom", f"Version: {VERSION}"),
+            f"Requires-Python: {installed.metadata['Requires-Python']}",
+            *(f"Provides-Extra: {extra}" for extra in extras),
+            *(f"Requires-Dist: {requirement}" for requirement in installed.requires or ()),
+        ],
+        f"{info}/licenses/LICENSE": (installed.read_text("licenses/LICENSE") or "").splitlines(),
+        f"{info}/entry_points.txt": ["[console_scripts]", "tackroom = tackroom.compiler.cli:main"],
+    }
+    return f"tackroom-{VERSION}-py3-none-any.whl", _zipped(files, texts, info)
+
+
+def _zipped(files: dict[str, bytes], texts: dict[str, list[str]], info: str) -> bytes:
+    texts = {**texts, f"{info}/WHEEL": _WHEEL}
+    files = files | {path: "\n".join([*lines, ""]).encode() for path, lines in texts.items()}
+    record = io.StringIO()
+    rows = [(path, _hash(data), len(data)) for path, data in files.items()]
+    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{info}/RECORD", "", "")])
+    files[f"{info}/RECORD"] = record.getvalue().encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as wheel:
         for path, data in files.items():

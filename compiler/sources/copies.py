@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tackroom.runtime.manifest.content import Content, is_shipped
 
-from .marks import using
+from .marks import own_marks, using
 from .places import BUNDLES
 from .store import ContentStore
 
@@ -25,6 +25,12 @@ def boot_copies(contents: Mapping[str, Content], home: Path) -> dict[str, Conten
         digest: _copy(content, home) if content.files and not _is_installed(content) else content
         for digest, content in contents.items()
     }
+
+
+def litter() -> list[Path]:
+    """The files and folders that this process would remove as it exits."""
+    has_temporary_store = _temporary_store.cache_info().currsize
+    return [*own_marks, *([_temporary_store().root.parent] if has_temporary_store else [])]
 
 
 def _is_installed(content: Content) -> bool:

@@ -12,6 +12,7 @@ from ..model.source_kinds import Local, Named, Wanted
 from ..model.sources import Remote
 from ..reading.patch import read_patch
 from ..reading.profile import Profile, read_profile
+from ..reading.recorded_tools import read_recorded_tools, recorded_tools_text
 from ..reading.sources import as_locked
 from ..reading.text import decode, nearby, read_bytes, read_source
 from .ancestry import Ancestor, Ancestry
@@ -19,7 +20,7 @@ from .bundles import find_local, find_named
 from .inherited import inherited_name
 from .inputs import Inputs
 from .options import Options, Purpose
-from .places import DISTROS, names_in, yaml_name
+from .places import DISTROS, TOOLS, names_in, yaml_name
 from .placing import PlacedLayer, place
 from .policies import PolicyReader, add_outside_policies
 from .previous import PreviousLock
@@ -47,6 +48,16 @@ def read_folder(root: Path, options: Options, purpose: Purpose, previous: Previo
     inputs.accept = [acceptance for member in family for acceptance in member.accept]
     if purpose is Purpose.BUNDLES_ONLY:
         return inputs
+    lock_python = [member.lock_python for member in family if member.lock_python is not None]
+    inputs.locks_python = lock_python[-1:] == [True]
+    if options.tools is not None:
+        inputs.tools = options.tools
+        inputs.sources[TOOLS] = recorded_tools_text(options.tools).encode()
+    elif TOOLS in names_in(root):
+        with inputs.collecting():
+            data = inputs.sources[TOOLS] = read_bytes(root / TOOLS)
+            file = SourceFile("profile", TOOLS, path=nearby(root / TOOLS))
+            inputs.tools = read_recorded_tools(decode(data, file))
     for ancestor in ancestors:
         with inputs.collecting():
             _add_inherited_patch(inputs, ancestor)

@@ -12,8 +12,9 @@ from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, Related, diagnostics_of
 from ..model.layers import Layer
-from ..model.lock import Lock, LockedAncestor, LockedLayer, StatedRules
+from ..model.lock import Lock, LockedAncestor, LockedLayer, RecordedTools, StatedRules
 from ..model.origins import Origin, SourceFile
+from ..model.packages import Environment
 from ..model.sources import Remote, Source
 from ..model.stages import Stage, stage_of
 from ..passes.policy import check_source
@@ -70,6 +71,10 @@ class Inputs:
         self.rules: list[Rule] = []
         self.stated: list[StatedRules] = []
         self.accept: list[Acceptance] = []
+        self.locks_python = False
+        self.python: Environment | None = None
+        self.programs: dict[str, Environment] = {}
+        self.tools: RecordedTools | None = None
         self.files: dict[str, bytes] = {}
         self.paths: set[str] = set()
         self.watched: list[Path] = []

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from .files import is_locked
 
+own_marks: set[Path] = set()  # For a process that is replaced, and so cannot remove them itself.
+
 
 @contextlib.contextmanager
 def using(home: Path, name: str) -> Iterator[None]:
@@ -19,6 +21,7 @@ def using(home: Path, name: str) -> Iterator[None]:
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError), _alone_with_marks(home) as folder:
             mark = folder / f"{name}.{os.urandom(8).hex()}"
+            own_marks.add(mark)
             held.callback(_remove, mark)
             lock_descriptor(held.enter_context(mark.open("xb")).fileno())
         yield
@@ -48,5 +51,6 @@ def _alone_with_marks(home: Path) -> Iterator[Path]:
 
 
 def _remove(mark: Path) -> None:
+    own_marks.discard(mark)
     with contextlib.suppress(OSError):
         mark.unlink()

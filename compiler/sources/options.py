@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ..model.diagnostics import Diagnostic
+from ..model.lock import RecordedTools
 
 T = TypeVar("T")
 
@@ -62,6 +63,8 @@ class Options(NamedTuple):
 
     `policies` go into the lock, and stay there until `drop_policy`. `enforced` ones never do,
     like the machine's. `downgrade` allows writing over the lock of a later tackroom.
+    Only with `resolve` is a registry asked for packages. `carried` is the folder of the programs
+    that a built command brings with it. `tools` are those that a probe has just found.
     """
 
     home: Path
@@ -77,6 +80,9 @@ class Options(NamedTuple):
     enforced: Sequence[Path] = ()
     drop_policy: bool = False
     downgrade: bool = False
+    resolve: bool = False
+    carried: Path | None = None
+    tools: RecordedTools | None = None
     memo: Memo = NO_MEMO
 
     @property

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..model.diagnostics import Diagnostic, DiagnosticError
 
 LOCK = "tackroom.lock"
+TOOLS = "tackroom.tools.json"
 WORKSPACE = "tackroom.workspace"  # With `.yml` or `.yaml`.
 BATCH = "batch.json"  # In the home, while the locks of many profiles are being written.
 ARCHIVE_SUFFIX = ".tar.zst"

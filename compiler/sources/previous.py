@@ -1,10 +1,20 @@
 """What a compile needs to know of the lock that a profile has already."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from tackroom.runtime.manifest.content import Content
 
 from ..model.lock import Fetched, LockedPolicy
+from ..model.packages import Environment
+
+
+class Pins(NamedTuple):
+    """A lock's packages. Unless it `is_sound`, as after a merge, they are only preferences."""
+
+    python: Environment | None = None
+    programs: Mapping[str, Environment] = {}
+    is_sound: bool = True
 
 
 class PreviousLock:
@@ -25,6 +35,9 @@ class PreviousLock:
     def is_policy_lost(self) -> bool:
         """Whether it is too damaged to say if it had such a policy."""
         return False
+
+    def environments(self) -> Pins:
+        return Pins()
 
     def pinned_copy(self, part: Fetched) -> Content | None:
         """The content of one of those, from an archive in `pins/` that locks the same."""

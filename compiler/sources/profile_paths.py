@@ -7,9 +7,9 @@ from tackroom.runtime.manifest.content import Content
 
 from ..model.lock import Lock
 from .inherited import working_paths
-from .places import LOCK
+from .places import LOCK, TOOLS
 
-OWN_NAMES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml", LOCK, "pins")
+OWN_NAMES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml", LOCK, TOOLS, "pins")
 
 
 def profile_paths(root: Path | None, lock: Lock, contents: Mapping[str, Content]) -> Iterator[Path]:

@@ -1,10 +1,11 @@
 """`tackroom test`: compares a profile's lock and its scenarios with their snapshots."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tackroom.runtime import Distribution, JsonObject
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.kit.text import decode
 
@@ -12,9 +13,11 @@ from ..locking.document import policy_json
 from ..locking.replay import outcome_of
 from ..model.diagnostics import suggest
 from ..model.lock import Lock
+from ..model.values import plain
 from ..passes.rows import changing_layers
 from ..project import Project
 from ..reports.text import spell
+from ..sessions.entering import call
 from ..sources.files import write_atomically
 from .scenarios import Recording, read_scenarios, record
 
@@ -31,19 +34,26 @@ async def run_scenarios(project: Project, names: Sequence[str], *, update: bool)
     """Run the scenarios with these names, or all. With `update`, accept what happens."""
     root = project.folder()
     compiled = project.reopened(use_home=False).compile()
-    distribution, scenarios = compiled.distribution, read_scenarios(root)
+    # As in a locked run, the packages and the tools are those that the lock has.
+    distribution, scenarios = compiled.distribution.situated(is_locked=True), read_scenarios(root)
     for name in names:
         if name not in scenarios:
             message = f"there is no tests/{name}.yml"
             raise TackroomError("UNKNOWN_SCENARIO", message, suggest(name, scenarios))
     recordings = {_MANIFEST: Recording(lock_snapshot(compiled.lock), [])}
-    for name in names or scenarios:
-        recordings[name] = await record(distribution, scenarios[name])
+    chosen = {name: plain(scenarios[name]) for name in names or scenarios}
+    recordings |= await call(project, record_all, distribution, chosen)
     folder = root / "tests" / "__snapshots__"
     for path in sorted(folder.glob("*.txt")):
         if not names and path.stem not in recordings:
             project.options.listener.note(f"{path.name} belongs to no scenario, and can be deleted")
     return [_judge(folder / f"{name}.txt", made, update) for name, made in recordings.items()]
+
+
+async def record_all(
+    distribution: Distribution, scenarios: Mapping[str, JsonObject]
+) -> dict[str, Recording]:
+    return {name: await record(distribution, scenario) for name, scenario in scenarios.items()}
 
 
 def lock_snapshot(lock: Lock) -> str:

@@ -70,6 +70,12 @@ class _Kernel:
         bundle, _, _ = str(planned.row.plugin).partition("/")
         return planned.resolver.content(bundle).files
 
+    def program(self, scope: Scope, package: str, command: str | None) -> list[str]:
+        return self.mounted.planned(scope).resolver.program(package, command)
+
+    def admits_text(self, scope: Scope, name: str, text: str) -> bool:
+        return self.mounted.censor.admits_text(scope, name, text)
+
     def join(self, member: Scope, group: str | Scope) -> tuple[object, ...]:
         """Count a scope as a member of a group while it lives, and return the group's path."""
         if isinstance(group, str):
@@ -228,7 +234,7 @@ async def boot(
         if api > API:
             message = f"the lock needs plugin API {api}, and this release has {API}"
             raise TackroomError("UNSUPPORTED_FORMAT", message, "upgrade tackroom")
-        host.redactor.learn(distribution)
+        host.redactor.learn(distribution, host.cwd)
         resolver = Resolver(distribution, host.home, host.cwd)
         booted = rows_to_boot(manifest, only, without, rows)
         return {Key(row.id): PlannedRow.of(row, resolver) for row in booted}
@@ -241,6 +247,7 @@ async def boot(
     with host.redactor.over_logging():
         try:
             await host.mounted.mount(select(distribution))
+            host.mounted.censor.check_boot(host.policy)
             yield App(host, select)
         except TackroomError as error:
             host.redactor.clean(error)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, cast
 
 from ..errors import TackroomError
 from ..manifest.model import HOST, Row
-from ..manifest.references import find_references
-from .denying import TOOLS, DenyingTools
+from ..manifest.references import find_simple_references
 from .importer import describe_failure
 from .resolve import Resolver
 from .scope import Host, Key, Listening, Scope
+from .tool_gate import TOOLS, Censor, ToolGate
 
 
 class PlannedRow(NamedTuple):
@@ -44,7 +44,9 @@ class PlannedRow(NamedTuple):
     def fingerprint(self) -> object:
         """What must be equal for a mounted row to stay as it is."""
         row, resolver = self.row, self.resolver
-        paths = [found["$path"] for _, found in find_references(row.config) if "$path" in found]
+        paths = [
+            found["$path"] for _, found in find_simple_references(row.config) if "$path" in found
+        ]
         owners = {path.rpartition(":")[0] or None for path in paths}
         if row.plugin:
             owners.add(row.plugin.partition("/")[0])
@@ -72,6 +74,7 @@ class MountedRows:
     def __init__(self, host: Host) -> None:
         self.plan: Plan = {}
         self.scopes: dict[Key, Scope] = {}
+        self.censor = Censor()
         self._host = host
         self._just_retired: dict[Key, Key] = {}
         self._generations = itertools.count(1)
@@ -206,8 +209,8 @@ class MountedRows:
             if missing := row.declaration.get("provides", {}).keys() - scope._provided.keys():
                 hint = f'call scope.provide("{min(missing)}", ...), or take it out of bundle.yml'
                 raise TackroomError("BOOT_FAILED", f"it did not provide {min(missing)!r}", hint)
-        if TOOLS in scope._provided and resolver.policy.tool_denials:
-            scope._provided[TOOLS] = DenyingTools(scope._provided[TOOLS])
+        if TOOLS in scope._provided and ToolGate.is_needed(resolver.policy):
+            scope._provided[TOOLS] = ToolGate(scope._provided[TOOLS], self.censor)
 
 
 def _outermost_group(scope: Scope) -> GroupInstance:

@@ -9,6 +9,7 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
@@ -23,7 +24,7 @@ from ..credentials import (
 )
 from ..errors import TackroomError
 from ..manifest.model import Distribution, Row
-from ..manifest.references import kind_of
+from ..manifest.references import kind_of, read_file
 from ..values import FieldPath, format_path
 
 MASK = "[redacted]"
@@ -37,11 +38,12 @@ class Redactor:
     def __init__(self) -> None:
         self._secrets: frozenset[str] = frozenset()
 
-    def learn(self, distribution: Distribution) -> None:
+    def learn(self, distribution: Distribution, cwd: Path = Path()) -> None:
         found = [
             secret
             for row in distribution.manifest.rows.values()
-            for path, value in _leaves(row.config, ())
+            for path, leaf in _leaves(row.config, ())
+            for value in _with_parts(leaf, cwd)
             for secret in _secrets_at(row, path, value, distribution)
         ]
         self._secrets |= {secret for secret in found if len(secret) >= _SHORTEST}
@@ -109,10 +111,28 @@ def _leaves(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
         yield path, value
 
 
+class _Mounted(str):
+    """The text of a `$file`, which is a secret wherever it stands."""
+
+
+def _with_parts(value: Any, cwd: Path) -> Iterator[Any]:
+    """A value with its file read. Of a `$join`, each reference in it, and the text of them all."""
+    if kind_of(value) == "$file":
+        with contextlib.suppress(TackroomError):  # Its row says so as it loads.
+            yield _Mounted(read_file(value["$file"], cwd))
+    elif kind_of(value) == "$join":
+        parts = [each for part in value["$join"] for each in _with_parts(part, cwd)]
+        yield from (part for part in parts if type(part) is not str)
+        texts = (p if isinstance(p, str) else os.environ.get(p.get("$env", ""), "") for p in parts)
+        yield "".join(texts)
+    else:
+        yield value
+
+
 def _secrets_at(row: Row, path: FieldPath, value: Any, held: Distribution) -> Iterator[str]:
     """The credentials in one value of a row's config, as it is at boot."""
     names = [step for step in path if isinstance(step, str)][-1:]
-    is_whole = row.declares_credential(path)
+    is_whole = row.declares_credential(path) or isinstance(value, _Mounted)
     text = value
     if isinstance(value, dict):
         literal = held.secrets.get((row.id, format_path(("config", *path))))

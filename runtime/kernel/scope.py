@@ -49,6 +49,8 @@ class Host(Protocol):
 
     def services(self, consumer: "Scope", key: str) -> list[Any]: ...
     def files(self, scope: "Scope") -> Mapping[str, bytes]: ...
+    def program(self, scope: "Scope", package: str, command: str | None) -> list[str]: ...
+    def admits_text(self, scope: "Scope", name: str, text: str) -> bool: ...
     async def settled(self) -> None: ...
     def join(self, member: "Scope", group: "str | Scope") -> tuple[object, ...]: ...
 
@@ -142,6 +144,21 @@ class Scope:
     def files(self) -> Mapping[str, bytes]:
         """The files of this row's bundle, exactly as they were hashed."""
         return self._host.files(self)
+
+    async def program(self, package: str, command: str | None = None) -> list[str]:
+        """The start of a command line that runs a locked package, which is installed if need be.
+
+        `package` is the value of a config key that `bundle.yml` lists under `packages`.
+        `command` chooses among the package's commands.
+        """
+        return await finish(asyncio.to_thread(self._host.program, self, package, command))
+
+    def may_show(self, name: str, text: str) -> bool:
+        """Whether the model may be shown a text from outside the lock, such as a server's advice.
+
+        `lock --probe` records it with the row's tools, and a locked boot holds it to that record.
+        """
+        return self._host.admits_text(self, name, text)
 
     def variable(self, key: str) -> str | None:
         """The environment variable that a key of this row's config reads, if it reads one."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..credentials import is_credential, is_stand_in, may_be_credential
 from ..manifest.model import Manifest
-from ..manifest.references import find_references
+from ..manifest.references import find_simple_references
 
 __all__ = ["credentials_among", "inheritable_environment"]
 
@@ -19,7 +19,7 @@ def inheritable_environment(manifest: Manifest) -> dict[str, str]:
         name for name in manifest.credential_variables if not is_stand_in(os.environ.get(name, ""))
     }
     for row in manifest.rows.values():
-        for path, reference in find_references(row.config):
+        for path, reference in find_simple_references(row.config):
             name = reference.get("$env", "")
             if name in os.environ and is_credential(str(path[-1]), os.environ[name]):
                 withheld.add(name)

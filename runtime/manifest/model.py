@@ -1,7 +1,7 @@
 """The manifest: a lock, parsed."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from ..credentials import names_credential
 from ..errors import TackroomError
 from ..values import FieldPath, JsonObject, canonical, parse_path, sha256
 from .content import Content
-from .references import find_references
+from .references import find_simple_references
 
 FORMAT = 2  # Of the locks that this release writes. It reads every earlier one.
 API = 1
@@ -90,7 +90,7 @@ class Manifest:
         return frozenset(
             reference["$env"]
             for row in self.rows.values()
-            for path, reference in find_references(row.config)
+            for path, reference in find_simple_references(row.config)
             if "$env" in reference
             and (row.declares_credential(path) or any(map(names_credential, path)))
         )
@@ -112,6 +112,9 @@ class Manifest:
         )
 
 
+Commands = Mapping[str, Sequence[str]]  # By name, and under "" the package's own.
+
+
 class _Distribution(NamedTuple):
     manifest: Manifest
     contents: Mapping[str, Content]
@@ -124,17 +127,23 @@ class Distribution(_Distribution):
     `secrets` holds, by row and field, the literal credentials of a profile that was compiled
     but not locked. The manifest has only a mask in their place, so it is safe to keep.
 
-    `profile_paths` are the files and folders that it was read from, or would be if they existed.
-    `outside_policy` holds the machine's rules, as a lock would if they could enter one. Those two
-    are no part of the tuple, which programs unpack as three values.
+    The rest is no part of the tuple, which programs unpack as three values:
+
+    - `profile_paths` are the files and folders that it was read from, or would be if they existed.
+    - `outside_policy` holds the machine's rules, as a lock would if they could enter one.
+    - `programs` installs a package that a config names, and gives its commands.
+    - If it `is_locked`, only the tools that the manifest records are offered.
+    - `witness` is told of each tool that a row registers, with its definition.
     """
 
     profile_paths: Sequence[Path] = ()
     outside_policy: Mapping[str, Any] = {}
+    programs: Callable[[str], Commands] | None = None
+    is_locked: bool = False
+    witness: Callable[[Row, str, JsonObject], None] | None = None
 
-    def situated(self, paths: Iterable[Path], outside_policy: JsonObject) -> "Distribution":
-        """A copy that has these paths too, and is under that policy."""
+    def situated(self, **changes: Any) -> "Distribution":
+        """A copy with some of those changed."""
         copy = Distribution(*self)
-        copy.profile_paths = (*self.profile_paths, *paths)
-        copy.outside_policy = outside_policy
+        vars(copy).update(vars(self), **changes)
         return copy

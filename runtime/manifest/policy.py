@@ -1,4 +1,4 @@
-"""The rules that still matter after boot: which tools are denied, and which values are fixed."""
+"""The rules that still matter after boot: which tools are offered, and which values are fixed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,14 @@ class Policy:
         in_lock = distribution.manifest.document.get("policy") or {}
         self._policies = [in_lock, distribution.outside_policy]
         self.tool_denials = [denial for denial in self._rules("deny") if denial.get("tools")]
+        self.is_pinned = any(policy.get("pinned") for policy in self._policies)
+        recorded = distribution.manifest.document.get("tools")
+        self.recorded_tools = recorded if distribution.is_locked else None
+        self.witness = distribution.witness
+        # If so, a row must register its tools before it has loaded, and not in the background.
+        self.awaits_tools = bool(self.witness) or (
+            self.is_pinned and self.recorded_tools is not None
+        )
 
     def denies_tool(self, row: Row, name: str) -> bool:
         return _denies(self.tool_denials, "tools", row, name)

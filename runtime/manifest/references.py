@@ -1,14 +1,17 @@
 """Values that are known only at boot, such as `{"$env": "NAME"}`."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from ..errors import TackroomError
 from ..validation import Validator
 from ..values import FieldPath, JsonObject
 
-KINDS = ("$env", "$home", "$cwd", "$path", "$secret")
+KINDS = ("$env", "$home", "$cwd", "$path", "$file", "$join", "$secret")
+MAX_FILE_BYTES = 2**20
 
 
 def kind_of(value: object, kinds: Sequence[str] = KINDS) -> str | None:
@@ -33,8 +36,31 @@ def find_references(
             yield from find_references(item, (*path, index), kinds)
 
 
+def find_simple_references(value: Any) -> Iterator[tuple[FieldPath, JsonObject]]:
+    """Like `find_references`, but with the references inside a `$join` in its place."""
+    for path, reference in find_references(value):
+        for part in reference.get("$join", [reference]):
+            if kind_of(part):
+                yield path, part
+
+
+def read_file(target: str, cwd: Path) -> str:
+    """What a `$file` stands for: the text, without the line end that most tools add."""
+    path = cwd / os.path.expanduser(target)
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+            problem = "is no regular file of at most 1 MiB" if path.exists() else "does not exist"
+        else:
+            return path.read_text(encoding="utf-8-sig").rstrip("\n")
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    except UnicodeDecodeError:
+        problem = "is not UTF-8"
+    raise TackroomError("MISSING_FILE", f"{path} {problem}", "mount the secret there")
+
+
 def read_variable(name: str, text: str, schema: JsonObject) -> Any:
-    """Give a variable's text the type that its field wants. Errors never quote the text."""
+    """Give a text the type that its field wants. Errors say `name`, and never quote the text."""
     validator = Validator(schema)
     candidates: list[Any] = [text]
     if schema.get("type") != "string":
@@ -49,4 +75,4 @@ def read_variable(name: str, text: str, schema: JsonObject) -> Any:
             return candidate
     rules = json.dumps({key: rule for key, rule in schema.items() if key != "$defs"})
     fault = f"must be {schema['x-form']}" if "x-form" in schema else f"does not fit {rules}"
-    raise TackroomError("INVALID_CONFIG", f"${name} {fault}", f"correct ${name}")
+    raise TackroomError("INVALID_CONFIG", f"{name} {fault}", f"correct {name}")

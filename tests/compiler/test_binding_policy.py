@@ -441,7 +441,7 @@ ACCEPT = {"code": "BUNDLE_EDITS_ROW", "layer": "bundle:vendor", "reason": "revie
 
 def findings(project, target=None):
     report = audit_profile(target or project.root)
-    return [(found.code, found.severity) for found in report.findings]
+    return [(found.code, found.severity) for found in report.findings if found.code != "UNLOCKED"]
 
 
 @pytest.mark.parametrize(
@@ -468,7 +468,7 @@ def test_an_acceptance_is_inherited_and_travels_with_its_reason(project):
     project.cli("build", "-o", "a.tar.zst")
 
     for target in (".", "tackroom.lock", "a.tar.zst"):
-        [found] = project.json("audit", "--strict", "-p", target)["findings"]
+        found, _ = project.json("audit", "--strict", "-p", target)["findings"]
         assert found["accepted"].items() >= {"reason": "reviewed", "layer": "profile:org"}.items()
 
 

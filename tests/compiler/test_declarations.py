@@ -77,7 +77,8 @@ def test_loosening_a_declared_guard_is_found_in_the_lock_alone_too(in_house, ent
     assert warnings(in_house) == expected
     in_house.cli("lock")
     alone = audit_profile(in_house.root / "tackroom.lock", home=in_house.home)
-    assert [(d.code, d.origin.layer, d.message) for d in alone.findings] == expected
+    found = [d for d in alone.findings if d.code != "UNLOCKED"]
+    assert [(d.code, d.origin.layer, d.message) for d in found] == expected
 
 
 @pytest.mark.parametrize(
@@ -165,7 +166,7 @@ def test_asserting_a_list_accepts_every_item(project):
     project.patch("- {id: sandbox, append: {writable: [/a]}}")
     late = project.write("late.yml", "- {id: sandbox, append: {writable: [/b]}}")
     report = audit(project, patches=[late], strict=True)
-    assert report.ok and len(report.findings) == 2
+    assert report.ok and [d.code for d in report.findings].count("LOOSENED_GUARD") == 2
 
 
 @pytest.mark.parametrize(

@@ -343,7 +343,7 @@ def test_drop_takes_items_out_by_value_and_the_rest_keep_their_origins(child):
 
     assert compiled.diagnostics == []
     assert compiled.manifest.rows["approval"].config["deny"] == ["write", "bash"]
-    [finding] = audit_profile(child.root).findings
+    [finding] = [d for d in audit_profile(child.root).findings if d.code != "UNLOCKED"]
     assert (finding.code, str(finding.origin)) == ("LOOSENED_GUARD", "patch.yml:1")
     child.cli("lock")
     assert "drop" in child.cli("why", "-p", "tackroom.lock", "approval").stdout

@@ -11,13 +11,15 @@ import pytest
 from support import Project
 from tackroom.compiler.cli import tackroom
 
-RUN_A_PROFILE = {"run", "test"}
+RUN_A_PROFILE = {"run", "test", "login", "logout"}  # And `lock --probe` and `doctor --live`.
 TAKE_NO_PROFILE = {"mock-llm"}  # It serves until it is stopped.
 # Every other command, in an order in which each has something to work on.
 LOOKING = [
     "lock",
     "lock --check",
     "check",
+    "sync",
+    "doctor",
     "dump",
     "why store",
     "audit",

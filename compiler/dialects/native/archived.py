@@ -59,7 +59,11 @@ def compile_archive(snapshot: Snapshot, options: Options, purpose: Purpose) -> C
     outside = {rule.origin.source for rule in inputs.rules[known:]}
     inputs.check_locked_sources(lock, since=known)
     inputs.add_cli_layers()
+    inputs.python, inputs.tools = lock.python, lock.tools
     compiled = compile_inputs(inputs, purpose)
+    inputs.programs |= {
+        text: lock.programs[text] for text in lock.programs.keys() & inputs.programs
+    }
     if options.has_layers:
         return compiled
 
@@ -166,6 +170,9 @@ class _Written:
         in_sources = {meaning for _, meaning in self._rules}
         if in_sources - in_lock or (in_lock - in_sources and not lock.policy.files):
             yield "the policy differs"
+        locking = [member.lock_python for member in self._family if member.lock_python is not None]
+        if (locking[-1:] == [True]) != bool(lock.python):
+            yield "`python.lock` differs"
         if self.accepted.keys() != set(lock.accept):
             yield "the accepted findings differ"
 

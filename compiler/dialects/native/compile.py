@@ -1,7 +1,10 @@
 """Runs the passes over inputs."""
 
+from ...model.diagnostics import fails
 from ...passes.acceptance import Acceptances
 from ...passes.credentials import check_credentials, mark_credentials
+from ...passes.packages import programs, python_requirements
+from ...passes.powers import Powers
 from ...passes.resolve import Known, Stack, resolve
 from ...sources.bundles import shipped_plugins, with_later_declarations
 from ...sources.inputs import Inputs
@@ -23,7 +26,14 @@ _CREDENTIAL_HINT = "write `!env NAME` and set that variable; if this is no secre
 def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     known = known_of(inputs)
     inputs.layers = mark_credentials(inputs.layers, known.declarations, inputs.locked_rows)
-    stack = Stack(inputs.layers, inputs.locked_rows, inputs.lineages, inputs.is_abstract)
+    stack = Stack(
+        inputs.layers,
+        inputs.locked_rows,
+        inputs.lineages,
+        inputs.is_abstract,
+        inputs.locks_python or bool(inputs.python),
+        inputs.tools,
+    )
     resolved = resolve(stack, known, inputs.rules)
     found = resolved.diagnostics
     if purpose is Purpose.BUNDLES_ONLY:  # The profile's patch may be what completes their rows.
@@ -35,9 +45,24 @@ def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     if purpose is not Purpose.AUDIT and inputs.accept:  # An audit shows what was accepted.
         acceptances = Acceptances(inputs.accept, inputs.rules, inputs.ancestors, resolved.outcome)
         found = [diagnostic for diagnostic in acceptances.apply(found) if not diagnostic.accepted]
+    if purpose is not Purpose.BUNDLES_ONLY and not inputs.is_abstract:
+        _add_packages(
+            inputs, Powers(resolved.outcome, known.declarations), is_sound=not fails(found)
+        )
     credentials = check_credentials(inputs.layers, resolved.outcome, _CREDENTIAL_HINT)
     diagnostics = [*inputs.diagnostics, *found, *credentials]
     return Compiled(inputs, resolved.outcome, resolved.boot_order, diagnostics)
+
+
+def _add_packages(inputs: Inputs, powers: Powers, *, is_sound: bool) -> None:
+    run = list(programs(powers))
+    if not run and not inputs.locks_python:
+        return
+    from ...sources.packages.pins import pin_packages
+
+    if not is_sound or fails(inputs.diagnostics):  # No registry is asked on behalf of a mistake.
+        inputs.options = inputs.options._replace(resolve=False, upgrade=())
+    pin_packages(inputs, list(python_requirements(powers.outcome, inputs.plugins)), run)
 
 
 def known_of(inputs: Inputs) -> Known:

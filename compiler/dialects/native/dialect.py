@@ -21,14 +21,14 @@ from ...sources.folder import read_folder
 from ...sources.inherited import INCLUDED
 from ...sources.inputs import Inputs
 from ...sources.options import Options, Purpose
-from ...sources.places import is_profile
+from ...sources.places import TOOLS, is_profile
 from ..compiled import Compiled, Surroundings
 from .compile import compile_inputs
 
 
 class Native:
     markers: tuple[str, ...] = ("profile.yml", "profile.yaml")
-    source_names: tuple[str, ...] = (*markers, "patch.yml", "patch.yaml")
+    source_names: tuple[str, ...] = (*markers, "patch.yml", "patch.yaml", TOOLS)
     is_runnable = True
 
     def is_profile(self, folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from ...model.diagnostics import Diagnostic
 from ...model.lock import Lock
+from ...passes.floating import floating_code, unlocked_reading
 from ...passes.powers import Powers
 from ...reports.findings import foreign_edits, left_to_environment, overridden
 from ...reports.guards import Guards
@@ -20,4 +21,7 @@ def find_all(lock: Lock, powers: Powers) -> list[Diagnostic]:
         # Shipped bundles build on each other, and are there to be overridden.
         found += [d._replace(severity="note") if is_shipped(d) else d for d in foreign_edits(row)]
         found += [d for d in overridden(row) if not is_shipped(d)]
+    floating = floating_code(powers, locks_python=bool(lock.python))
+    for row, what, origin, hint in (*floating, *unlocked_reading(powers)):
+        found.append(Diagnostic("UNLOCKED", what, origin, hint, severity="note").about(row.id))
     return found

@@ -6,6 +6,7 @@ from functools import cache
 from ...model.diagnostics import Diagnostic
 from ...reading.bundle import Plugin
 from ...reading.policy import Rule
+from ..floating import floating_code
 from ..outcome import Outcome
 from ..powers import Powers
 from ..rows import Row
@@ -33,6 +34,7 @@ def check_policy(
     inherited: Mapping[str, Baseline] = {},
     *,
     is_abstract: bool = False,
+    locks_python: bool = False,
 ) -> Iterator[Diagnostic]:
     """`sealed` is the outcome once the profile's patch has applied, before home and CLI layers.
 
@@ -83,6 +85,10 @@ def check_policy(
             yield from check_seal(rule, baselines)
         elif rule.row:
             yield from check_row(rule, baselines)
+        elif rule.kind == "pinned" and not is_abstract:
+            for _, what, origin, hint in floating_code(final, locks_python=locks_python):
+                found = violation(rule, f"the policy says `pinned`, and {what}", origin)
+                yield found._replace(hint=hint)
         elif rule.kind.startswith(("deny.", "allow.plugins")) and not is_abstract:
             yield from (violation(rule, *breach) for breach in forbidden(rule, final, baselines))
 

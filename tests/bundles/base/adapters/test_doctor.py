@@ -27,7 +27,8 @@ def repeating(host):
 
 def checks(project, status):
     found = project.json("doctor", "--live", status=status)["checks"]
-    return [(check["name"], check["code"] or check["status"]) for check in found][2:]
+    steps = [check for check in found if check["name"].startswith("tool ")]
+    return [(check["name"], check["code"] or check["status"]) for check in steps]
 
 
 @pytest.mark.parametrize(
