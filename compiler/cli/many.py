@@ -107,8 +107,9 @@ def build(
     kind: Literal["archive", "wheel", "pex"],
     output: str | None,
     with_home: bool,
+    target: str | None,
 ) -> bool:
-    results = workspace.build(kind, output, with_home=with_home)
+    results = workspace.build(kind, output, with_home=with_home, target=target)
     if form == "json":
         show_json(results.to_json(lambda b: {"artifact": {**b._asdict(), "path": str(b.path)}}))
     else:

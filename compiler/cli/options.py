@@ -64,7 +64,8 @@ _PROFILE = click.option(
     metavar="PROFILE",
     multiple=True,
     shell_complete=_complete_profile,
-    help="A folder, archive or lock; a NAME; or shipped:NAME, home:NAME or dsh:NAME.  [default: .]",
+    help="A folder, archive or lock; a NAME; shipped:NAME, home:NAME or dsh:NAME;"
+    " or an earlier state, as git:REV or PROFILE@TARGET.  [default: .]",
 )
 _ALL = click.option(
     "--all",

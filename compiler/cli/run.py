@@ -41,6 +41,8 @@ def run(
         raise click.UsageError(
             "--locked applies no layer, so it cannot take --patch, --set or --watch"
         )
+    if watch and chosen.project.is_earlier:
+        raise click.UsageError("an earlier state does not change, so there is nothing to --watch")
     _boot(chosen, locked, watch, resume, arguments)
 
 

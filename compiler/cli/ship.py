@@ -20,7 +20,11 @@ from .options import Chosen, chooses, example
 from .output import note, show, show_json, tell
 
 
-@click.command(epilog=example("tackroom build", "tackroom build --format wheel"))
+@click.command(
+    epilog=example(
+        "tackroom build", "tackroom build --format wheel", "tackroom build --from git:v1"
+    )
+)
 @chooses(formats=("text", "json"), many=many.build)
 @click.option(
     "--format",
@@ -33,11 +37,19 @@ from .output import note, show, show_json, tell
     "-o", "--output", type=click.Path(), help="A file or a folder.  [default: dist/ in the profile]"
 )
 @click.option("--with-home", is_flag=True, help="Ship a lock that holds your home's patch.")
+@click.option(
+    "--from", "target", metavar="TARGET", help="Ship an earlier state, such as git:REV or a pin."
+)
 def build(
-    chosen: Chosen, kind: Literal["archive", "wheel", "pex"], output: str | None, with_home: bool
+    chosen: Chosen,
+    kind: Literal["archive", "wheel", "pex"],
+    output: str | None,
+    with_home: bool,
+    target: str | None,
 ) -> None:
     """Pack the lock and all that it needs, the same bytes every time."""
-    built = chosen.project.build(kind, output, with_home=with_home)
+    project = chosen.project.at(target) if target else chosen.project
+    built = project.build(kind, output, with_home=with_home)
     lock = built.lock
     if chosen.form == "json":
         fields = {"path": str(built.path), "sha256": built.sha256, "digest": lock.digest}

@@ -1,7 +1,7 @@
 """Finds the exact content that a lock names."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +42,12 @@ class Finder:
         copies = {part.digest: self.find(part) for part in lock.parts}
         return {digest: copy.content for digest, copy in copies.items() if copy}
 
-    def require(self, lock: Lock, options: Options) -> dict[str, Content]:
-        """All that boot needs, fetched if need be, or an error that names what is missing."""
+    def require(
+        self, lock: Lock, options: Options, parts: Iterable[Part] | None = None
+    ) -> dict[str, Content]:
+        """These parts, or else all that boot needs, fetched if need be. Raises if one is lost."""
         contents = {}
-        for part in lock.boot_parts:
+        for part in lock.boot_parts if parts is None else parts:
             copy = self.find(part) or self._fetch(part, lock, options)
             if not copy or copy.content.digest != part.digest:
                 raise _not_found(part)

@@ -40,7 +40,14 @@ from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
 from ..sources.site import Site
 from .drift import Drift, DriftError, find_drift, refuse_downgrade
-from .finding import find_place, holds_project, names_profile, no_profile_here, spellings_of
+from .finding import (
+    find_place,
+    holds_project,
+    names_profile,
+    no_profile_here,
+    spellings_of,
+    split_state,
+)
 from .inspector import Inspector
 from .kept import Kept, open_archive
 
@@ -78,15 +85,23 @@ class Dump(NamedTuple):
     to_json: Callable[[], list[Any]]
 
 
+class _Earlier(NamedTuple):
+    """A target, by the name that it was given."""
+
+    name: str
+    snapshot: Snapshot
+
+
 class Project:
     """What `-p` names, with the options that apply to it.
 
     Faults are raised as `TackroomError`s. Warnings, notes and progress go to `options.listener`.
     """
 
-    def __init__(self, place: Path, options: Options) -> None:
+    def __init__(self, place: Path, options: Options, earlier: _Earlier | None = None) -> None:
         """Take a folder, a lock or an archive by its path, and clear up after a killed command."""
         self.place, self.options = Path(os.path.abspath(place)), options
+        self._earlier = earlier
         self.root = self.place if self.place.is_dir() else self.place.parent
         self._kept = Kept(self.root, options.home)
         if self.place.is_dir():
@@ -104,7 +119,13 @@ class Project:
 
     @classmethod
     def open(cls, name: str | os.PathLike[str], options: Options) -> "Project":
-        """Take what `-p` takes: a path, a name in the home or among the shipped, or `dsh:NAME`."""
+        """Take what `-p` takes: a path, a name in the home or among the shipped, or `dsh:NAME`.
+
+        `PROFILE@TARGET` is an earlier state, and `git:REV` one of the profile in this folder.
+        """
+        if isinstance(name, str) and (state := split_state(name, options.home)):
+            profile, target = state
+            return (cls.open(profile, options) if profile else cls(Path(), options)).at(target)
         place = find_place(name, options.home)
         if len(spellings := spellings_of(os.fspath(name), options.home)) > 1:
             own, hidden = spellings
@@ -118,23 +139,37 @@ class Project:
 
     def reopened(self, **changes: Any) -> "Project":
         """The same place, read afresh, and with these options changed."""
-        return Project(self.place, self.options._replace(**changes))
+        return Project(self.place, self.options._replace(**changes), self._earlier)
+
+    def at(self, target: str) -> "Project":
+        """This profile in another state: a generation, a digest, a pin, git:REV, a lock and so on.
+
+        The result is like an archive. It boots as it was locked, takes --set and --patch on top,
+        and can be inspected and built. It never reads or writes the profile's working files.
+        """
+        return Project(self.place, self.options, _Earlier(target, self._target(target)))
 
     # What it is.
 
     @cached_property
     def dialect(self) -> Dialect:
-        return dialect_of_folder(self.place) or dialect_of_lock(self.read_lock())
+        of_folder = None if self._earlier else dialect_of_folder(self.place)
+        return of_folder or dialect_of_lock(self.read_lock())
 
     @property
     def is_lock_alone(self) -> bool:
         """Whether it is a lock, or a folder with one, and there are no sources to compile."""
-        return not self._archive and not dialect_of_folder(self.place)
+        return not self._earlier and not self._archive and not dialect_of_folder(self.place)
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether it is what `at` gave."""
+        return self._earlier is not None
 
     @property
     def is_abstract(self) -> bool:
         """Whether it is only for others to extend. One that cannot be read is not."""
-        return not self._archive and is_abstract(self.place)
+        return not self._earlier and not self._archive and is_abstract(self.place)
 
     @property
     def anchor(self) -> str:
@@ -144,6 +179,10 @@ class Project:
 
     def folder(self) -> Path:
         """The profile's folder, for work that writes to it."""
+        if self._earlier:
+            message = f"{self._earlier.name} is an earlier state, and is read-only"
+            hint = f"to return to it, run `tackroom rollback {self._earlier.name}`"
+            raise TackroomError("NO_PROFILE", message, hint)
         if self.place.parent == DISTROS:
             message = f"{self.place.name} ships with tackroom, and is read-only"
             hint = f"make your own with `tackroom init DIR --from {self.place.name}`"
@@ -155,6 +194,8 @@ class Project:
 
     def read_lock(self) -> Lock:
         """The lock that it has, current or not."""
+        if self._earlier:
+            return self._earlier.snapshot.lock
         if self.place.parent == DISTROS:
             name = self.place.name
             hint = f"make a profile with `tackroom init DIR --from {name}`, and lock that"
@@ -267,6 +308,12 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """The lock with its sources and content. Raises `DriftError` if it is out of date."""
+        if self._earlier and self._archive:
+            from .earlier import fit_to_ship
+
+            if self.options.has_layers:
+                raise UsageError(f"{self._earlier.name} is kept as it was locked, with no layer")
+            return fit_to_ship(self._earlier.name, self._archive, self.options)
         path = self.folder() / LOCK
         locked = self.read_lock()
         if self.is_lock_alone:
@@ -308,7 +355,7 @@ class Project:
     ) -> "Written":
         from .artifacts import write_build
 
-        output = output or f"{self.folder() / 'dist'}{os.sep}"
+        output = output or f"{(self.root if self._earlier else self.folder()) / 'dist'}{os.sep}"
         if kind != "archive":
             self.dialect.require_runnable(f"make a {kind} of")
         return write_build(
@@ -387,6 +434,10 @@ class Project:
 
     @cached_property
     def _archive(self) -> Snapshot | None:
+        if self._earlier:
+            from .earlier import made_whole
+
+            return made_whole(*self._earlier, self._kept, self.options)
         return open_archive(self.place) if is_archive(self.place) else None
 
     @property
@@ -406,6 +457,11 @@ class Project:
 
     def _uncompilable_lock(self) -> Lock | None:
         """The lock, if it is alone, or in an archive that lacks the code to compile it with."""
+        if self._earlier and not self.options.has_layers:
+            from .earlier import is_whole
+
+            if not is_whole(self._earlier.snapshot):  # Looking at it needs no fetch.
+                return self._earlier.snapshot.lock
         if not self.is_lock_alone and (not self._archive or self.dialect.is_runnable):
             return None
         if self.options.patches or self.options.sets:
@@ -444,13 +500,17 @@ class Project:
 
     def _side(self, name: str) -> "Side":
         from .sides import compiled_side, side_of
-        from .targets import find_target
 
         if not self._kept.pin_path(name).is_file() and names_profile(name, self.options.home):
             other = Project.open(name, self.options.without_layers()._replace(strict=False))
             return compiled_side(other.compile(Purpose.LOCK))
-        snapshot = find_target(name, self._kept, History(self.root, self.options.home))
+        snapshot = self._target(name)
         return side_of(snapshot.lock, snapshot.contents)
+
+    def _target(self, name: str) -> Snapshot:
+        from .targets import find_target
+
+        return find_target(name, self._kept, History(self.root, self.options.home))
 
 
 def compare_locks(before: Manifest, after: Manifest) -> "list[Difference]":

@@ -1,6 +1,7 @@
 """What `-p` names."""
 
 import os
+import re
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -18,6 +19,24 @@ from ..sources.places import (
     is_profile,
     names_in,
 )
+
+_STATE_PREFIXES = ("git:",)  # Targets that need no `PROFILE@`, since no profile could be meant.
+
+
+def split_state(name: str, home: Path) -> tuple[str, str] | None:
+    """The profile and the target, if an earlier state is named. This folder's profile is "".
+
+    A path that holds an `@` is a path.
+    """
+    if name.startswith(_STATE_PREFIXES):
+        return "", name
+    if "@" not in name or os.path.lexists(os.path.expanduser(name)) or spellings_of(name, home):
+        return None
+    for mark in re.finditer("@(?=.)", name):
+        profile = name[: mark.start()]
+        if os.path.isdir(os.path.expanduser(profile)) or names_profile(profile, home):
+            return profile, name[mark.end() :]
+    return None
 
 
 def find_place(name: str | os.PathLike[str], home: Path) -> Path:

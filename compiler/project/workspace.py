@@ -156,7 +156,9 @@ class Workspace:
         results = self.each("Comparing", diff_one)
         return self._results([*results.each, *turnover.departures()]) if turnover else results
 
-    def build(self, kind: "Kind", output: str | None, *, with_home: bool) -> Results[Built]:
+    def build(
+        self, kind: "Kind", output: str | None, *, with_home: bool, target: str | None = None
+    ) -> Results[Built]:
         """`output` is one folder for all. No profile's artifact takes the place of another's."""
         from .artifacts import file_name
 
@@ -166,6 +168,7 @@ class Workspace:
         writers: dict[str, str] = {}
 
         def build_one(project: Project, result: Result[Built]) -> Built:
+            project = project.at(target) if target else project
             if folder:
                 name = file_name(project.read_lock(), kind)
                 # On macOS and Windows, names that differ only in case are one file.

@@ -6,7 +6,7 @@ import posixpath
 from ..model.lock import Lock, LockedAncestor
 
 INHERITED, INCLUDED = "ancestors/", "policies/"
-_PROFILE_FILES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml")
+PROFILE_FILES = ("profile.yml", "profile.yaml", "patch.yml", "patch.yaml")
 
 
 def is_inherited(name: str) -> bool:
@@ -28,7 +28,7 @@ def working_paths(lock: Lock) -> dict[str, str]:
     paths = {
         inherited_name(ancestor, name): ancestor.label(name)
         for ancestor in lock.ancestors
-        for name in _PROFILE_FILES
+        for name in PROFILE_FILES
         if ancestor.source.folder
     }
     for stated in lock.policy.stated:
