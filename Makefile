@@ -56,7 +56,7 @@ $(WINDOWS)/.core: $(WINDOWS)/python.exe $(VENV)/.core
 
 test-wine: $(VENV)/.dev $(WINDOWS)/.core
 	ln -sfn $(CURDIR) $(WINDOWS)/Lib/site-packages/tackroom
-	TACKROOM_WINDOWS_PYTHON=$(WINDOWS)/python.exe $(BIN)/python -m pytest tests/wine $(ARGS)
+	TACKROOM_WINDOWS_PYTHON=$(WINDOWS)/python.exe $(BIN)/python -m pytest tests/wine/test_*.py $(ARGS)
 
 # mypy cannot follow setuptools' package-dir, so it gets a link named after the package.
 lint: $(VENV)/.dev
