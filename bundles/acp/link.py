@@ -19,7 +19,7 @@ from tackroom.runtime.seams.commands import Command, list_commands
 from tackroom.runtime.session import SESSION_EVENT, Session, user_message
 
 from .content import describe, fenced, text_content
-from .updates import REFUSED, Updates
+from .updates import LIMITS, REFUSED, Updates
 
 DESCRIPTION_WIDTH = 300
 OPTIONS = [
@@ -80,8 +80,8 @@ class Link:
             return "refusal"
         if not (failure := reason.get("failure")):
             return STOP_REASONS[reason["kind"]]
-        if failure["code"] == "STEP_LIMIT":
-            return "max_turn_requests"
+        if failure["code"] in LIMITS:
+            return LIMITS[failure["code"]]
         raise TackroomError(failure["code"], failure["message"])
 
     def cancel(self) -> None:

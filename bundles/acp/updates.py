@@ -24,6 +24,13 @@ from .content import describe, result_content
 
 # The codes of a reply that its provider has filtered or refused. Each is that provider's own word.
 REFUSED = {"CONTENT_FILTER", "REFUSAL", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "RECITATION"}
+# The stop reason for each limit on a turn. The protocol has none for time, and `cancelled` is the
+# answer to the client's own cancel.
+LIMITS: dict[str, schema.StopReason] = {
+    "STEP_LIMIT": "max_turn_requests",
+    "TOKEN_LIMIT": "max_tokens",
+    "TIME_LIMIT": "max_turn_requests",
+}
 
 
 class Updates:
@@ -81,6 +88,9 @@ class Updates:
                 # The answer to the prompt has no place for the reason.
                 why = f"{ending['code']}: {ending['message']}"
                 yield self._said("reasoning", f"\n\nThis turn was refused. {why}\n\n")
+            case TurnEnded(failure=ending) if ending and ending["code"] in LIMITS:
+                why = f"{ending['code']}: {ending['message']}"
+                yield self._said("reasoning", f"\n\nThis turn met a limit. {why}\n\n")
             case Event(type="request/sent"):
                 self._attempt = entry.seq
             case Event(type="permission/preset"):

@@ -247,3 +247,22 @@ async def test_a_filtered_reply_is_a_refusal_and_its_turn_is_not_sent_again(proj
     assert "Hello" in last and "Working directory" in last
     assert "Forbidden" not in last and "Read the note" not in last
     await stored(project, session_id)
+
+
+@pytest.mark.parametrize(
+    ("limit", "code", "reason"),
+    [
+        ({"max_steps": 1}, "STEP_LIMIT", "max_turn_requests"),
+        ({"max_tokens_total": 1}, "TOKEN_LIMIT", "max_tokens"),
+        ({"max_seconds": 0.2}, "TIME_LIMIT", "max_turn_requests"),
+    ],
+)
+async def test_a_limit_is_a_stop_reason_and_is_named(project, serve, limit, code, reason):
+    serve([calls(call("glob", pattern="*")), STALL])
+    project.patch(json.dumps([{"id": "loop", "merge": limit}]))
+
+    async with connect(project) as editor:
+        assert await editor.ask(await editor.new(), "Look around") == reason
+
+    thoughts = editor.said("agent_thought_chunk")
+    assert code in thoughts and f"raise loop.config.{next(iter(limit))}" in thoughts
