@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, cast
 
 from tackroom.runtime import App, Distribution, boot
 from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.seams import scripted
 from tackroom.runtime.seams.models import Model
 from tackroom.runtime.session import (
     Block,
@@ -60,6 +61,11 @@ async def _steps(distribution: Distribution, home: Path) -> AsyncIterator[Check]
     async with boot(distribution, home=home, only=["model"]) as app:
         model, session = app.get("model", Model), _unstored_session(app)
         config = cast(RequestConfig, {**model.route(model.config).defaults, **model.config})
+        if config["provider"] == scripted.PROVIDER:
+            detail = f"{config['model']} plays a script, so there is no provider to try"
+            remedy = "give -p a profile with a real model, such as headless"
+            yield Check("model", "warning", detail, "SCRIPTED_MODEL", remedy)
+            return
         yield Check("model", "passed", f"{config['model']} from {config['provider']}")
 
         request = Request(config, "You are being tested.", [_TOOL], [user_message(_TASK)])

@@ -12,6 +12,7 @@ from .models import Chunk, ModelCall, Route, Stream, stand_in
 
 __all__ = ["Reply", "Script", "scripted_model"]
 
+PROVIDER = "scripted"  # The name under which a profile's row offers a script.
 SIDE_REPLY = "Short answer"
 _STATUS_CODES = {400: "INVALID_REQUEST", 401: "AUTH", 402: "QUOTA", 403: "AUTH", 429: "RATE_LIMIT"}
 _FAULT_CODES = {

@@ -75,6 +75,12 @@ def test_a_refusal_is_shown_with_a_remedy_and_without_the_key(project, use, clau
     assert "(HTTP 404, request req_1)" in shown and "hint: check model.config.model" in shown
 
 
+def test_a_scripted_model_is_not_blamed_for_its_script(project):
+    last = project.json("doctor", "--live", "-p", "demo")["checks"][-1]
+
+    assert (last["status"], last["code"]) == ("warning", "SCRIPTED_MODEL")
+
+
 def test_without_live_nothing_is_sent(project, use, gpt):
     use("openai", gpt)
 
