@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 from urllib.parse import unquote
 
-from filelock import lock_descriptor
-
 from tackroom.runtime import TackroomError, finish
 from tackroom.runtime.kit import store_faults
 
@@ -127,6 +125,8 @@ class Lock:
 
     def acquire(self) -> None:
         """Take the lock at once, or raise `SESSION_LOCKED` naming the holder."""
+        from filelock import lock_descriptor  # Slow to import, and of no use to a reader.
+
         make_folder(self._path.parent)
         while self._file is None:
             with contextlib.ExitStack() as unless_held:
