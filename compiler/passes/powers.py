@@ -64,6 +64,10 @@ class Powers:
         declared = (self.declarations.get(name, _UNDECLARED) for name in row.plugins_ever)
         return any(p.guard or not GUARD_SEAMS.isdisjoint(p.provides) for p in declared)
 
+    def is_stock(self, row: Row) -> bool:
+        """Whether a row is just as its host program ships it. A table may leave such rows out."""
+        return False
+
     def is_sensitive(self, row: Row) -> bool:
         """Whether a row guards, reaches outside the sandbox, or has keys that widen it."""
         declared = self.declared(row)

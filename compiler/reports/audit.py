@@ -72,13 +72,17 @@ class Audit:
                 paint(self._access(row), "warning"),
             ]
             for row in self.rows
+            if not self.powers.is_stock(row)
         ]
         yield from (paint(self.title, "name"), "")
         if ancestors := self._ancestors():
             yield from (*table(map(_painted, ancestors), ("ANCESTOR", "VERSION", "SOURCE")), "")
         yield from table(map(_painted, self._bundles()), ("BUNDLE", "VERSION", "SOURCE", "DIGEST"))
         yield ""
-        yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
+        if rows:
+            yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
+        if stock := [row for row in self.rows if self.powers.is_stock(row)]:
+            yield self._folded(stock)
         if needed := self._dependencies():
             yield from ("", *table(map(_painted, needed), ("PYTHON DEPENDENCY", "NEEDED BY")))
         if packages := self._packages():
@@ -116,6 +120,11 @@ class Audit:
             yield from _section("Locked packages", ("Package", "Version", "Where", "For"), packages)
         if rules := self._rules():
             yield from _section("Policy", ("Rule", "Of", "Stated in"), rules)
+
+    def _folded(self, rows: Sequence[Row]) -> str:
+        access = ", ".join(sorted(set(filter(None, map(self._access, rows))))) or "none"
+        said = f"{count(len(rows), 'row')} that only the built-in bundles touched"
+        return paint(f"{said} (access: {access}); `--format markdown` lists them", "dim")
 
     def _bundle_of(self, row: Row) -> LockedBundle | None:
         """The bundle that has a row's code or, failing that, the one that inserted the row."""

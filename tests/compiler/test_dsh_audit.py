@@ -2,6 +2,7 @@
 
 import json
 
+import click
 import pytest
 from dsh_stacks import add_bundle, add_package, install, lay_out, write
 
@@ -53,7 +54,17 @@ def test_dshs_own_files_come_to_one_note(audit):
 def test_access_is_said_to_be_unknown(audit):
     report = audit()
     assert {tuple(row["access"]) for row in report.to_json()["plugins"]} == {("unknown",)}
-    assert sum("unknown" in line for line in report.text()) == len(report.rows)
+    assert sum("unknown" in line for line in report.markdown()) == len(report.rows)
+
+
+def test_the_table_folds_the_rows_that_only_dsh_touched(audit):
+    report = audit("[{id: store, disabled: true}, {insert: [{id: mine, name: plug}]}]")
+
+    lines = [click.unstyle(line) for line in report.text()]
+
+    assert [line.split()[0] for line in lines if " plug " in line] == ["store", "mine"]
+    assert sum("5 rows that only" in line and "access: unknown" in line for line in lines) == 1
+    assert len(report.to_json()["plugins"]) == 7
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class Dsh:
     def powers(self, lock: Lock, outcome: Outcome) -> Powers:
         from .findings import PowersByName
 
-        return PowersByName(outcome, {})
+        return PowersByName(lock, outcome)
 
     def findings(self, lock: Lock, powers: Powers) -> Iterable[Diagnostic]:
         from .findings import find_all

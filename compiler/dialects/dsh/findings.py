@@ -9,6 +9,7 @@ from ...model.diagnostics import Diagnostic
 from ...model.lock import Lock, LockedPlugin
 from ...model.origins import Origin
 from ...model.values import EXPRESSION, Map, Seq, find_references, kind_of
+from ...passes.outcome import Outcome
 from ...passes.powers import Powers
 from ...passes.rows import Row
 from ...reading.credentials import mask
@@ -32,6 +33,15 @@ _UNKNOWN_ACCESS = LockedPlugin(access=("unknown",))
 
 class PowersByName(Powers):
     """dsh's plugins declare nothing, so their names must tell."""
+
+    def __init__(self, lock: Lock, outcome: Outcome) -> None:
+        super().__init__(outcome, {})
+        self._own = own_layers(lock.bundles.values())
+
+    def is_stock(self, row: Row) -> bool:
+        """A change to a group, such as disabling it, counts for the rows inside."""
+        is_untouched = all(edit.origin.layer in self._own for edit in row.edits)
+        return is_untouched and (row.parent is None or self.is_stock(row.parent))
 
     def declared(self, row: Row) -> LockedPlugin:
         return super().declared(row) if row.is_group else _UNKNOWN_ACCESS
