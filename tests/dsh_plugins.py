@@ -188,6 +188,15 @@ CASES = {
     "CommonJS": named(
         "./a.cjs", {"a.cjs": "module.exports = { inject: ['x'], apply() {} };"}, *NO_PROVIDER
     ),
+    "exports that were replaced": named(
+        "./a.cjs", {"a.cjs": "module.exports = { apply() {} }; exports.inject = ['x'];"}, *UNREAD
+    ),
+    "a default that is only a key": named(
+        "./a.cjs", {"a.cjs": "module.exports = { apply() {}, default: { inject: ['x'] } };"}
+    ),
+    "an inject that a subclass empties": one(
+        "class A { static inject = ['x']; } export default class extends A { static inject; }"
+    ),
     "a need inside the plugin": one("export function apply(ctx) { ctx.inject(['x'], () => {}); }"),
     "a need of its own offer": one("export const inject = ['store'];" + GIVES, says=NO_PROVIDER),
     "a cycle": Case(
@@ -251,6 +260,19 @@ CASES = {
         "import { Store } from 'seam'; const all = new Map([[1, Store]]);"
         " export function apply(ctx) { for (const Each of all.values()) new Each(ctx); }",
         (*UNREAD, "warning UNCHECKED"),
+        **BASE_CLASS,
+    ),
+    "a method that is bound": served_by(
+        "import { Store } from 'seam'; export default class {"
+        " constructor(ctx) { this.ctx = ctx; ctx.effect(this.start.bind(this)); }"
+        " start() { this.ctx.plugin(Store); } }",
+        ("warning UNCHECKED",),
+        **BASE_CLASS,
+    ),
+    "a table of steps": served_by(
+        "import { Store } from 'seam'; export function apply(ctx) {"
+        " Object.values({ store: () => new Store(ctx) }).forEach((step) => step()); }",
+        ("warning UNCHECKED",),
         **BASE_CLASS,
     ),
     "a provide that is bound": served_by(

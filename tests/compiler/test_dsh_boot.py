@@ -243,6 +243,8 @@ def test_a_service_that_is_used_without_inject(check, profile):
         "ctx.root.tools",
         "ctx.inject(['tools'], (inner) => inner.tools)",
         "ctx.plugin((inner) => inner.tools)",
+        "ctx.plugin(() => ctx.tools)",
+        "const { given = ctx.tools } = { given: 1 }",
         "try { ctx.tools } catch {}",
         "(async () => ctx.tools)().catch(() => {})",
     ],

@@ -125,7 +125,7 @@ class Evaluator:
                 return value.statics.get(key)
             case Class():
                 found = value.statics.get(key)
-                if found is not UNDEFINED:
+                if found is not UNDEFINED or key in value.statics.entries:
                     return found
                 base = self.base_of(value)
                 is_root = base is UNDEFINED or base is Special.SERVICE or base is FOREIGN
@@ -266,6 +266,8 @@ class Evaluator:
                 made.statics.entries[key] = known(Function(member, scope, made))
             elif value:
                 made.statics.entries[key] = once(partial(self.evaluate, value, scope))
+            else:
+                made.statics.entries[key] = known(UNDEFINED)
         return made
 
     def _static_block(self, made: Class, body: Node) -> None:

@@ -155,6 +155,7 @@ class Modules:
         text, evaluate = module.syntax.text, self.evaluator.evaluate
         whole: Lazy = known(Record({}, has_more=True))
         assigned: dict[str, Lazy] = {}
+        is_replaced = False  # From then on, a bare `exports` may be an object that nobody sees.
         writes = [
             each for name in ("module", "exports") for each in module.syntax.writes.get(name, ())
         ]
@@ -164,12 +165,13 @@ class Modules:
             if not form or not assignment or assignment.type != "assignment_expression":
                 continue
             value = known(UNKNOWN)
-            if assignment.parent and assignment.parent.parent == module.syntax.root:
+            is_statement = assignment.parent and assignment.parent.parent == module.syntax.root
+            if is_statement and not (is_replaced and text(target).startswith("exports")):
                 value = once(partial(evaluate, field(assignment, "right"), module.scope))
             if form[1]:
                 assigned[form[1]] = value
             elif text(target) == "module.exports":
-                whole, assigned = value, {}
+                whole, assigned, is_replaced = value, {}, True
 
         def default() -> Value:
             value = whole()

@@ -29,6 +29,7 @@ _BRANCHING = frozenset(
     {"if_statement", "switch_statement", "try_statement", "ternary_expression"}
     | {"for_statement", "while_statement", "do_statement", "binary_expression"}
     | {"augmented_assignment_expression", "labeled_statement"}
+    | {"assignment_pattern", "object_assignment_pattern"}
 )
 _BLOCKS = ("statement_block", "switch_case", "switch_default")
 _CONTAINER_METHODS = ("add", "delete", "get", "has", "set")  # They only keep what they are given.
@@ -75,6 +76,10 @@ class Trace:
                 self._run(start, arguments, at)
             else:
                 self._gap("which plugin it mounts", at)
+
+    def follow(self, node: Node, scope: Scope) -> None:
+        """Follow a piece of code that may or may not run."""
+        self._walk(node, scope, certain=False)
 
     def _initialise(self, instance: Instance, site: Site) -> None:
         """Cordis calls the method `[Service.init]`."""
@@ -261,7 +266,9 @@ class Trace:
             self._offer(first, site)
         elif method == "plugin":
             waits = self._evaluator.member(first, "inject") is not UNDEFINED
+            earlier_uses = len(self.uses)
             self.mount(first, site.doubted() if waits else site)
+            del self.uses[earlier_uses:]  # If the inner plugin throws, dsh starts without it.
         elif method == "inject":
             self.mount(second, site.doubted())
         elif method == "effect" and isinstance(first, Function):
@@ -276,10 +283,14 @@ class Trace:
 
 def plugin_in(exports: Value) -> Value:
     """dsh takes a module's default export if it has one, and else the module."""
-    for _ in range(2):  # Transpiled CommonJS has a `default` in its default.
-        if isinstance(exports, Record) and "default" in exports.entries:
-            exports = exports.get("default")
-    return exports
+    plugin = _default_of(exports)
+    may_be_transpiled = isinstance(plugin, Record) and plugin.get("__esModule") is not UNDEFINED
+    return _default_of(plugin) if may_be_transpiled else plugin
+
+
+def _default_of(exports: Value) -> Value:
+    has_default = isinstance(exports, Record) and "default" in exports.entries
+    return exports.get("default") if has_default else exports
 
 
 def _is_optional(node: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -64,14 +64,18 @@ def _read(module: Module, modules: Modules) -> Reading:
     unread = gaps[:5]
     if not is_whole:
         unread.append(Mention("all of its `inject`", path, 0))
+    shape = None if config is UNDEFINED else _shape(config)
+    if not modules.evidence.is_shipped:
+        hints = [*hints, *_mounted_anywhere(own, modules)]
     return loaded._replace(
+        hints=hints,
         needs=needs,
         offers=trace.offers,
         uses=trace.uses,
         unread=unread,
         is_open=bool(gaps),
         needs_are_keys=isinstance(inject, Record),
-        config=None if config is UNDEFINED else _shape(config),
+        config=shape,
     )
 
 
@@ -180,6 +184,23 @@ def _provided_in(module: Module, modules: Modules) -> Iterator[Mention]:
                 yield Mention(*name, certain=False)
             elif index == 0:
                 yield Mention("", module.syntax.path, call.start_byte)
+
+
+def _mounted_anywhere(own: Sequence[Module], modules: Modules) -> list[Mention]:
+    """What each `plugin(…)` and `new` in some files would offer, whether or not anything runs it.
+
+    Call it last: it may use up the reading's steps.
+    """
+    trace = Trace(modules)
+    try:
+        for module in own:
+            for node in (*module.syntax.calls("plugin"), *module.syntax.constructions()):
+                trace.follow(node, module.scope.inner(node))
+    except OutOfTimeError:
+        raise
+    except (UnreadableError, RecursionError):
+        pass  # What is known of the plugin's start holds all the same.
+    return trace.offers
 
 
 def read_launcher(path: str, evidence: Evidence, deadline: float) -> Reading:

@@ -29,6 +29,7 @@ _QUERY = Query(
     (update_expression argument: (_) @written)
     (unary_expression "delete" argument: (_) @written)
     (call_expression function: [(member_expression) (super) (import)] @called)
+    (new_expression arguments: (arguments . [(identifier) (member_expression)])) @made
     (call_expression function: (identifier) @called (#eq? @called "require"))
     (call_expression
       function: (identifier) @helper (#match? @helper "^_+(publicField|defineProperty)")
@@ -71,6 +72,10 @@ class Syntax:
             last = callee.child_by_field_name("property") or callee
             if self.text(last) in names and callee.parent:
                 yield callee.parent
+
+    def constructions(self) -> list[Node]:
+        """Each `new` whose first argument is a variable or a field, as a context would be."""
+        return self._captures.get("made", [])
 
     @cached_property
     def writes(self) -> dict[str, list[Node]]:
