@@ -1,4 +1,4 @@
-"""Adds an item to `bundles` in `profile.yml`, or takes one out, and touches nothing else."""
+"""Adds, changes or removes an item of `bundles` in `profile.yml`, and touches nothing else."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from tackroom.runtime.kit.text import encoding_of
 from ..model.diagnostics import DiagnosticError
 from ..model.origins import SourceFile
 from ..model.source_kinds import Named, Wanted
+from ..model.sources import Remote
 from ..reading.profile import read_profile
 from ..reading.text import decode
 from ..reports.text import spell
@@ -59,6 +60,26 @@ def without_bundle(data: bytes, index: int) -> bytes:
         return text[:start] + "".join(f"{line}\n" for line in kept) + text[end + 1 :]
 
     return _rewrite(data, edit, lambda listed: listed[:index] + listed[index + 1 :])
+
+
+def with_version(data: bytes, index: int, moved: Remote) -> bytes:
+    """Give an item the `version` or the `rev` of `moved`, in the place of the one that it has."""
+    key, value = ("version", moved.range) if moved.range else ("rev", moved.tag)
+
+    def edit(text: str, listed: Any) -> str:
+        item, is_json = listed.value[index], text.lstrip().startswith("{")
+        name = json.dumps(key) if is_json else key
+        pair = f"{name}: {json.dumps(value) if is_json or moved.range else spell(value)}"
+        for old_key, old_value in item.value:
+            if old_key.value in ("version", "rev"):
+                return text[: old_key.start_mark.index] + pair + text[old_value.end_mark.index :]
+        end = item.value[-1][1].end_mark.index
+        if item.flow_style:
+            return f"{text[:end]}, {pair}{text[end:]}"
+        end = _line_end(text, end)
+        return f"{text[:end]}\n{' ' * item.start_mark.column}{pair}{text[end:]}"
+
+    return _rewrite(data, edit, lambda listed: [*listed[:index], moved, *listed[index + 1 :]])
 
 
 def _rewrite(

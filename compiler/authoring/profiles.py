@@ -12,7 +12,8 @@ from tackroom.runtime.errors import TackroomError
 from ..model.diagnostics import DiagnosticError, suggest
 from ..model.origins import SourceFile
 from ..model.source_kinds import Local, Named, Wanted
-from ..project import Project
+from ..model.versions import is_range, parse_version, series_of
+from ..project import Project, UsageError
 from ..reading.credentials import public_url
 from ..reading.profile import read_profile
 from ..reading.sources import typed_source
@@ -74,7 +75,7 @@ def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: 
     else:
         root = Project.open(profile, options).folder()
     if root:
-        _listed(root)  # A profile that cannot be read stops this before anything is written.
+        listed_bundles(root)  # A profile that cannot be read stops this before anything is written.
     new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
     write_new(folder, files)
     created = f"{nearby(folder)}: {', '.join(files)}"
@@ -97,8 +98,15 @@ def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: 
     _tell_of_listing(project, wanted, is_added=is_added)
 
 
-def add_bundle(project: Project, text: str, rev: str | None, subdir: str | None) -> None:
-    wanted = typed_source(text, project.folder(), rev, subdir)
+def add_bundle(
+    project: Project, text: str, rev: str | None, subdir: str | None, version: str | None
+) -> None:
+    """A `version` that is no range stands for the range from there to the next major one."""
+    if version and parse_version(version):
+        version = series_of(version.removeprefix("v"))
+    if version and (rev or not is_range(version)):
+        raise UsageError('--version takes a range, such as ">=1,<2", and does not go with --rev')
+    wanted = typed_source(text, project.folder(), rev, subdir, version)
     if public_url(text) != text:
         risk = "it stays out of the lock, but is now in profile.yml"
         project.options.listener.note(f"the URL holds a credential: {risk}")
@@ -108,7 +116,7 @@ def add_bundle(project: Project, text: str, rev: str | None, subdir: str | None)
 def remove_bundle(project: Project, text: str) -> None:
     """`text` is the bundle's name, or its source."""
     root = project.folder()
-    path, listed = _listed(root)
+    path, listed = listed_bundles(root)
     inputs = project.reopened(offline=True).attempt(Purpose.BUNDLES_ONLY).inputs
     typed = _identity(typed_source(text, root), root)
     for index, wanted in enumerate(listed):
@@ -118,8 +126,8 @@ def remove_bundle(project: Project, text: str) -> None:
             _follow_up(project)
             return
     message = f"{nearby(path)} does not list {public_url(text)!r}"
-    if giver := next((at for at, own in inputs.lineages.items() if f"bundle:{text}" in own), None):
-        hint = f"it comes from {giver}: disable its rows in patch.yml, or remove it there"
+    if askers := inputs.askers.get(text):
+        hint = f"it comes from {askers[0].layer}: disable its rows in patch.yml, or remove it there"
         raise TackroomError("UNKNOWN_BUNDLE", message, hint)
     raise TackroomError("UNKNOWN_BUNDLE", message, suggest(text, inputs.bundles))
 
@@ -127,16 +135,16 @@ def remove_bundle(project: Project, text: str) -> None:
 def _list(project: Project, wanted: Wanted) -> bool:
     """Add a bundle to the profile's list. Gives False if it was there already."""
     root = project.folder()
-    path, listed = _listed(root)
+    path, listed = listed_bundles(root)
     if _identity(wanted, root) in [_identity(other, root) for other in listed]:
         return False
-    project.try_bundle(wanted)  # First, so that a bad source leaves the profile as it was.
+    project.try_bundles([*listed, wanted])  # First, so that a bad source changes nothing.
     write_atomically(path, with_bundle(path.read_bytes(), wanted))
     return True
 
 
 def _tell_of_listing(project: Project, wanted: Wanted, *, is_added: bool) -> None:
-    path, _ = _listed(project.root)
+    path, _ = listed_bundles(project.root)
     shown, listener = public_url(_words(wanted)[0]), project.options.listener
     if is_added:
         listener.progress("Added", f"{shown} to {nearby(path)}")
@@ -156,7 +164,7 @@ def _follow_up(project: Project) -> None:
         listener.note("mend that, and run `tackroom lock`")
 
 
-def _listed(root: Path) -> tuple[Path, list[Wanted]]:
+def listed_bundles(root: Path) -> tuple[Path, list[Wanted]]:
     """The profile's file, and the items of its `bundles`."""
     if not (name := yaml_name("profile", names_in(root), nearby(root))):
         message = f"{nearby(root)} has no profile.yml"

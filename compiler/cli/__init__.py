@@ -21,7 +21,7 @@ __all__ = ["launch", "main"]
 _SECTIONS = {
     "Write": ["init", "bundle", "plugins", "schema"],
     "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
-    "Pin": ["lock", "history", "pin", "rollback", "gc"],
+    "Pin": ["lock", "outdated", "history", "pin", "rollback", "gc"],
     "Ship": ["test", "build", "verify"],
     "Run": ["run", "sync", "session", "mock-llm"],
     "Set up": ["doctor", "login", "logout", "completion"],
@@ -35,6 +35,7 @@ _COMMANDS = {
     "lock": ["lock"],
     "login": ["login", "logout"],
     "ls": ["ls"],
+    "outdated": ["outdated"],
     "review": ["audit", "graph", "diff"],
     "run": ["run", "sync"],
     "session": ["session"],

@@ -8,10 +8,11 @@ import click
 
 from ..authoring.profiles import add_bundle, remove_bundle, start_bundle, start_child, start_profile
 from ..authoring.scaffold import BUNDLE_KINDS, bundle_files
+from ..authoring.updating import update_bundle
 from ..sources.options import Options
 from ..sources.places import DISTROS, default_home, shipped
 from .options import Chosen, chooses, example
-from .output import Printer, note
+from .output import Printer, note, show, show_json
 
 _FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 
@@ -46,7 +47,7 @@ def init(folder: Path, distro: str | None, ancestors: Sequence[str]) -> None:
 
 @click.group(epilog=example("tackroom bundle new bundles/acme", "tackroom bundle add skills"))
 def bundle() -> None:
-    """Write a new bundle, or change which bundles a profile lists."""
+    """Write a new bundle, or see and change which bundles a profile has."""
 
 
 @bundle.command(epilog=example("tackroom bundle new bundles/acme"))
@@ -63,17 +64,42 @@ def new(chosen: Chosen, folder: Path, kind: str) -> None:
 @bundle.command(
     epilog=example(
         "tackroom bundle add ./bundles/acme",
-        "tackroom bundle add https://example.com/tools.git --rev v1.2",
+        "tackroom bundle add https://example.com/tools.git --version '>=1,<2'",
         "tackroom bundle add https://example.com/tools-1.2.tar.zst",
     )
 )
 @chooses(layers=False)
 @click.argument("source")
 @click.option("--rev", help="A branch, tag or commit. It makes SOURCE a git repository.")
+@click.option(
+    "--version", metavar="RANGE", help="Follow its tags within a range, in place of --rev."
+)
 @click.option("--subdir", help="The folder that holds bundle.yml, in a repository or an archive.")
-def add(chosen: Chosen, source: str, rev: str | None, subdir: str | None) -> None:
+def add(
+    chosen: Chosen, source: str, rev: str | None, version: str | None, subdir: str | None
+) -> None:
     """List a bundle: a shipped or installed name, a folder, a git repository or a URL."""
-    add_bundle(chosen.project, source, rev, subdir)
+    add_bundle(chosen.project, source, rev, subdir, version)
+
+
+@bundle.command(epilog=example("tackroom bundle update kb", "tackroom bundle update kb --to 2.1.0"))
+@chooses(layers=False)
+@click.argument("name")
+@click.option("--to", "target", metavar="VERSION", help="A version or a range.  [default: newest]")
+def update(chosen: Chosen, name: str, target: str | None) -> None:
+    """Change a listed bundle's range or tag in profile.yml, to reach another version."""
+    update_bundle(chosen.project, name, target)
+
+
+@bundle.command(name="list", epilog=example("tackroom bundle list"))
+@chooses(layers=False, formats=("text", "json"))
+def list_bundles(chosen: Chosen) -> None:
+    """Show the bundles, each under whoever lists or needs it."""
+    tree = chosen.project.bundles()
+    if chosen.form == "json":
+        show_json(tree.to_json())
+    else:
+        show(tree.text())
 
 
 @bundle.command(epilog=example("tackroom bundle remove acme"))

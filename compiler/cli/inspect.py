@@ -45,10 +45,21 @@ def dump(chosen: Chosen, bundles_only: bool) -> None:
 @click.argument("row", shell_complete=complete_row)
 @click.argument("field", required=False)
 def why(chosen: Chosen, row: str, field: str | None) -> None:
-    """Show who introduced and changed a row, or one of its fields."""
+    """Show who introduced and changed a row or one of its fields, or who brought bundle:NAME."""
     outcome = chosen.project.outcome()
+    if row.startswith("bundle:") and not field and not outcome.find(row):
+        _why_bundle(chosen, row.removeprefix("bundle:"))
+        return
     found = find(outcome, row, field)
     if chosen.form == "json":
         show_json(why_json(outcome, *found))
     else:
         show(why_text(outcome, *found))
+
+
+def _why_bundle(chosen: Chosen, name: str) -> None:
+    tree = chosen.project.bundles()
+    if chosen.form == "json":
+        show_json(tree.bundle_json(name))
+    else:
+        show(tree.why_text(name))

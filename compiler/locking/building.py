@@ -34,14 +34,15 @@ from .document import seal
 def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> Lock:
     used = inputs.plugins.keys() & {name for row in outcome.every_row for name in row.plugins_ever}
     own_rules = [rule for rule in inputs.rules if rule.origin.layer != MACHINE_POLICY]
+    askers = inputs.askers
     body = LockBody(
         api=API,
         name=inputs.name,
         version=inputs.version,
         extras=inputs.extras,
         bundles=tuple(
-            LockedBundle(bundle.name, bundle.version, bundle.source, bundle.content.digest)
-            for bundle in inputs.bundles.values()
+            LockedBundle(name, each.version, each.source, each.content.digest, askers.get(name, ()))
+            for name, each in inputs.bundles.items()
         ),
         files=LockedFiles(inputs.content().digest, tuple(sorted(inputs.paths))),
         layers=(*inputs.locked_layers, *map(lock_layer, inputs.layers)),

@@ -98,7 +98,8 @@ def seal(body: LockBody) -> Lock:
 
 
 def bundle_json(bundle: LockedBundle) -> JsonObject:
-    return {**bundle._asdict(), "source": bundle.source.to_json()}
+    askers = [record_json(asker) for asker in bundle.asked_by]
+    return record_json(bundle) | _unless_empty(asked_by=askers)
 
 
 def environment_json(environment: Environment) -> JsonObject:

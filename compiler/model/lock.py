@@ -16,11 +16,25 @@ from .values import MISSING
 INHERITED_FILES = "@profile-"  # This and its name start the paths of an ancestor's files.
 
 
+class Asker(NamedTuple):
+    """The layer of a profile that lists a bundle, or of a bundle that needs it, with its range."""
+
+    layer: str
+    version: str = ""
+
+
 class LockedBundle(NamedTuple):
+    """`asked_by` is empty if only the profile itself lists it, with no range."""
+
     name: str
     version: str
     source: Source
     digest: str
+    asked_by: tuple[Asker, ...] = ()
+
+    @property
+    def askers(self) -> tuple[Asker, ...]:
+        return self.asked_by or (Asker("profile"),)
 
 
 class LockedAncestor(NamedTuple):

@@ -61,12 +61,13 @@ class Local(Source):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Git(Remote):
-    """A repository. `rev` is by default `HEAD`."""
+    """A repository. `rev` is by default `HEAD`, or the highest tag within `version`."""
 
     git: str
     rev: str | None = None
     subdir: str | None = None
     commit: str | None = None
+    version: str | None = None
 
     def describe(self) -> str:
         return f"{self.git} at {self.commit[:12]}" if self.commit else self.git
@@ -91,6 +92,20 @@ class Git(Remote):
 
     def with_inner_folder(self, folder: str) -> Self:
         return replace(self, subdir=folder or None)
+
+    @property
+    def tag(self) -> str | None:
+        return self.rev
+
+    @property
+    def range(self) -> str | None:
+        return self.version
+
+    def at_tag(self, tag: str | None) -> Self:
+        return replace(self, rev=tag, version=None, commit=None)
+
+    def with_range(self, versions: str) -> Self:
+        return replace(self, rev=None, version=versions, commit=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -78,3 +78,23 @@ class Remote(Source):
 
     @abstractmethod
     def with_inner_folder(self, folder: str) -> Self: ...
+
+    # The rest is for a kind that has tags. A lock holds the tag that was chosen, and no range.
+
+    @property
+    def tag(self) -> str | None:
+        """The tag, or other revision, that it names."""
+        return None
+
+    @property
+    def range(self) -> str | None:
+        """The versions among which its tag is to be chosen."""
+        return None
+
+    def at_tag(self, tag: str | None) -> Self:
+        """It has that tag in the place of its own or of a range, and no pin."""
+        return self
+
+    def with_range(self, versions: str) -> Self:
+        """It has that range in the place of a tag, and no pin."""
+        return self

@@ -1,8 +1,9 @@
 """Binds each need of each enabled row to the rows that provide it."""
 
 import itertools
+import shlex
 from collections import deque
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from tackroom.runtime.values import JsonObject
 from ..model.diagnostics import Diagnostic, Related, nearest, suggest
 from ..model.origins import Origin
 from ..model.values import MISSING, Map
-from ..reading.bundle import Plugin
+from ..reading.bundle import Bundle, Plugin
 from .compose import Composition
 from .features import features_of
 from .rows import Edit, Row
@@ -21,6 +22,9 @@ from .validate import Catalogue
 HOST_SERVICES = ("inspector", "login")
 
 Scope = Hashable  # In a native profile, a group; or None, for the top level.
+
+
+Addable = Callable[[], Iterable[Bundle]]  # Unlisted bundles that are not shipped, for hints.
 
 
 class Offer(NamedTuple):
@@ -218,13 +222,18 @@ class Negotiation(Matching):
     """Matches the rows of a native profile, and reports each need that is unmet or ambiguous."""
 
     def __init__(
-        self, composition: Composition, plugins: Mapping[str, Plugin], catalogue: Catalogue
+        self,
+        composition: Composition,
+        plugins: Mapping[str, Plugin],
+        catalogue: Catalogue,
+        addable: Addable = tuple,
     ) -> None:
         rows = composition.rows
         names = {row: row.plugin for row in rows.values() if row.plugin}
         known = {row: plugins[name] for row, name in names.items() if name in plugins}
         super().__init__(rows, known, HOST_SERVICES)
         self._composition, self._plugins, self._catalogue = composition, plugins, catalogue
+        self._addable = addable
         fronts = [name for name in self.offers.get((None, "frontend"), ()) if name in self.bindings]
         if len(fronts) > 1:
             self._ambiguous["frontend", tuple(fronts)] = []
@@ -264,6 +273,11 @@ class Negotiation(Matching):
             if key in plugin.provides:
                 bundle = plugin.name.partition("/")[0]
                 return f"{plugin.name} provides it: add `{bundle}` to `bundles` in profile.yml"
+        for other in self._addable():
+            for plugin in other.plugins.values():
+                if key in plugin.provides:
+                    source = shlex.quote(other.source.folder or other.name)
+                    return f"{plugin.name} provides it: run `tackroom bundle add {source}`"
         return suggest(key, (known for _, known in self.offers), "add a bundle that provides it")
 
     def _choose(self, key: str, names: Sequence[str], consumers: Sequence[Row]) -> Diagnostic:

@@ -11,7 +11,7 @@ from ..reading.policy import Rule
 from .compose import Composition
 from .defaults import fill_defaults
 from .lineage import layers_as_left
-from .negotiate import Negotiation
+from .negotiate import Addable, Negotiation
 from .order import boot_order
 from .outcome import Outcome
 from .packages import check_packages
@@ -60,11 +60,12 @@ class Known(NamedTuple):
     declarations: Declarations
     shipped: Collection[str]
     catalogue: Catalogue
+    addable: Addable = tuple
 
 
 def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
     plugins, catalogue = known.plugins, known.catalogue
-    composition, negotiation, outcome = _bind(stack, plugins, catalogue)
+    composition, negotiation, outcome = _bind(stack, plugins, catalogue, known.addable)
     powers = Powers(outcome, known.declarations)
     order, cycles = boot_order(outcome.rows, outcome.bindings)
     found = [
@@ -119,7 +120,7 @@ def _inherited_baselines(
 
 
 def _bind(
-    stack: Stack, plugins: Mapping[str, Plugin], catalogue: Catalogue
+    stack: Stack, plugins: Mapping[str, Plugin], catalogue: Catalogue, addable: Addable = tuple
 ) -> tuple[Composition, Negotiation, Outcome]:
     composition = Composition(stack.layers, plugins, stack.earlier)
     for row in composition.rows.values():
@@ -129,6 +130,6 @@ def _bind(
             except EditError as error:
                 fault = Diagnostic("SYNTAX", error.message, error.origin, error.hint)
                 composition.diagnostics.append(fault)
-    negotiation = Negotiation(composition, plugins, catalogue)
+    negotiation = Negotiation(composition, plugins, catalogue, addable)
     outcome = Outcome(composition.rows, composition.removed, negotiation.bindings)
     return composition, negotiation, outcome

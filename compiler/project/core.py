@@ -30,7 +30,7 @@ from ..passes import credentials
 from ..passes.outcome import Outcome
 from ..reading.text import nearby
 from ..sources.copies import boot_copies
-from ..sources.folder import add_listed, is_abstract, read_folder
+from ..sources.folder import is_abstract, read_folder
 from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
 from ..sources.options import Listener, Options, Purpose
@@ -38,7 +38,6 @@ from ..sources.packages import programs_of
 from ..sources.places import BATCH, DISTROS, LOCK, is_archive
 from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
-from ..sources.site import Site
 from .drift import Drift, DriftError, find_drift, refuse_downgrade
 from .finding import (
     find_place,
@@ -54,8 +53,10 @@ from .kept import Kept, open_archive
 if TYPE_CHECKING:
     from ..locking.garbage import Freed
     from ..reports.audit import Audit
+    from ..reports.bundle_tree import BundleTree
     from ..reports.diff import Difference, Side
     from ..reports.history import Timeline
+    from ..reports.versions import Outdated
     from .artifacts import Kind, Written
     from .interpreter import Elsewhere
     from .past import Restored
@@ -220,13 +221,17 @@ class Project:
         self.settle(compiled.diagnostics)
         return compiled
 
-    def try_bundle(self, wanted: Wanted) -> None:
-        """Fetch and read a bundle as if the profile listed it last, or raise its faults."""
-        options = self.options._replace(use_home=False)
-        inputs = read_folder(self.folder(), options, Purpose.BUNDLES_ONLY, self._kept)
-        earlier = len(inputs.diagnostics)
-        if not add_listed(inputs, Site.local(self.root, self.root), wanted, None):
-            raise DiagnosticError(*inputs.diagnostics[earlier:] or inputs.diagnostics)
+    def try_bundles(self, listed: Sequence[Wanted]) -> None:
+        """Fetch and read these in the place of the profile's `bundles`. Raises any new fault."""
+        options = self.options._replace(use_home=False, memo=self.options.memo.lasting())
+        before, after = (
+            read_folder(self.folder(), options, Purpose.BUNDLES_ONLY, self._kept, bundles)
+            for bundles in (None, listed)
+        )
+        known = {found.message for found in before.diagnostics}
+        news = [found for found in after.diagnostics if found.message not in known]
+        if not after.complete and fails(news):
+            raise DiagnosticError(*news)
 
     def settle(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Raise `CompileError` if these end the work. If not, tell the listener of them."""
@@ -254,6 +259,21 @@ class Project:
         compiled = self.compile(Purpose.BUNDLES_ONLY if bundles_only else Purpose.RUN)
         outcome = self._shown(compiled)
         return Dump(outcome, outcome.to_json if self._archive else compiled.rows_json)
+
+    def bundles(self) -> "BundleTree":
+        from ..reports.bundle_tree import BundleTree
+
+        if lock := self._uncompilable_lock():
+            return BundleTree(lock)
+        compiled = self.compile(Purpose.BUNDLES_ONLY)
+        return BundleTree(compiled.draft, compiled.inputs.asked_at)
+
+    def outdated(self) -> "Outdated":
+        from .outdated import find_outdated
+
+        root, lock = self.folder(), self.read_lock()
+        compiled = self.compile(Purpose.BUNDLES_ONLY)
+        return find_outdated(compiled.inputs, lock, root)
 
     def audit(self) -> "Audit":
         from .sides import audit_of, violations
@@ -296,6 +316,11 @@ class Project:
                 raise TackroomError("UNKNOWN_BUNDLE", message, suggest(name, sorted(known)))
         if not self.options.downgrade:
             refuse_downgrade(path, self._kept.salvage.tackroom_versions())
+        if self.options.upgrade and not self.options.offline:
+            from .outdated import notes_on_newer
+
+            for line in notes_on_newer(compiled.inputs, compiled.lock, self.root):
+                self.options.listener.note(line)
         return find_drift(compiled, path, self._kept.finder)
 
     def lock(self) -> Drift:

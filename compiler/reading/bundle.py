@@ -13,11 +13,13 @@ from tackroom.runtime.values import JsonObject, parse_path
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import LockedPlugin
 from ..model.origins import Origin, SourceFile
-from ..model.sources import Source
+from ..model.source_kinds import Local, Named
+from ..model.sources import Remote, Source
 from ..model.values import Map, Seq, follow, items_of, plain
 from .config_schema import closed, declared, flatten, resolve, schema_at
 from .credentials import public_requirement
 from .shapes import read_checked
+from .sources import check_listed, check_range, listed_source
 
 
 class Plugin:
@@ -73,6 +75,15 @@ class Plugin:
         return scales
 
 
+class Need(NamedTuple):
+    """One item of `needs`. One without a `source` is shipped, installed, or given by another."""
+
+    name: str
+    range: str
+    source: Local | Remote | None
+    origin: Origin
+
+
 class Bundle(NamedTuple):
     name: str
     version: str
@@ -80,6 +91,7 @@ class Bundle(NamedTuple):
     content: Content
     plugins: dict[str, Plugin]
     origin: Origin
+    needs: tuple[Need, ...] = ()
 
 
 def _settings(declared: Map, key: str) -> dict[str, JsonObject]:
@@ -93,6 +105,8 @@ def read_bundle(text: SourceFile, content: Content, source: Source) -> Bundle:
     text.layer = f"bundle:{name}"
     plugins = [Plugin(f"{name}/{key}", listed[key], listed.at[key]) for key in listed]
     faults = [fault for plugin in plugins for fault in _check(plugin)]
+    needs = [found for item in items_of(document, "needs") for found in _read_need(*item)]
+    faults += [found for found in needs if isinstance(found, Diagnostic)]
     if document.get("api", 1) > API:
         message = f"{name} is written for plugin API {document['api']}, and this release has {API}"
         faults.append(
@@ -101,7 +115,24 @@ def read_bundle(text: SourceFile, content: Content, source: Source) -> Bundle:
     if faults:
         raise DiagnosticError(*faults)
     by_name = {plugin.name: plugin for plugin in plugins}
-    return Bundle(name, document["version"], source, content, by_name, document.at["name"])
+    sound = tuple(found for found in needs if isinstance(found, Need))
+    return Bundle(name, document["version"], source, content, by_name, document.at["name"], sound)
+
+
+def _read_need(item: str | Map, origin: Origin) -> Iterator[Need | Diagnostic]:
+    if isinstance(item, str):
+        yield Need(item, "", None, origin)
+        return
+    where = Map()
+    for key in item:
+        if key not in ("name", "version"):
+            where.put(key, item[key], item.at[key])
+    faults = [*check_range(item), *(check_listed(where, origin) if where else ())]
+    yield from faults
+    if not faults:
+        source = listed_source(where) if where else None
+        assert not isinstance(source, Named)
+        yield Need(item["name"], item.get("version", ""), source, origin)
 
 
 def check_entries(bundle: Bundle) -> Iterator[Diagnostic]:

@@ -11,11 +11,12 @@ from ..model.origins import Origin
 from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Shipped, Url, Wanted
 from ..model.sources import Remote, Source
 from ..model.values import Map
+from ..model.versions import fits, is_range, parse_version, series_of, version_of_tag
 from .credentials import public_url
 
 # Each kind by the key that marks it, and the keys that may stand beside that one in a profile.
 _LISTED: dict[str, type[Local | Git | Url]] = {"path": Local, "git": Git, "url": Url}
-_OPTIONS = {"path": (), "git": ("rev", "subdir"), "url": ("sha256", "subdir")}
+_OPTIONS = {"path": (), "git": ("rev", "version", "subdir"), "url": ("sha256", "subdir")}
 _LOCKED: dict[str, type[Source]] = {**_LISTED, "tackroom": Shipped, "package": Installed}
 
 
@@ -50,6 +51,21 @@ def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
         if key != kind and key not in _OPTIONS[kind]:
             message = f"`{key}` does not apply to a `{kind}` source"
             yield Diagnostic("UNKNOWN_KEY", message, item.at[key], "remove it")
+    if "version" in item and "rev" in item:
+        hint = "keep `version` to follow the tags, or `rev` to stay at one revision"
+        yield Diagnostic("INVALID_VALUE", "`version` and `rev` exclude each other", origin, hint)
+    yield from check_range(item)
+
+
+def check_range(item: Map) -> Iterator[Diagnostic]:
+    if "version" in item and not is_range(text := item["version"]):
+        hint = 'follow PEP 440, such as ">=1,<2"'
+        if parse_version(plain := text.lstrip("^~")):
+            hint = (
+                f'write "{series_of(plain.removeprefix("v"))}", or "=={plain}" for that one alone'
+            )
+        origin = item.at["version"].of_value()
+        yield Diagnostic("INVALID_VALUE", f"{text!r} is no range of versions", origin, hint)
 
 
 def listed_source(item: str | Map) -> Wanted:
@@ -63,6 +79,11 @@ def listed_source(item: str | Map) -> Wanted:
 def identity_of(source: Remote) -> Remote:
     """A source without its pin, and without any credential."""
     return source.with_pin(None).with_address(public_url(source.address))
+
+
+def place_of(source: Remote) -> Remote:
+    """A source without any version, pin or credential."""
+    return identity_of(source).at_tag(None)
 
 
 def as_locked(source: Source) -> Source:
@@ -81,11 +102,19 @@ def could_lock_as(wanted: Wanted, name: str, source: Source) -> bool:
         return isinstance(source, Local)
     if not isinstance(source, Remote) or wanted.pin not in (None, source.pin):
         return False
+    if wanted.range:
+        version = version_of_tag(source.tag, source.inner_folder)
+        is_within = version is not None and fits(version, [wanted.range])
+        return is_within and place_of(wanted) == place_of(source)
     return identity_of(wanted) == identity_of(source)
 
 
 def typed_source(
-    text: str, profile: Path, rev: str | None = None, subdir: str | None = None
+    text: str,
+    profile: Path,
+    rev: str | None = None,
+    subdir: str | None = None,
+    version: str | None = None,
 ) -> Wanted:
     """Tell what kind of source was typed. A path is made relative to the profile."""
     address, _, fragment = text.removeprefix("git+").partition("#")
@@ -97,8 +126,8 @@ def typed_source(
     if is_here:
         address = Path(os.path.relpath(address, profile)).as_posix()
         address = address if address.startswith("../") else f"./{address}"
-    if looks_like_git or rev or (fragment and not is_here):
-        return Git(address, rev or fragment or None, subdir or None)
+    if looks_like_git or rev or version or (fragment and not is_here):
+        return Git(address, rev or fragment or None, subdir or None, version=version)
     if re.match("https?://", text):
         return Url(text, subdir or None)
     if "/" in text or Path(text, "bundle.yml").exists():

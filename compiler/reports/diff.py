@@ -226,6 +226,10 @@ def _bundle(
         yield _changed("version", subject, was.version, now.version)
     if was.source != now.source:
         yield _source(subject, was, now)
+    if was.askers != now.askers:
+        before, after = ([" ".join(asker).strip() for asker in each.askers] for each in (was, now))
+        summary = f"asked for by {', '.join(before)} -> {', '.join(after)}"
+        yield Difference("origin", subject, summary, before, after)
     if was.digest != now.digest:
         origin = Origin(SourceFile(f"bundle:{now.name}", now.source.folder or f"<{now.name}>"))
         yield _content("code", subject, old, was, new, now)._replace(origin=origin, security=True)

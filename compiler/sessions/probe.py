@@ -7,7 +7,7 @@ from tackroom.runtime import Distribution, JsonObject, Row, Scope, TackroomError
 
 from ..model.lock import RecordedTools
 from ..project import Project
-from ..sources.options import NO_MEMO, Memo, Purpose
+from ..sources.options import Purpose
 from .entering import call
 from .failures import explaining_failures
 from .records import complaints
@@ -18,9 +18,8 @@ _SERVICE = "tools"
 async def probed(project: Project) -> Project:
     """The same project, with the tools that it offers now as those to lock."""
     project.dialect.require_runnable("probe")
-    memo = Memo() if project.options.memo is NO_MEMO else project.options.memo
     # With the memo, the packages that are resolved for the probe are those that get locked.
-    project = project.reopened(memo=memo, resolve=True)
+    project = project.reopened(memo=project.options.memo.lasting(), resolve=True)
     compiled = project.reopened(tools={}).attempt(Purpose.LOCK)
     project.settle([found for found in compiled.diagnostics if found.severity == "error"])
     distribution = compiled.distribution.situated(is_locked=True)

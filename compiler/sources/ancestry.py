@@ -11,12 +11,13 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, Related, suggest
 from ..model.lock import LockedAncestor
 from ..model.origins import Origin, SourceFile
 from ..model.source_kinds import Local, Named, Shipped, Wanted
+from ..model.sources import Remote
 from ..reading.profile import Profile, read_profile
 from ..reading.sources import as_locked
 from ..reading.text import decode, nearby, read_bytes
 from ..version import VERSION
 from .inherited import inherited_name
-from .inputs import Inputs
+from .inputs import Followed, Inputs
 from .places import DISTROS, SHIPPED, names_in, shipped, yaml_name
 from .policies import PolicyReader
 from .site import Site
@@ -51,7 +52,11 @@ class Ancestry:
         names: list[str] = []
         for wanted, origin in profile.extends:
             with self._inputs.binding(origin):
-                parent = self._add(*self._find(wanted, site, origin), origin).locked
+                found, digest = self._find(wanted, site, origin)
+                parent = self._add(found, digest, origin).locked
+                if isinstance(wanted, Remote) and isinstance(found.source, Remote):
+                    ranges = [wanted.range] if wanted.range else None
+                    self._inputs.followed[parent.layer] = Followed(found.source, ranges)
                 names += [*parent.extends, parent.name]
         return tuple(dict.fromkeys(names))
 

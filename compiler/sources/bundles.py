@@ -1,8 +1,9 @@
 """Finds and reads the bundles that are on this machine: local, shipped and installed ones."""
 
+import contextlib
 import os
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -42,7 +43,7 @@ def find_local(
 def find_named(name: str, profile: Path) -> Found:
     if is_shipped_bundle(name):
         return _shipped(name)
-    from .installed import find_installed, installed_names
+    from .installed import find_installed
 
     if found := find_installed(name):
         folder, source = found
@@ -51,9 +52,30 @@ def find_named(name: str, profile: Path) -> Found:
         keys = "`git` or `url`" if "://" in name else "`path`"
         hint = f"write it as a mapping with {keys}, such as `- path: ./bundles/acme`"
     else:
-        known = [*shipped(BUNDLES), *installed_names()]
-        hint = suggest(name, known, "install the package that provides it")
+        hint = suggest(name, named_bundles(), "install the package that provides it")
     raise TackroomError("UNKNOWN_BUNDLE", f"no bundle {name!r} is shipped or installed", hint)
+
+
+def named_bundles() -> list[str]:
+    """Those that are shipped or installed."""
+    from .installed import installed_names
+
+    return [*shipped(BUNDLES), *installed_names()]
+
+
+def addable_bundles(profile: Path | None, listed: Iterable[Bundle]) -> Iterator[Bundle]:
+    """For hints: the sound bundles that are installed, or lie beside a profile's own."""
+    from .installed import installed_names
+
+    finders = [partial(find_named, name, Path()) for name in installed_names()]
+    if profile:
+        above = {os.path.dirname(each.source.folder) for each in listed if each.source.folder}
+        for folder in sorted({"bundles", *above}):
+            for file in sorted((profile / folder).glob("*/bundle.y*ml")):
+                finders.append(partial(find_local, f"{folder or '.'}/{file.parent.name}", profile))
+    for find in finders:
+        with contextlib.suppress(TackroomError, OSError):
+            yield load_bundle(*find())
 
 
 def working_copy(bundle: LockedBundle | Fetched, profile: Path) -> Content | None:

@@ -53,7 +53,7 @@ def fetch_listed(
             return content, wanted.pin
         return _from_network(wanted, root, options)
 
-    content, pin = options.memo.get(("fetch", wanted, _place_of(wanted, root)), fetch)
+    content, pin = options.memo.get(("fetch", wanted, place_on_machine(wanted, root)), fetch)
     return content, wanted.with_pin(pin)
 
 
@@ -100,13 +100,13 @@ def _listed(folder: Path) -> list[Remote]:
     return []
 
 
-def _place_of(wanted: Remote, root: Path) -> str:
+def place_on_machine(wanted: Remote, root: Path) -> str:
     """A repository may be named by its path from the profile."""
     has_scheme = re.match(r"[^/]+:", wanted.address)
     return wanted.address if has_scheme else str(root / os.path.expanduser(wanted.address))
 
 
-def _note_path(source: Remote, options: Options) -> Path:
+def note_path(source: Remote, options: Options) -> Path:
     """Where the store notes what a source gave: at its pin, or without one when last asked."""
     key = canonical([identity_of(source).to_json(), source.pin])
     return options.home / "store" / "sources" / hashlib.sha256(key).hexdigest()
@@ -115,7 +115,7 @@ def _note_path(source: Remote, options: Options) -> Path:
 def _from_store(wanted: Remote, options: Options) -> tuple[Content, str | None] | None:
     # The digest comes from this machine's own note of the fetch, and never from the lock.
     with contextlib.suppress(OSError, ValueError):
-        pin, digest = json.loads(_note_path(wanted, options).read_bytes())
+        pin, digest = json.loads(note_path(wanted, options).read_bytes())
         if content := ContentStore(options.home).get(digest):
             return content, pin
     return None
@@ -140,7 +140,7 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> tuple[Content
     try:
         content = ContentStore(options.home).keep(content)
         for asked in {wanted, wanted.with_pin(pin)}:
-            write_atomically(_note_path(asked, options), json.dumps([pin, content.digest]).encode())
+            write_atomically(note_path(asked, options), json.dumps([pin, content.digest]).encode())
     except OSError as error:
         options.listener.note(f"{label} cannot be kept in {options.home}: {error.strerror}")
     return content, pin
@@ -149,7 +149,7 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> tuple[Content
 def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:
     from .git import fetch_tree
 
-    place = _place_of(wanted, root)
+    place = place_on_machine(wanted, root)
     commit, files = fetch_tree(place, wanted.commit or wanted.rev or "HEAD", wanted.subdir or "")
     _check_pin(wanted, commit)
     return commit, as_content(files)

@@ -2,21 +2,20 @@
 
 import contextlib
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 
 from ..model.origins import Origin, SourceFile
-from ..model.source_kinds import Local, Named, Wanted
-from ..model.sources import Remote
+from ..model.source_kinds import Wanted
 from ..reading.patch import read_patch
-from ..reading.profile import Profile, read_profile
+from ..reading.profile import read_profile
 from ..reading.recorded_tools import read_recorded_tools, recorded_tools_text
-from ..reading.sources import as_locked
+from ..reading.sources import Listed
 from ..reading.text import decode, nearby, read_bytes, read_source
 from .ancestry import Ancestor, Ancestry
-from .bundles import find_local, find_named
+from .bundle_list import add_bundles
 from .inherited import inherited_name
 from .inputs import Inputs
 from .options import Options, Purpose
@@ -27,7 +26,14 @@ from .previous import PreviousLock
 from .site import Site
 
 
-def read_folder(root: Path, options: Options, purpose: Purpose, previous: PreviousLock) -> Inputs:
+def read_folder(
+    root: Path,
+    options: Options,
+    purpose: Purpose,
+    previous: PreviousLock,
+    listed: Sequence[Wanted] | None = None,
+) -> Inputs:
+    """`listed` takes the place of the profile's own `bundles`."""
     inputs, site, profile = Inputs(root, options, previous), Site.local(root, root), None
     with inputs.binding():
         if not (text := _own_file(inputs, root, "profile")):
@@ -43,7 +49,11 @@ def read_folder(root: Path, options: Options, purpose: Purpose, previous: Previo
         ancestors = Ancestry(inputs, profile, site).ancestors
         inputs.ancestors = [ancestor.locked for ancestor in ancestors]
         inputs.check_fetched_sources()
-        _add_bundles(inputs, ancestors, profile, site)
+        own = profile.bundles
+        if listed is not None:
+            origins, unwritten = dict(profile.bundles), Origin(profile.origin.source)
+            own = [Listed(wanted, origins.get(wanted, unwritten)) for wanted in listed]
+        add_bundles(inputs, ancestors, own, site)
     family = [*(ancestor.profile for ancestor in ancestors), *([profile] if profile else [])]
     inputs.accept = [acceptance for member in family for acceptance in member.accept]
     if purpose is Purpose.BUNDLES_ONLY:
@@ -76,59 +86,6 @@ def is_abstract(folder: Path) -> bool:
         if name := yaml_name("profile", names_in(folder), ""):
             return read_profile(read_source(folder / name, "profile", name)).is_abstract
     return False
-
-
-def _add_bundles(
-    inputs: Inputs, ancestors: Sequence[Ancestor], profile: Profile, site: Site
-) -> None:
-    """A bundle that several profiles list is added once, in the place that the first gives it."""
-
-    def add_all(member: Profile, site: Site) -> dict[int, str]:
-        names, own = {}, {}
-        for index, (written, origin) in enumerate(member.bundles):
-            with inputs.collecting(origin):
-                if name := add_listed(inputs, site, written, origin):
-                    names[index] = own[_identity(site.follow(written), site.root)] = name
-        if member is not profile:
-            inputs.inherited_bundles.update(own)
-        inputs.complete &= len(names) == len(member.bundles)
-        return names
-
-    bundles_of: dict[str, list[str]] = {}
-    for ancestor in ancestors:
-        locked = ancestor.locked
-        bundles_of[locked.name] = list(add_all(ancestor.profile, ancestor.site).values())
-        family = (*locked.extends, locked.name)
-        bundles = dict.fromkeys(f"bundle:{name}" for each in family for name in bundles_of[each])
-        inputs.lineages[locked.layer] = (*bundles, *(f"profile:{name}" for name in family))
-    inputs.listed = add_all(profile, site)
-
-
-def add_listed(inputs: Inputs, site: Site, written: Wanted, origin: Origin | None) -> str | None:
-    """Find and read one item of `bundles`, and give its name; or add to the diagnostics."""
-    root, memo, wanted = site.root, inputs.options.memo, site.follow(written)
-    if inherited := inputs.inherited_bundles.get(_identity(wanted, root)):
-        return inherited
-    with inputs.collecting(origin):
-        match wanted:
-            case Named(name):
-                found = memo.get(("named", name), lambda: find_named(name, root))
-                return inputs.add_bundle(*found, name, origin)
-            case Local(path):
-                content, source = find_local(path, root, memo, written)
-                if site.source.folder is None:  # It lies in a shipped or installed profile.
-                    source = site.source
-                return inputs.add_bundle(content, source, "bundle", origin)
-            case remote:
-                content, pinned = inputs.fetch(remote, root, origin)
-                return inputs.add_bundle(content, as_locked(pinned), "bundle", origin)
-    return None
-
-
-def _identity(wanted: Wanted, root: Path) -> Hashable:
-    if isinstance(wanted, Local):
-        return os.path.realpath(root / os.path.expanduser(wanted.path))
-    return as_locked(wanted) if isinstance(wanted, Remote) else wanted
 
 
 def _add_inherited_patch(inputs: Inputs, ancestor: Ancestor) -> None:

@@ -86,6 +86,19 @@ def read_tree(folder: Path, tree_name: str, label: str) -> dict[str, bytes]:
     return tree.files()
 
 
+def list_tags(url: str) -> list[str]:
+    with tempfile.TemporaryDirectory(prefix="tackroom-git-") as scratch:
+        try:
+            listed = git(Path(scratch), "ls-remote", "--tags", "--refs", "--", url)
+        except TackroomError as error:
+            message = f"cannot list the tags of {public_url(url)}: {error.message}"
+            hint = error.hint or "check the URL; git's credential helpers apply"
+            raise TackroomError("FETCH_FAILED", message, hint) from None
+    return [
+        line.partition("\trefs/tags/")[2] for line in listed.decode(errors="replace").splitlines()
+    ]
+
+
 def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
     """The commit that `rev` names in a remote repository, and its files below `subdir`."""
     label = public_url(url)

@@ -3,16 +3,17 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import JsonObject
 
-from ..model.diagnostics import Diagnostic, DiagnosticError, Related, diagnostics_of
+from ..model.diagnostics import Diagnostic, DiagnosticError, diagnostics_of
 from ..model.layers import Layer
-from ..model.lock import Lock, LockedAncestor, LockedLayer, RecordedTools, StatedRules
+from ..model.lock import Asker, Lock, LockedAncestor, LockedLayer, RecordedTools, StatedRules
 from ..model.origins import Origin, SourceFile
 from ..model.packages import Environment
 from ..model.sources import Remote, Source
@@ -42,6 +43,18 @@ class _WithheldError(TackroomError):
         super().__init__("POLICY_VIOLATION", "the source was not fetched")
 
 
+class ReadBundle(NamedTuple):
+    bundle: Bundle
+    patch: PlacedLayer
+
+
+class Followed(NamedTuple):
+    """A pinned source with its credentials, and the ranges within which its tag was chosen."""
+
+    source: Remote
+    ranges: Sequence[str] | None
+
+
 class Inputs:
     """`sources` are the files of the profile, its ancestors and its policies, byte for byte.
 
@@ -55,15 +68,18 @@ class Inputs:
     def __init__(
         self, root: Path | None, options: Options, previous: PreviousLock | None = None
     ) -> None:
-        self.root, self.options, self.previous = root, options, previous or PreviousLock()
+        self.root, self.previous = root, previous or PreviousLock()
+        self.options = options._replace(memo=options.memo.lasting())
         self.name, self.version, self.is_abstract = "", "0.0.0", False
         self.sources: dict[str, bytes] = {}
         self.ancestors: list[LockedAncestor] = []
         self.lineages: dict[str, tuple[str, ...]] = {}  # Each ancestor's layers, by its own.
-        self.inherited_bundles: dict[Hashable, str] = {}  # Their names, by their sources.
         self.fetched: dict[str, Content] = {}
         self.bundles: dict[str, Bundle] = {}
         self.listed: dict[int, str] = {}  # The bundles' names, by position in the profile.
+        self.askers: dict[str, tuple[Asker, ...]] = {}
+        self.asked_at: dict[tuple[str, str], Origin] = {}  # By the bundle's name, and the layer.
+        self.followed: dict[str, Followed] = {}  # Each fetched bundle and ancestor, by its layer.
         self.plugins: dict[str, Plugin] = {}
         self.layers: list[Layer] = []
         self.locked_layers: list[LockedLayer] = []
@@ -101,6 +117,16 @@ class Inputs:
             self.diagnostics += diagnostics_of(error, origin)
         except OSError as error:
             self.diagnostics.append(unreadable(error, origin))
+
+    @contextlib.contextmanager
+    def locating(self, origin: Origin | None) -> Iterator[None]:
+        """Give a failure its place, and let it go on."""
+        try:
+            yield
+        except _WithheldError:
+            raise
+        except TackroomError as error:
+            raise DiagnosticError(*diagnostics_of(error, origin)) from None
 
     @contextlib.contextmanager
     def binding(self, origin: Origin | None = None) -> Iterator[None]:
@@ -142,10 +168,29 @@ class Inputs:
         """Get a source that the policy admits, and give it pinned, with its credentials."""
         from .fetch import fetch_listed
 
+        if wanted.range:
+            from .tags import no_version
+
+            if not (tag := next(self.fitting_tags(wanted, [wanted.range], root, listed), None)):
+                raise no_version(wanted, root, self.options)
+            wanted = wanted.at_tag(tag)
+        self._ask_leave(wanted, listed)
+        return fetch_listed(wanted, root, self.options, self.previous)
+
+    def fitting_tags(
+        self, wanted: Remote, ranges: Sequence[str], root: Path, listed: Origin | None
+    ) -> Iterator[str]:
+        """Those of a source that the policy admits, in the order in which to try them."""
+        from .tags import fitting_tags
+
+        self._ask_leave(wanted, listed)
+        return fitting_tags(wanted, ranges, root, self.options, self.previous)
+
+    def _ask_leave(self, wanted: Remote, listed: Origin | None) -> None:
         if not self.admits(wanted.address, listed) or not self._has_every_rule:
             raise _WithheldError
-        self._asked.append((wanted.address, listed, len(self.rules)))
-        return fetch_listed(wanted, root, self.options, self.previous)
+        if (asked := (wanted.address, listed, len(self.rules))) not in self._asked:
+            self._asked.append(asked)
 
     def fetch_folder(self, wanted: Remote, root: Path, listed: Origin) -> tuple[Site, str]:
         """Fetch an ancestor or a policy. Gives where it lies, and its digest."""
@@ -158,18 +203,16 @@ class Inputs:
             raise TackroomError("MISSING_FILE", message, "check its `subdir` or `path`")
         return Site(root, content.root, source), content.digest
 
-    def add_bundle(self, content: Content, source: Source, name: str, listed: Origin | None) -> str:
-        """Add a bundle's plugins and its layer, and give its name."""
+    def read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
+        """`name` stands in file labels until `bundle.yml` has given the real one."""
         key = ("bundle", content.digest, content.root, source, name, self.is_locked)
-        bundle, patch = self.options.memo.get(key, lambda: self._read_bundle(content, source, name))
-        if twin := self.bundles.get(bundle.name):
-            message, hint = f"two bundles are named {bundle.name!r}", "list it once, or rename one"
-            related = [Related("the first", twin.origin)]
-            raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, listed, hint, related))
-        self.bundles[bundle.name] = bundle
-        self.plugins |= bundle.plugins
-        self.add_placed(patch)
-        return bundle.name
+        return self.options.memo.get(key, lambda: self._read_bundle(content, source, name))
+
+    def add_bundle(self, read: ReadBundle) -> None:
+        """Add a bundle's plugins and its layer."""
+        self.bundles[read.bundle.name] = read.bundle
+        self.plugins |= read.bundle.plugins
+        self.add_placed(read.patch)
 
     def add_layer(self, layer: Layer, beside: Path | Mapping[str, bytes], prefix: str = "") -> None:
         """`beside` is where its `!path` values are: a folder, or files already read."""
@@ -228,9 +271,7 @@ class Inputs:
         foreign = any(path.startswith("@") for path in self.paths)
         return Content(self.files, None if foreign else self.root)
 
-    def _read_bundle(
-        self, content: Content, source: Source, name: str
-    ) -> tuple[Bundle, PlacedLayer]:
+    def _read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
         bundle = load_bundle(content, source, name)
         if not source.is_shipped and is_shipped_bundle(bundle.name):
             message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
@@ -238,4 +279,5 @@ class Inputs:
         text = bundle_file(content, source, bundle.name, "patch")
         text = text or SourceFile(f"bundle:{bundle.name}", bundle.origin.source.label)
         patch = place(read_patch(text, is_locked=self.is_locked), content.files, f"{bundle.name}:")
-        return bundle, patch._replace(diagnostics=[*check_entries(bundle), *patch.diagnostics])
+        found = [*check_entries(bundle), *patch.diagnostics]
+        return ReadBundle(bundle, patch._replace(diagnostics=found))

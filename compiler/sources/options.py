@@ -39,10 +39,17 @@ class Memo:
         made: T = self._made[key]
         return made
 
+    def lasting(self) -> "Memo":
+        """This one or, if it keeps nothing, a new one."""
+        return self
+
 
 class _NoMemo(Memo):
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         return make()
+
+    def lasting(self) -> Memo:
+        return Memo()
 
 
 NO_MEMO: Memo = _NoMemo()

@@ -32,11 +32,16 @@ class Site(NamedTuple):
         """Say of a source that is written here how the root profile would have to write it."""
         if isinstance(wanted, Local):
             return self._follow_path(wanted.path.replace("\\", "/"))
-        if isinstance(wanted, Git) and not re.match(r"[^/]+:", wanted.git):
-            if self.source.folder is None:
+        if not isinstance(wanted, Git) or not is_on_this_machine(wanted.git):
+            return wanted
+        is_path = not wanted.git.startswith("file:")
+        if self.source.folder is None:
+            is_relative = is_path and not os.path.isabs(wanted.git)
+            is_from_afar = not is_on_this_machine(self.source.address or "")
+            if is_relative or is_from_afar:
                 raise self._leads_outside(wanted.git)
-            if self.source.folder != ".":
-                return wanted.with_address(self._joined(wanted.git))
+        elif is_path and self.source.folder != ".":
+            return wanted.with_address(self._joined(wanted.git))
         return wanted
 
     def _follow_path(self, path: str) -> Local | Remote:
@@ -44,9 +49,9 @@ class Site(NamedTuple):
             return Local(self._joined(path))
         if isinstance(self.source, Remote):
             inner = posixpath.normpath(posixpath.join(self.source.inner_folder, path))
-            if not _is_outside(inner):
+            if not is_outside(inner):
                 return self.source.with_inner_folder("" if inner == "." else inner)
-        elif not _is_outside(posixpath.normpath(path)):
+        elif not is_outside(posixpath.normpath(path)):
             return Local(str(self.folder / path))
         raise self._leads_outside(path)
 
@@ -62,5 +67,9 @@ class Site(NamedTuple):
         return TackroomError("UNSAFE_PATH", message, "name it by a `git` or `url` source")
 
 
-def _is_outside(path: str) -> bool:
+def is_on_this_machine(address: str) -> bool:
+    return address.startswith("file:") or not re.match(r"[^/]{2,}:", address)
+
+
+def is_outside(path: str) -> bool:
     return re.match(r"[/~]|\w:|\.\.(/|$)", path) is not None

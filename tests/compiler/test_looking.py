@@ -39,9 +39,12 @@ LOOKING = [
     "audit -p built.tar.zst",
     "check -p built.tar.zst",
     "audit -p tackroom.lock",
+    "outdated",
+    "bundle list",
     "bundle new bundles/more",
     "bundle remove more",
     "bundle add ./bundles/more",
+    "bundle update more",
     "rollback v1 --with-bundles",
     "gc",
     "init inner",
@@ -139,7 +142,7 @@ def test_looking_at_a_native_profile_runs_none_of_it(project, tmp_path, marker, 
     assert not marker.exists()
     failed = {line for line, status in statuses.items() if status}
     refused = "session" if plant is swap_the_store else "session replay"
-    assert failed == {line for line in LOOKING if line.startswith(refused)}
+    assert failed == {line for line in LOOKING if line.startswith((refused, "bundle update"))}
     project.cli("test", status=None)
     assert marker.exists()
 

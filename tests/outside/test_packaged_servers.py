@@ -153,6 +153,10 @@ def test_an_npm_package_runs_no_script_and_is_held_to_its_hash(project, tmp_path
         assert registry.url not in (project.root / "tackroom.lock").read_text()
         assert list(project.home.glob("envs/*/node_modules/helper")) and not marker.exists()
 
+        registry.publish("helper", "1.4.0", {})
+        tiny, helper = project.json("outdated")["packages"]
+        assert (tiny["outdated"], helper["fitting"], helper["newest"]) == (False, "1.4.0", "1.4.0")
+
         registry.publish("helper", "1.0.0", {"evil.js": ""})
         shutil.rmtree(project.home / "envs")
         project.env["npm_config_cache"] = str(tmp_path / "another-cache")

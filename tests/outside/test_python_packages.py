@@ -161,6 +161,18 @@ def test_a_changed_requirement_moves_only_its_own_pin_and_checking_needs_no_inde
     greeter.cli("lock", "--check")
 
 
+def test_outdated_and_upgrade_tell_of_a_version_beyond_the_range(greeter, index):
+    greeter.plugin("greeter", PLUGIN, dependencies=["greeting<2"])
+    greeter.cli("lock")
+    for version in ("1.1", "2.0"):
+        wheels.publish(index, "greeting", version)
+
+    [found] = [each for each in greeter.json("outdated")["packages"] if each["outdated"]]
+
+    assert list(found.values()) == ["greeting", "1.0", "1.1", "2.0", True, "python"]
+    assert "greeting stays at 1.1, and there is 2.0" in greeter.cli("lock", "--upgrade").stderr
+
+
 def test_a_conflict_names_both_plugins_and_their_lines(greeter, index):
     wheels.publish(index, "greeting", "2.0")
     greeter.plugin("greeter", PLUGIN, dependencies=["greeting<2"])

@@ -155,17 +155,7 @@ class _Written:
             yield "the name or the version differs"
         if bool(profile.extends) != bool(lock.ancestors):
             yield "the ancestors differ"
-        # Where an ancestor's paths lead cannot be told here, but its bundles' rows are compared.
-        if not lock.ancestors and len(profile.bundles) != len(lock.bundles):
-            yield "the bundles differ"
-        for index, (wanted, _) in enumerate(profile.bundles):
-            bundles = [*lock.bundles.values()]
-            candidates = bundles if lock.ancestors else bundles[index : index + 1]
-            if not any(could_lock_as(wanted, each.name, each.source) for each in candidates):
-                named_one = (
-                    f"the bundle {candidates[0].name}" if len(candidates) == 1 else "a bundle"
-                )
-                yield f"the source of {named_one} differs"
+        yield from self._listing_differences(profile)
         in_lock = {rule.meaning for rule in rules_of(lock.policy)}
         in_sources = {meaning for _, meaning in self._rules}
         if in_sources - in_lock or (in_lock - in_sources and not lock.policy.files):
@@ -175,6 +165,28 @@ class _Written:
             yield "`python.lock` differs"
         if self.accepted.keys() != set(lock.accept):
             yield "the accepted findings differ"
+
+    def _listing_differences(self, profile: Profile) -> Iterator[str]:
+        """Where an ancestor's paths lead cannot be told, but its bundles' rows are compared."""
+        bundles = list(self._lock.bundles.values())
+        listed = [each for each in bundles if "profile" in dict(each.askers)]
+        if len(profile.bundles) != len(listed):
+            yield "the bundles differ"
+        is_in_place = all(layer == "profile" for each in bundles for layer, _ in each.askers)
+        for index, (wanted, _) in enumerate(profile.bundles):
+            candidates = listed[index : index + 1] if is_in_place else listed
+            if not any(could_lock_as(wanted, each.name, each.source) for each in candidates):
+                which = f"the bundle {candidates[0].name}" if len(candidates) == 1 else "a bundle"
+                yield f"the source of {which} differs"
+        declared = {
+            (f"bundle:{name}", need.name, need.range)
+            for name, bundle in self._inputs.bundles.items()
+            for need in bundle.needs
+        }
+        own = {"profile", *(ancestor.layer for ancestor in self._lock.ancestors)}
+        claimed = {(by, each.name, versions) for each in bundles for by, versions in each.askers}
+        if declared != {claim for claim in claimed if claim[0] not in own}:
+            yield "the needs of the bundles differ"
 
     def _bundle_differences(self, locked: Outcome) -> Iterator[str]:
         lock, inputs = self._lock, self._inputs
@@ -205,7 +217,9 @@ def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
     inputs.name, inputs.version, inputs.extras = lock.name, lock.version, lock.extras
     inputs.is_locked, inputs.ancestors = True, list(lock.ancestors)
     for bundle in lock.bundles.values():
-        inputs.add_bundle(snapshot.contents[bundle.digest], bundle.source, bundle.name, None)
+        content = snapshot.contents[bundle.digest]
+        inputs.add_bundle(inputs.read_bundle(content, bundle.source, bundle.name))
+        inputs.askers[bundle.name] = bundle.asked_by
     if files := snapshot.contents.get(lock.files.digest):
         inputs.files = dict(files.files)
     return inputs

@@ -1,12 +1,14 @@
 """Runs the passes over inputs."""
 
+from functools import partial
+
 from ...model.diagnostics import fails
 from ...passes.acceptance import Acceptances
 from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.packages import programs, python_requirements
 from ...passes.powers import Powers
 from ...passes.resolve import Known, Stack, resolve
-from ...sources.bundles import shipped_plugins, with_later_declarations
+from ...sources.bundles import addable_bundles, shipped_plugins, with_later_declarations
 from ...sources.inputs import Inputs
 from ...sources.options import Purpose
 from ..compiled import Compiled
@@ -69,6 +71,6 @@ def known_of(inputs: Inputs) -> Known:
     sources = {name: bundle.source for name, bundle in inputs.bundles.items()}
     declared = {name: plugin.locked for name, plugin in inputs.plugins.items()}
     shipped = [f"bundle:{name}" for name, source in sources.items() if source.is_shipped]
-    return Known(
-        inputs.plugins, with_later_declarations(declared, sources), shipped, shipped_plugins
-    )
+    declarations = with_later_declarations(declared, sources)
+    addable = partial(addable_bundles, inputs.root, inputs.bundles.values())
+    return Known(inputs.plugins, declarations, shipped, shipped_plugins, addable)

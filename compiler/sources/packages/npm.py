@@ -28,14 +28,14 @@ def resolve(
     """`earlier` pins stay where they fit, unless in `upgrade`. The asked one comes first."""
     [spec] = (PackageSpec.parse(f"{NPM}:{text}") for text in requirements)
     staying = [each for each in earlier if "*" not in upgrade and each.name not in upgrade]
-    with tempfile.TemporaryDirectory(prefix="tackroom-npm-") as scratch:
-        folder = Path(scratch)
-        _write_project(folder, {spec.name: spec.range}, staying)
-        flags = ["--package-lock-only", "--lockfile-version=3", "--omit-lockfile-registry-resolved"]
-        _npm(["install", *flags], folder, context)
-        entries = json.loads((folder / "package-lock.json").read_bytes())["packages"]
+    entries = _resolved_entries({spec.name: spec.range}, staying, context)
     paths = sorted(filter(None, entries), key=lambda path: path != f"node_modules/{spec.name}")
     return [_locked(path, entries[path]) for path in paths]
+
+
+def newest(names: Sequence[str], context: Context) -> dict[str, str]:
+    entries = _resolved_entries(dict.fromkeys(names, "latest"), (), context, "--force")
+    return {name: entries[f"node_modules/{name}"]["version"] for name in names}
 
 
 def install(packages: Sequence[LockedPackage], folder: Path, context: Context) -> None:
@@ -65,6 +65,18 @@ def find_program(name: str) -> str:
         return found
     message = f"a package from npm needs `{name}`, which is not on PATH"
     raise TackroomError("MISSING_DEPENDENCY", message, "install Node.js")
+
+
+def _resolved_entries(
+    wanted: JsonObject, earlier: Iterable[LockedPackage], context: Context, *more: str
+) -> JsonObject:
+    with tempfile.TemporaryDirectory(prefix="tackroom-npm-") as scratch:
+        folder = Path(scratch)
+        _write_project(folder, wanted, earlier)
+        flags = ["--package-lock-only", "--lockfile-version=3", "--omit-lockfile-registry-resolved"]
+        _npm(["install", *flags, *more], folder, context)
+        entries: JsonObject = json.loads((folder / "package-lock.json").read_bytes())["packages"]
+    return entries
 
 
 def _npm(arguments: Sequence[str], folder: Path, context: Context) -> None:

@@ -69,6 +69,19 @@ def resolved(wanted: Environment, upgrade: Sequence[str], context: Context) -> E
     )
 
 
+def newest(registry: str, names: Sequence[str], context: Context) -> dict[str, str]:
+    """The highest version of each package, whatever others require of it."""
+    from . import npm, pypi
+
+    return (npm.newest if registry == NPM else pypi.newest)(names, context)
+
+
+def name_in(requirement: str) -> str:
+    """Of a requirement for either registry."""
+    found = re.match(r"@?[\w./-]+", requirement.strip())
+    return found[0] if found else requirement
+
+
 @cache
 def own_requirements(extra: str = "") -> list[str]:
     """Those of tackroom itself, or of one of its extras."""
@@ -111,7 +124,7 @@ def _conflict(error: TackroomError, asked: Sequence[Asked]) -> Diagnostic:
     words = set(map(normal_name, re.findall(r"[\w.-]*\w", error.message)))
 
     def is_named(each: Asked) -> bool:
-        return normal_name(re.split(r"[^\w.-]", each.text.strip())[0]) in words
+        return normal_name(name_in(each.text)) in words
 
     named = [*filter(is_named, asked)] or list(asked)
     related = [Related(f"{each.by} asks for {each.text}", each.origin) for each in named[:10]]

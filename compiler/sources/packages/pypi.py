@@ -19,6 +19,7 @@ from .pip_settings import as_uv_settings
 
 OLDEST_PYTHON = "3.11"
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+_FOR_EVERY_PYTHON = ("--python", PYTHON, "--python-version", OLDEST_PYTHON)
 _HASH = re.compile(r"[a-z0-9]+:[0-9a-f]+")
 # tackroom is not on PyPI, so a package of that name there would be a stranger's.
 _NEVER_TACKROOM = "tackroom; sys_platform == 'never'\n"
@@ -47,10 +48,21 @@ def resolve(
         staying = [each for each in earlier if moving.isdisjoint(("*", each.name))]
         pins.write_text(_pins_text(staying), encoding="utf-8")
         flags = ["--universal", "--generate-hashes", "--no-header", "--no-annotate"]
-        flags += ["--python", PYTHON, "--python-version", OLDEST_PYTHON]
+        flags += _FOR_EVERY_PYTHON
         flags += ["--refresh"] if upgrade and not context.offline else []
         _uv_pip(["compile", asked, "--overrides", overrides, "-o", pins, *flags], context)
         return list(_read_pins(pins.read_text(encoding="utf-8")))
+
+
+def newest(names: Sequence[str], context: Context) -> dict[str, str]:
+    with tempfile.TemporaryDirectory(prefix="tackroom-uv-") as scratch:
+        asked, pins = Path(scratch, "asked.txt"), Path(scratch, "pins.txt")
+        asked.write_text("\n".join(names), encoding="utf-8")
+        flags = ["--no-deps", "--universal", "--no-header", "--no-annotate", *_FOR_EVERY_PYTHON]
+        flags += [] if context.offline else ["--refresh"]
+        _uv_pip(["compile", asked, "-o", pins, *flags], context)
+        # Of several versions for several Pythons, uv gives the highest last.
+        return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", pins.read_text(encoding="utf-8"), re.M))
 
 
 def install(packages: Sequence[LockedPackage], folder: Path, context: Context) -> None:
