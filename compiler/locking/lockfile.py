@@ -10,8 +10,8 @@ from tackroom.runtime.kit.text import decode
 from tackroom.runtime.manifest.model import Manifest
 
 from ..model.lock import Lock
+from ..model.memo import NO_MEMO, Memo
 from ..reading.text import nearby
-from ..sources.options import NO_MEMO, Memo
 from .document import lock_of
 
 _WIDTH = 120

@@ -23,7 +23,7 @@ def layers_as_left(
     others = [layer for layer in layers if layer.name not in lineage and not layer.is_late]
     borrowed = [_inserting(layer, lacking) for layer in others] if lacking else []
     bundles = [layer for layer in own if layer.stage is Stage.BUNDLE]
-    return [*bundles, *borrowed, *own[len(bundles) :]]
+    return [*bundles, *(layer for layer in borrowed if layer.entries), *own[len(bundles) :]]
 
 
 def _inserting(layer: Layer, wanted: Collection[str]) -> Layer:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..model.diagnostics import Diagnostic
 from ..model.layers import Layer
 from ..model.lock import RecordedTools
+from ..model.memo import NO_MEMO, Memo
 from ..reading.bundle import Plugin
 from ..reading.policy import Rule
 from .compose import Composition
@@ -61,11 +62,12 @@ class Known(NamedTuple):
     shipped: Collection[str]
     catalogue: Catalogue
     addable: Addable = tuple
+    memo: Memo = NO_MEMO
 
 
 def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
     plugins, catalogue = known.plugins, known.catalogue
-    composition, negotiation, outcome = _bind(stack, plugins, catalogue, known.addable)
+    composition, negotiation, outcome = _bind(stack, known)
     powers = Powers(outcome, known.declarations)
     order, cycles = boot_order(outcome.rows, outcome.bindings)
     found = [
@@ -81,7 +83,7 @@ def resolve(stack: Stack, known: Known, rules: Sequence[Rule]) -> Resolved:
     ]
     if rules:
         early = stack.as_sealed()
-        sealed = _bind(early, plugins, catalogue)[2] if early else outcome
+        sealed = _bind(early, known)[2] if early else outcome
         inherited = _inherited_baselines(stack, known, rules, outcome)
         found += check_policy(
             rules,
@@ -108,7 +110,11 @@ def _inherited_baselines(
 
     def baseline(lineage: Sequence[str], ruled: Iterable[str]) -> Baseline:
         layers = layers_as_left(lineage, stack.layers, ruled)
-        outcome = _bind(Stack(layers), known.plugins, known.catalogue)[2]
+        is_own = all(layer.name in lineage and not layer.secrets for layer in layers)
+        # Profiles share an ancestor's layers. The result keeps them, so their ids stay theirs.
+        key = ("baseline", *(id(layer.entries) for layer in layers), *known.plugins.values())
+        memo = known.memo if is_own else NO_MEMO
+        _, outcome = memo.get(key, lambda: (layers, _bind(Stack(layers), known)[2]))
         powers = Powers(outcome, known.declarations)
         return Baseline(powers, final, lambda layer: layer not in lineage, partial=True)
 
@@ -119,9 +125,8 @@ def _inherited_baselines(
     return {layer: baseline(stack.lineages[layer], rows) for layer, rows in ruled.items()}
 
 
-def _bind(
-    stack: Stack, plugins: Mapping[str, Plugin], catalogue: Catalogue, addable: Addable = tuple
-) -> tuple[Composition, Negotiation, Outcome]:
+def _bind(stack: Stack, known: Known) -> tuple[Composition, Negotiation, Outcome]:
+    plugins = known.plugins
     composition = Composition(stack.layers, plugins, stack.earlier)
     for row in composition.rows.values():
         if plugin := plugins.get(row.plugin or ""):
@@ -130,6 +135,6 @@ def _bind(
             except EditError as error:
                 fault = Diagnostic("SYNTAX", error.message, error.origin, error.hint)
                 composition.diagnostics.append(fault)
-    negotiation = Negotiation(composition, plugins, catalogue, addable)
+    negotiation = Negotiation(composition, plugins, known.catalogue, known.addable)
     outcome = Outcome(composition.rows, composition.removed, negotiation.bindings)
     return composition, negotiation, outcome

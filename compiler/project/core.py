@@ -321,7 +321,7 @@ class Project:
 
             for line in notes_on_newer(compiled.inputs, compiled.lock, self.root):
                 self.options.listener.note(line)
-        return find_drift(compiled, path, self._kept.finder)
+        return find_drift(compiled, path, self._kept.finder, self.options.memo)
 
     def lock(self) -> Drift:
         """Write the lock and record a generation. Gives what changed."""

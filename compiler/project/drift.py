@@ -14,6 +14,7 @@ from ..locking.finder import Finder
 from ..locking.lockfile import as_text, lock_text, parse_lock
 from ..model.diagnostics import Diagnostic
 from ..model.lock import Lock, LockedLayer
+from ..model.memo import NO_MEMO, Memo
 from ..model.origins import Origin, SourceFile
 from ..model.stages import Stage, is_late, stage_of
 from ..passes.rows import changing_layers
@@ -70,9 +71,9 @@ class DriftError(TackroomError):
         self.drift = drift
 
 
-def find_drift(compiled: Compiled, path: Path, finder: Finder) -> Drift:
+def find_drift(compiled: Compiled, path: Path, finder: Finder, memo: Memo = NO_MEMO) -> Drift:
     """Whatever is wrong with a lock is drift, which `lock` mends. A newer format is an error."""
-    drift = Drift(compiled, path, lock_text(compiled.lock, compiled.inputs.options.memo))
+    drift = Drift(compiled, path, lock_text(compiled.lock, memo))
     at_lock = _at(path)
     if not path.is_file():
         return drift._replace(problems=[no_lock(path)])

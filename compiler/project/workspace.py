@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import suggest
+from ..model.memo import Memo
 from ..model.packages import normal_name
 from ..reports.results import Result, Results
-from ..sources.options import Memo, Options, Purpose
+from ..sources.options import Options, Purpose
 from ..sources.places import ARCHIVE_SUFFIX
 from .core import Project, UsageError
 from .drift import Drift

@@ -11,13 +11,13 @@ from tackroom.runtime.manifest.content import Content
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import Fetched, LockedBundle, LockedPlugin
+from ..model.memo import NO_MEMO, Memo
 from ..model.origins import SourceFile
 from ..model.source_kinds import Installed, Local, Shipped, Wanted
 from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
 from ..reading.text import decode, nearby
 from ..version import VERSION
-from .options import NO_MEMO, Memo
 from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
 
 Found = tuple[Content, Source]  # With the source as the lock records it.

@@ -1,14 +1,13 @@
 """What a caller chooses, beside the profile itself."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
 from ..model.lock import RecordedTools
-
-T = TypeVar("T")
+from ..model.memo import NO_MEMO, Memo
 
 
 class Listener:
@@ -25,34 +24,6 @@ class Listener:
 
     def report(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Diagnostics that do not end the work."""
-
-
-class Memo:
-    """Lets the profiles of one run read what they share only once. Make a new one for each run."""
-
-    def __init__(self) -> None:
-        self._made: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self._made:
-            self._made[key] = make()
-        made: T = self._made[key]
-        return made
-
-    def lasting(self) -> "Memo":
-        """This one or, if it keeps nothing, a new one."""
-        return self
-
-
-class _NoMemo(Memo):
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        return make()
-
-    def lasting(self) -> Memo:
-        return Memo()
-
-
-NO_MEMO: Memo = _NoMemo()
 
 
 class Purpose(Enum):

@@ -73,4 +73,6 @@ def known_of(inputs: Inputs) -> Known:
     shipped = [f"bundle:{name}" for name, source in sources.items() if source.is_shipped]
     declarations = with_later_declarations(declared, sources)
     addable = partial(addable_bundles, inputs.root, inputs.bundles.values())
-    return Known(inputs.plugins, declarations, shipped, shipped_plugins, addable)
+    return Known(
+        inputs.plugins, declarations, shipped, shipped_plugins, addable, inputs.options.memo
+    )
