@@ -420,6 +420,7 @@ class Project:
             outside_policy=outside_policy,
             programs=programs_of(lock, self.place, self.options, is_locked=True),
             is_locked=True,
+            has_packages=bool(lock.python),
         )
         return Bootable(distribution, Inspector(lock))
 

@@ -12,8 +12,9 @@ from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.layers import Layer
 from ..model.origins import Origin, SourceFile
 from ..model.values import KINDS, Map, Secret, Seq, follow
+from .scalars import core_scalar
 from .shapes import as_diagnostic, describe, file_schema, find_faults
-from .yaml12 import MAX_DEPTH, Reader, core_scalar
+from .yaml12 import MAX_DEPTH, Reader
 
 _SETTABLE = ("config", "disabled", "bind", "use", "remove")
 _BESIDE_REMOVE = {"id", "name", "remove", "optional"}

@@ -5,7 +5,6 @@ scalars by YAML 1.1, accepts duplicate keys and forgets positions.
 """
 
 import contextlib
-import math
 import re
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -20,6 +19,7 @@ from ..model.origins import Origin, SourceFile
 from ..model.values import KINDS, Map, Secret, Seq, find_secrets, kind_of
 from .credentials import is_stray_credential, mask
 from .respelling import disguise_breaks, respell, undisguise
+from .scalars import core_scalar
 from .syntax_hints import explain_syntax
 
 MAX_DEPTH = 100
@@ -27,35 +27,12 @@ MAX_VALUES = 1_000_000
 MAX_TEXT = 64 * 2**20  # Of scalars and their field paths, after aliases expand.
 CORE = "tag:yaml.org,2002:"
 
-WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
-WORDS |= dict.fromkeys(("true", "True", "TRUE"), True)
-WORDS |= dict.fromkeys(("false", "False", "FALSE"), False)
-_NUMBER = re.compile(
-    r"(?P<int>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
-    r"|(?P<float>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
-    r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
-)
 _TAG_TYPES = {"null": type(None), "bool": bool, "int": int, "float": int | float}
 _REFERENCE_TAGS = ("!env", "!home", "!cwd", "!path", "!file", "!join")
 _KEY_TAGS = ("!", "!plain", CORE + "str")
 _RESERVED = frozenset(KINDS)
 _MAX_RESPELLINGS = 500
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
-
-def core_scalar(text: str) -> Any:
-    """Type an unquoted scalar. Raises `ValueError` for a number that JSON cannot hold."""
-    if text in WORDS:
-        return WORDS[text]
-    if text[0] not in "0123456789+-." or not (found := _NUMBER.fullmatch(text)):
-        return text
-    if found["int"] or found["based"]:
-        if len(text) > 300:
-            raise ValueError("the number is too long")
-        return int(text, 10 if found["int"] else 0)
-    if not found["float"] or not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number")
-    return number
 
 
 class Reader:

@@ -12,7 +12,7 @@ from tackroom.runtime.values import printable
 
 from ..model.origins import Origin
 from ..model.values import EXPRESSION, MISSING, kind_of, plain
-from ..reading.yaml12 import core_scalar
+from ..reading.scalars import core_scalar
 
 _STYLES: dict[str, dict[str, Any]] = {
     "error": {"fg": "red", "bold": True},

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.diagnostics import Diagnostic
-from ..model.lock import RecordedTools
 from ..model.memo import NO_MEMO, Memo
+
+if TYPE_CHECKING:
+    from ..model.lock import RecordedTools
 
 
 class Listener:
@@ -60,7 +62,7 @@ class Options(NamedTuple):
     downgrade: bool = False
     resolve: bool = False
     carried: Path | None = None
-    tools: RecordedTools | None = None
+    tools: "RecordedTools | None" = None
     memo: Memo = NO_MEMO
 
     @property

@@ -31,7 +31,8 @@ class Resolver:
         return content
 
     def plugin(self, row: Row) -> Plugin:
-        _check_dependencies(row, are_locked="python" in self.distribution.manifest.document)
+        if not self.distribution.has_packages:
+            _check_dependencies(row, are_locked="python" in self.distribution.manifest.document)
         entry = row.declaration["entry"]
         bundle, _, _ = str(row.plugin).partition("/")
         found = import_entry(self.content(bundle), entry, self._home / "cache" / "bytecode")

@@ -133,6 +133,7 @@ class Distribution(_Distribution):
     - `outside_policy` holds the machine's rules, as a lock would if they could enter one.
     - `programs` installs a package that a config names, and gives its commands.
     - If it `is_locked`, only the tools that the manifest records are offered.
+    - If it `has_packages`, it runs on the Python packages that were resolved for these very rows.
     - `witness` is told of each tool that a row registers, with its definition.
     """
 
@@ -140,6 +141,7 @@ class Distribution(_Distribution):
     outside_policy: Mapping[str, Any] = {}
     programs: Callable[[str], Commands] | None = None
     is_locked: bool = False
+    has_packages: bool = False
     witness: Callable[[Row, str, JsonObject], None] | None = None
 
     def situated(self, **changes: Any) -> "Distribution":

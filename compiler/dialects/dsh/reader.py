@@ -18,7 +18,8 @@ from ...model.origins import Origin, SourceFile
 from ...model.values import Map, Seq
 from ...reading.credentials import mask
 from ...reading.respelling import undisguise
-from ...reading.yaml12 import CORE, WORDS, Reader
+from ...reading.scalars import WORDS
+from ...reading.yaml12 import CORE, Reader
 from .release import Release
 
 OBJECT = "[object Object]"

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import shutil
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -88,6 +87,8 @@ class Environments:
 
     def _make(self, folder: Path, what: str, make: Callable[[Path], None]) -> None:
         """Parallel jobs each make a draft, and the first to rename its own wins."""
+        import shutil
+
         if self.context.offline:
             raise not_synced(what)
         self.context.listener.progress("Installing", what)
