@@ -31,6 +31,17 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """One Chromium for a file. Playwright holds an event loop, so its tests cannot be async."""
+    from drivers.web import CHROMIUM, chromium
+
+    if not CHROMIUM:
+        pytest.skip("there is no `chromium` on PATH")
+    with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
 def serve(project, monkeypatch):
     """Start `mock-llm`'s server with some replies, and point the project at it."""

@@ -401,7 +401,7 @@ class Project:
             compiled = self.compile()
             paths = [*compiled.distribution.profile_paths, self.place]
             distribution = compiled.distribution.situated(profile_paths=paths)
-            return Bootable(distribution, Inspector(compiled.lock, compiled.outcome))
+            return Bootable(distribution, Inspector(compiled))
         if self.options.patches or self.options.sets:
             message = "a lock boots as it is, with no --patch or --set"
             raise TackroomError("USAGE", message, "leave those out, or lock with them first")

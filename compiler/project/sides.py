@@ -57,4 +57,4 @@ def audit_of(
     found = [*more, *dialect.findings(lock, powers)]
     are_all = has_sources and not (inputs and inputs.is_abstract)
     unused = acceptances.unused(found, are_all=are_all)
-    return Audit(lock, powers, [*acceptances.apply(found), *unused])
+    return Audit(lock, powers, [*acceptances.apply(found), *unused], rules)

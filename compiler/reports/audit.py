@@ -11,6 +11,7 @@ from ..model.origins import Origin
 from ..passes.powers import Powers
 from ..passes.rows import Row, changing_layers
 from ..reading.locked_rules import rules_of
+from ..reading.policy import Rule
 from .problems import render, summary
 from .text import count, markdown, markdown_table, paint, paint_layer, spell, table, whence
 
@@ -19,7 +20,11 @@ _COMMANDS_CAN = {"files": "read files", "network": "use the network"}
 
 
 class Audit:
-    def __init__(self, lock: Lock, powers: Powers, findings: Iterable[Diagnostic]) -> None:
+    def __init__(
+        self, lock: Lock, powers: Powers, findings: Iterable[Diagnostic], rules: Sequence[Rule] = ()
+    ) -> None:
+        """`rules` are all that are in force, those from outside the lock included."""
+        self.rules = rules
         self.lock, self.powers, self.outcome = lock, powers, powers.outcome
         self.rows = self.outcome.every_row
         self.findings = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
@@ -39,7 +44,7 @@ class Audit:
             "plugins": [self.row_json(row) for row in self.rows],
             "packages": [
                 {"name": name, "version": version, "marker": marker or None, "for": purpose}
-                for name, version, marker, purpose in self._packages()
+                for name, version, marker, purpose in self.packages()
             ],
             "recorded_tools": lock.tools,
             "findings": [found.to_json() for found in self.findings],
@@ -69,13 +74,13 @@ class Audit:
                 paint(_plugin(row)),
                 *whence(row.introduced),
                 ", ".join(paint_layer(origin.layer) for origin in changing_layers(row)),
-                paint(self._access(row), "warning"),
+                paint(self.access(row), "warning"),
             ]
             for row in self.rows
             if not self.powers.is_stock(row)
         ]
         yield from (paint(self.title, "name"), "")
-        if ancestors := self._ancestors():
+        if ancestors := self.ancestors():
             yield from (*table(map(_painted, ancestors), ("ANCESTOR", "VERSION", "SOURCE")), "")
         yield from table(map(_painted, self._bundles()), ("BUNDLE", "VERSION", "SOURCE", "DIGEST"))
         yield ""
@@ -83,9 +88,9 @@ class Audit:
             yield from table(rows, ("ROW", "PLUGIN", "INTRODUCED BY", "AT", "CHANGED BY", "ACCESS"))
         if stock := [row for row in self.rows if self.powers.is_stock(row)]:
             yield self._folded(stock)
-        if needed := self._dependencies():
+        if needed := self.dependencies():
             yield from ("", *table(map(_painted, needed), ("PYTHON DEPENDENCY", "NEEDED BY")))
-        if packages := self._packages():
+        if packages := self.packages():
             yield from ("", *table(map(_painted, packages), ("PACKAGE", "VERSION", "WHERE", "FOR")))
         if rules := self._rules():
             yield from ("", *table(map(_painted, rules), ("POLICY", "", "STATED IN")))
@@ -102,27 +107,27 @@ class Audit:
                 _plugin(row),
                 _cite(row.introduced),
                 ", ".join(map(_cite, changing_layers(row))),
-                self._access(row),
+                self.access(row),
             )
             for row in self.rows
         ]
         yield f"## Audit of {markdown(self.title)}"
         yield from _section("Findings", ("Severity", "Code", "Finding", "Place"), findings)
-        if ancestors := self._ancestors():
+        if ancestors := self.ancestors():
             yield from _section("Ancestors", ("Profile", "Version", "Source"), ancestors)
         yield from _section("Bundles", ("Bundle", "Version", "Source", "Digest"), self._bundles())
         yield from _section(
             "Plugins", ("Row", "Plugin", "Introduced by", "Changed by", "Access"), rows
         )
-        if needed := self._dependencies():
+        if needed := self.dependencies():
             yield from _section("Python dependencies", ("Requirement", "Needed by"), needed)
-        if packages := self._packages():
+        if packages := self.packages():
             yield from _section("Locked packages", ("Package", "Version", "Where", "For"), packages)
         if rules := self._rules():
             yield from _section("Policy", ("Rule", "Of", "Stated in"), rules)
 
     def _folded(self, rows: Sequence[Row]) -> str:
-        access = ", ".join(sorted(set(filter(None, map(self._access, rows))))) or "none"
+        access = ", ".join(sorted(set(filter(None, map(self.access, rows))))) or "none"
         said = f"{count(len(rows), 'row')} that only the built-in bundles touched"
         return paint(f"{said} (access: {access}); `--format markdown` lists them", "dim")
 
@@ -134,13 +139,13 @@ class Audit:
                 return self.lock.bundles[name]
         return None
 
-    def _access(self, row: Row) -> str:
+    def access(self, row: Row) -> str:
         kinds = list(self.powers.declared(row).access)
         if by_commands := self.powers.command_access(row):
             kinds.append(f"commands can {' and '.join(_COMMANDS_CAN[k] for k in by_commands)}")
         return ", ".join(kinds)
 
-    def _dependencies(self) -> list[Sequence[str]]:
+    def dependencies(self) -> list[Sequence[str]]:
         needed_by: dict[str, list[str]] = {}
         for row in self.outcome.rows.values():
             for requirement in self.powers.declared(row).dependencies:
@@ -153,14 +158,14 @@ class Audit:
             for bundle in self.lock.bundles.values()
         ]
 
-    def _packages(self) -> list[Sequence[str]]:
+    def packages(self) -> list[Sequence[str]]:
         return [
             (package.name, package.version, package.marker, purpose)
             for purpose, environment in self.lock.environments.items()
             for package in environment.packages
         ]
 
-    def _ancestors(self) -> list[Sequence[str]]:
+    def ancestors(self) -> list[Sequence[str]]:
         return [(each.name, each.version, each.source.describe()) for each in self.lock.ancestors]
 
     def _rules(self) -> list[Sequence[str]]:

@@ -94,7 +94,7 @@ class Watcher:
             self._refuse(diagnostics_of(error))
             return
         self._good = compiled.distribution
-        self._inspector.follow(compiled.lock, compiled.outcome)
+        self._inspector.follow(compiled)
         rows = ", ".join(touched) or "no row"
         self._listener.progress("Reloaded", f"{rows} ({short(compiled.lock.digest)})")
 

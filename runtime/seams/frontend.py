@@ -30,3 +30,6 @@ class Inspector(Protocol):
 
     def audit_page(self) -> str:
         """The self-contained HTML of `tackroom audit`. The fragment `#row=ID` opens a row."""
+
+    def audit_page_of(self, manifest: str) -> str:
+        """The same page of another lock, from the text that `Store.manifest` gives."""

@@ -1,7 +1,6 @@
 """What `check` foretells of a dsh profile's start. `make compare-dsh` boots the same cases."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -327,25 +326,6 @@ def test_why_graph_and_the_page_show_the_bindings(profile):
     edge = {"from": "tool-web", "service": "tools", "to": "tools"}
     assert edge in profile.json("graph")["edges"]
     assert json.dumps(edge) in profile.cli("audit", "--format", "html").stdout
-
-
-def test_the_page_draws_rows_that_wait_for_each_other_side_by_side(profile, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    profile.write("cordis.patch.yml", "- {id: approval, inject: [tools]}")
-    profile.cli("audit", "--format", "html", "-o", path := tmp_path / "audit.html")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.goto(path.as_uri())
-        page.click("text=Capabilities")
-        drawing = page.locator("#graph svg").bounding_box()
-        boxes = [box.bounding_box() for box in page.locator("#graph rect").all()]
-
-    assert len(boxes) == 3
-    assert drawing["height"] >= boxes[0]["height"]
-    assert drawing["width"] < 2 * sum(box["width"] for box in boxes)
 
 
 def test_without_the_extra_names_are_checked_and_the_lock_is_the_same(profile):

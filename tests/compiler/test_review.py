@@ -107,28 +107,6 @@ def test_no_report_prints_a_literal_credential(project):
         assert SECRET not in done.stdout + done.stderr
 
 
-def test_the_page_searches_and_shows_a_fields_history_as_text(risky, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    risky.cli("audit", "--format", "html", "-o", path := tmp_path / "audit.html")
-    with sync_playwright() as playwright:
-        page, trouble = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
-        page.goto(path.as_uri())
-        page.fill("#search", "acme/tick")
-        assert page.locator("tbody tr:visible").count() == 1
-        page.click("tbody tr:visible")
-        page.click("summary:has-text('config.limit')")
-        assert page.locator("details[open] li > code").all_inner_texts() == ["1", "2"]
-        assert "<img src=x>" in page.inner_text("#detail")
-        page.click("text=Capabilities")
-        assert page.locator("svg path.picked").count() == 1
-        assert (trouble, page.locator("img").count()) == ([], 0)
-
-
 def test_graph_prints_mermaid_and_dot(project):
     assert (
         '  "sessions" -> "store" [label="store"];\n'

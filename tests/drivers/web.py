@@ -98,6 +98,12 @@ def chromium():
             yield browser
 
 
+def scrolls_sideways(page):
+    """Whether the page, or one of its panes, is wider inside than it is shown."""
+    panes = page.locator("html, main, main > *")
+    return panes.evaluate_all("all => all.some(pane => pane.scrollWidth > pane.clientWidth)")
+
+
 def streamed(text):
     """A test for `until`: whether the reply so far holds `text`."""
     parts = []

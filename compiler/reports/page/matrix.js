@@ -11,7 +11,7 @@ const audited = profiles.filter((profile) => profile.title);
 const rows = [...new Set(audited.flatMap((profile) => [...profile.cells.keys()]))].map(compare);
 let shownProfiles = PROFILES_AT_ONCE;
 
-const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}\u2026` : text);
+const whence = (at) => [el("span", { class: kind(at.layer) }, at.layer), " ", faint(at.place)];
 const some = (names) =>
   names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
 
@@ -101,7 +101,7 @@ function drawMatrix() {
 }
 
 function card(found) {
-  const title = el("strong", { class: found.severity }, `${found.severity} ${found.code}`);
+  const title = [tag(found.severity), " ", el("strong", {}, found.code)];
   return el("article", {}, el("p", {}, title, " ", found.message), el("p", {}, whence(found)),
     el("p", {}, faint("in "), some(found.profiles)), faint(found.hint));
 }
@@ -121,7 +121,6 @@ function inFull(fact) {
 }
 
 function detailOf(profile, row) {
-  const part = (title, items) => (items.length ? [el("h3", {}, title), ...items] : []);
   if (!row) return part("Findings", profile.findings.map(card));
   const cell = profile.cells.get(row.id), own = row.variantOf.get(profile);
   const told = cell && row.variants.length > 1 ? telling(row, cell) : [];
@@ -172,6 +171,14 @@ document.addEventListener("click", ({ target }) => {
     drawMatrix();
   }
 });
+const views = [...document.querySelectorAll("nav button")];
+function showView(chosen) {
+  for (const view of views) {
+    view.setAttribute("aria-pressed", view === chosen);
+    byId(view.dataset.view).hidden = view !== chosen;
+  }
+}
+for (const view of views) view.addEventListener("click", () => showView(view));
 byId("alike").addEventListener("change", drawMatrix);
 byId("search").addEventListener("input", drawMatrix);
 byId("search").addEventListener("input", drawFindings);

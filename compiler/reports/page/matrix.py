@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tackroom.runtime.values import JsonObject, format_path, printable, short
+from tackroom.runtime.values import JsonObject, format_path, short
 
 from ...model.diagnostics import Diagnostic
 from ...model.origins import Origin
@@ -53,18 +53,17 @@ def matrix_page(results: Results[Column]) -> str:
         cells = result.value.cells if result.value else {}
         profiles.append(
             {
-                "name": printable(results.label(result)),
-                "path": printable(result.path),
+                "name": results.label(result),
+                "path": result.path,
                 "title": result.value.title if result.value else None,
                 "cells": [
-                    [printable(name), numbers.setdefault(cell, len(numbers))]
-                    for name, cell in cells.items()
+                    [name, numbers.setdefault(cell, len(numbers))] for name, cell in cells.items()
                 ],
             }
         )
     findings = [_finding(results, *shared) for shared in results.diagnostics()]
     data = {"profiles": profiles, "cells": list(numbers), "findings": findings}
-    return render("matrix", count(len(profiles), "profile"), data)
+    return render("matrix", f"Audit of {count(len(profiles), 'profile')}", data, ["matrix"])
 
 
 def _facts(audit: Audit, row: Row) -> Iterator[Fact]:
@@ -104,16 +103,16 @@ def _names_own_file(value: object) -> bool:
 
 
 def _fact(name: str, value: str, origin: Origin) -> Fact:
-    return Fact(*map(printable, (name, value, origin.layer, str(origin))))
+    return Fact(name, value, origin.layer, str(origin))
 
 
 def _finding(results: Results[Column], found: Diagnostic, profiles: list[str]) -> JsonObject:
     return {
         "severity": found.severity,
         "code": found.code,
-        "message": printable(found.message),
-        "hint": printable(found.hint or ""),
+        "message": found.message,
+        "hint": found.hint or "",
         "layer": found.origin.layer if found.origin else "",
-        "place": printable(results.cite(found.origin)) if found.origin else "",
-        "profiles": [printable(name) for name in profiles],
+        "place": results.cite(found.origin) if found.origin else "",
+        "profiles": profiles,
     }

@@ -4,26 +4,29 @@ import base64
 import hashlib
 import html
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
+from typing import Any
 
-from tackroom.runtime.values import FieldPath, JsonObject
+from tackroom.runtime.values import FieldPath, JsonObject, printable
 
 from ...model.values import MISSING
 from ...passes.rows import Row, leaves
 
 
-def render(page: str, title: str, data: JsonObject) -> str:
-    """Put `PAGE.html` in the frame, with the styles, the shared script, `PAGE.js` and the data."""
-    style = "".join(_read(f"{name}.css") for name in dict.fromkeys(("page", page)))
-    script = _read("common.js") + _read(f"{page}.js")
+def render(page: str, title: str, data: JsonObject, scripts: Sequence[str]) -> str:
+    """Put `PAGE.html` in the frame, with the shared style and script, its own, and the data."""
+    style = _read("common.css") + _read(f"{page}.css")
+    script = "".join(_read(f"{name}.js") for name in ("common", *scripts))
+    title = printable(title)
     return Template(_read("frame.html")).substitute(
         body=Template(_read(f"{page}.html")).substitute(title=html.escape(title)),
         title=html.escape(title),
         policy=f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         style=style,
         script=script,
-        data=json.dumps(data).replace("<", "\\u003c"),
+        data=json.dumps(_escaped(data)).replace("<", "\\u003c"),
     )
 
 
@@ -32,6 +35,17 @@ def deleted_fields(row: Row) -> list[FieldPath]:
     edits = [edit for edit in row.edits if edit.op != "default"]
     ever = [path for edit in edits for path, _, _ in leaves(edit.value, edit.path, edit.origin)]
     return [path for path in ever if len(path) > 1 and row.get(path)[0] is MISSING]
+
+
+def _escaped(value: Any) -> Any:
+    """Spell out the characters that could hide or reorder text."""
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, dict):
+        return {_escaped(key): _escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_escaped(item) for item in value]
+    return value
 
 
 def _read(name: str) -> str:

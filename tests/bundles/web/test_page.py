@@ -5,21 +5,14 @@ import re
 
 import pytest
 from conversation import LAST, PARTIAL, PATCH, REPLIES, TASKS
-from drivers.web import CHROMIUM, chromium, launch
+from drivers.web import launch
 from playwright.sync_api import expect
 
 from support import call, calls
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no `chromium` on PATH")
 expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
