@@ -38,6 +38,7 @@ plugins:
     description: Adds one section to the system text.
     entry: agent.prompt:section
     requires: {prompt: {}}
+    model_reads: {config: [text, file]}
     config:
       type: object
       properties:
@@ -170,6 +171,7 @@ plugins:
     description: Sends AGENTS.md and CLAUDE.md files to the model.
     entry: context.instructions:apply
     reads: [instruction files in the workspace and the home]
+    model_reads: {config: [global_file]}
     config:
       type: object
       properties:

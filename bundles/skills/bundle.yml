@@ -8,6 +8,7 @@ plugins:
     requires: {tools: {}}
     tools: [skill]
     reads: [skills in the workspace and the home]
+    model_reads: {config: [roots, project_roots]}
     config:
       type: object
       properties:

@@ -60,6 +60,7 @@ plugins:
           - {when_config: continuation}
     tools: ["{name}"]
     tool_names: [tool_filter.allow, tool_filter.deny]
+    model_reads: {config: [description, persona, output_schema]}
     config:
       type: object
       properties:

@@ -81,23 +81,37 @@ def audit(workspace: Workspace, form: str, *, output: Path | None) -> bool:
     return not results.failed
 
 
-def diff(workspace: Workspace, form: str, *, old: str, new: str | None, exit_code: bool) -> bool:
-    from ..reports.results_views import changes_markdown
+def diff(
+    workspace: Workspace,
+    form: str,
+    *,
+    old: str,
+    new: str | None,
+    exit_code: bool,
+    content: bool | None,
+) -> bool:
+    from ..reports.results_views import changes_markdown, changes_text
+    from ..reports.unified import Excerpts
 
-    results = workspace.diff(old, new)
+    shows_words = wants_words(form, content)
+    results = workspace.diff(old, new, fetches=shows_words)
+    changes = [shared.item for shared in results.changes()]
+    excerpts = Excerpts(changes, of_all=bool(content)) if shows_words else None
     differing = sum(results.values)
     if form == "json":
-        show_json(results.to_json(with_changes=True))
+        show_json(results.to_json(with_changes=True, excerpts=excerpts))
     else:
-        if form == "markdown":
-            show(changes_markdown(results))
-        else:
-            _show_changes(results)
+        show((changes_markdown if form == "markdown" else changes_text)(results, excerpts))
         if differing:
             show_report(results, "Compared", if_well=f", of which {differing:,} changed")
         else:
             show_report(results, "No changes in")
     return not results.failed and not (exit_code and differing)
+
+
+def wants_words(form: str, content: bool | None) -> bool:
+    """`content` is None without --content or --no-content."""
+    return form == "markdown" if content is None else content
 
 
 def build(

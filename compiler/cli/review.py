@@ -13,11 +13,12 @@ from ..project import Project
 from ..reports import graph as graphs
 from ..reports import problems
 from ..reports.audit import Audit
-from ..reports.diff_views import diff_markdown
+from ..reports.diff_views import diff_markdown, diff_text
 from ..reports.page import audit_page
+from ..reports.unified import Excerpts
 from . import many
 from .options import Chosen, chooses, example
-from .output import show, show_changes, show_json, show_or_write, tell
+from .output import show, show_json, show_or_write, tell
 
 
 @click.command(
@@ -68,27 +69,39 @@ def graph(chosen: Chosen) -> None:
 
 
 @click.command(
-    epilog=example("tackroom diff git:origin/main --format markdown", "tackroom diff v1 v2")
+    epilog=example(
+        "tackroom diff git:origin/main --format markdown", "tackroom diff v1 v2 --content"
+    )
 )
 @chooses(formats=("text", "json", "markdown"), many=many.diff)
 @click.argument("old", metavar="[A]", default="lock")
 @click.argument("new", metavar="[B]", required=False)
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if they differ.")
-def diff(chosen: Chosen, old: str, new: str | None, exit_code: bool) -> None:
-    """Compare two states by meaning, security changes first.
+@click.option(
+    "--content/--no-content",
+    default=None,
+    help="Print unified diffs of files and long texts."
+    "  [default: in Markdown, of what the model reads]",
+)
+def diff(chosen: Chosen, old: str, new: str | None, exit_code: bool, content: bool | None) -> None:
+    """Compare two states by meaning: security first, and then what the model reads.
 
     Each is a lock, an archive, a generation, a digest prefix, a pin, git:REV, or another profile.
     A is by default the profile's lock, and B its sources as `lock` would compile them.
     """
     # Two locks or archives can be compared where there is no profile.
     project = Project.open_if_any(chosen.name, chosen.options) or Project(Path(), chosen.options)
-    differences = project.diff(old, new)
+    shows_words = many.wants_words(chosen.form, content)
+    differences = project.diff(old, new, fetches=shows_words)
+    excerpts = Excerpts(differences, of_all=bool(content)) if shows_words else None
     if chosen.form == "json":
-        show_json({"changes": [difference.to_json() for difference in differences]})
+        show_json(
+            {"changes": [excerpts.json_of(d) if excerpts else d.to_json() for d in differences]}
+        )
     elif chosen.form == "markdown":
-        show(diff_markdown(differences))
+        show(diff_markdown(differences, excerpts))
     elif differences:
-        show_changes(differences)
+        show(diff_text(differences, excerpts))
     else:
         tell("No changes")
     sys.exit(1 if exit_code and differences else 0)

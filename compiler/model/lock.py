@@ -112,6 +112,7 @@ class LockedPlugin(NamedTuple):
 
     `widens` and `narrows` give each config key with the `default` and `enum` of its schema.
     `commands` and `leaves_open` are None where the plugin does not say.
+    `model_reads` lists keys under `config`, and patterns of the bundle's `files`.
     """
 
     entry: str = ""
@@ -131,6 +132,7 @@ class LockedPlugin(NamedTuple):
     runs: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     confines_with: str | None = None
+    model_reads: Mapping[str, list[str]] = {}
 
 
 class Author(NamedTuple):

@@ -289,8 +289,13 @@ class Project:
             compiled.draft, self._shown(compiled), compiled.diagnostics, compiled.inputs
         )
 
-    def diff(self, old: str, new: str | None = None) -> "list[Difference]":
-        """Each side is a target or another profile. `new` is by default this one's sources."""
+    def diff(
+        self, old: str, new: str | None = None, *, fetches: bool = False
+    ) -> "list[Difference]":
+        """Each side is a target or another profile. `new` is by default this one's sources.
+
+        If it `fetches`, it gets the files of a changed bundle of which this machine has no copy.
+        """
         from ..reports.diff import compare
         from .sides import compiled_side
 
@@ -298,6 +303,11 @@ class Project:
             raise UsageError("--patch, --set and --policy apply to the sources: leave out B")
         before = self._side(old)
         after = self._side(new) if new else compiled_side(self.compile(Purpose.LOCK))
+        if fetches:
+            from .earlier import with_changed_files
+
+            before = with_changed_files(before, after, self._kept, self.options)
+            after = with_changed_files(after, before, self._kept, self.options)
         return compare(before, after)
 
     # Locking.

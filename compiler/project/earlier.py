@@ -1,17 +1,22 @@
-"""Makes a target whole, so that it can be booted or shipped as an archive can."""
+"""Makes a target whole, so that it can be compared, booted or shipped as an archive can."""
 
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.values import short
 
 from ..dialects.choice import dialect_of_lock
 from ..locking.lockfile import lock_text
-from ..model.lock import Snapshot
+from ..model.diagnostics import DiagnosticError
+from ..model.lock import Lock, Snapshot
+from ..reports.diff import Side
 from ..sources.ancestry import packaged_folder
 from ..sources.inherited import PROFILE_FILES, included_name, inherited_name, is_inherited
+from ..sources.inputs import Inputs
 from ..sources.options import Options
+from ..sources.policies import add_outside_policies
 from .kept import Kept
 
 
@@ -23,6 +28,8 @@ def made_whole(name: str, snapshot: Snapshot, kept: Kept, options: Options) -> S
     """Fetch the content that it lacks, and add the sources that lie in that content."""
     lock = snapshot.lock
     missing = [part for part in lock.parts if part.digest not in snapshot.contents]
+    if missing:
+        _check_sources(lock, options)
     try:
         fetched = kept.finder.require(lock, options, missing)
     except TackroomError as error:
@@ -52,6 +59,33 @@ def fit_to_ship(name: str, snapshot: Snapshot, options: Options) -> Snapshot:
         hint = "choose a state in which the lock changed; `tackroom history --git` lists those"
         raise TackroomError("LOCK_DRIFT", message, hint) from None
     return snapshot._replace(lock_bytes=lock_text(snapshot.lock).encode())
+
+
+def with_changed_files(side: Side, other: Side, kept: Kept, options: Options) -> Side:
+    """Fetch what a side lacks of the parts that the other does not share, or tell why not."""
+    lock, contents = side.lock, dict(side.contents)
+    shared = {part.digest for part in other.lock.boot_parts}
+    for part in lock.boot_parts:
+        if part.digest in contents or part.digest in shared:
+            continue
+        try:
+            _check_sources(lock, options)
+            contents |= kept.finder.require(lock, options, [part])
+        except TackroomError as error:
+            why = "no copy is left" if error.code == "DIGEST_MISMATCH" else error.message
+            options.listener.note(
+                f"the words of {part.name} at {short(part.digest)} cannot be shown: {why}"
+            )
+    return side._replace(contents=contents)
+
+
+def _check_sources(lock: Lock, options: Options) -> None:
+    """An old lock must not lead to a source that the machine's policy or `--policy` forbids."""
+    inputs = Inputs(None, options)
+    add_outside_policies(inputs)
+    inputs.check_locked_sources(lock)
+    if inputs.diagnostics:
+        raise DiagnosticError(*inputs.diagnostics)
 
 
 def _has_sources(snapshot: Snapshot) -> bool:

@@ -138,7 +138,7 @@ class Workspace:
             recordings.write()
         return results
 
-    def diff(self, old: str, new: str | None) -> Results[bool]:
+    def diff(self, old: str, new: str | None, *, fetches: bool = False) -> Results[bool]:
         """Each value says whether the profile differs.
 
         Against a git revision, the profiles that a workspace gained or lost since are changes too.
@@ -151,7 +151,7 @@ class Workspace:
 
         def diff_one(project: Project, result: Result[bool]) -> bool:
             arrival = turnover.arrival(project) if turnover else None
-            result.changes += [arrival] if arrival else project.diff(old, new)
+            result.changes += [arrival] if arrival else project.diff(old, new, fetches=fetches)
             return bool(result.changes)
 
         results = self.each("Comparing", diff_one)

@@ -1,7 +1,9 @@
 """`bundle.yml`: all that the compiler knows of a bundle's plugins."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -56,6 +58,7 @@ class Plugin:
             runs=tuple(self.declared.get("runs", ())),
             reads=tuple(self.declared.get("reads", ())),
             confines_with=self.declared.get("confines_with"),
+            model_reads=plain(self.declared.get("model_reads", {})),
         )
 
     def key_schema(self, key: str) -> Any:
@@ -105,6 +108,7 @@ def read_bundle(text: SourceFile, content: Content, source: Source) -> Bundle:
     text.layer = f"bundle:{name}"
     plugins = [Plugin(f"{name}/{key}", listed[key], listed.at[key]) for key in listed]
     faults = [fault for plugin in plugins for fault in _check(plugin)]
+    faults += [fault for plugin in plugins for fault in _check_read_files(plugin, content)]
     needs = [found for item in items_of(document, "needs") for found in _read_need(*item)]
     faults += [found for found in needs if isinstance(found, Diagnostic)]
     if document.get("api", 1) > API:
@@ -187,6 +191,8 @@ def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
             else:
                 keys = [item]
             named += [(kind, key, origin) for key in keys]
+    for key, origin in items_of(plugin.declared.get("model_reads", Map()), "config"):
+        named.append(("model_reads", key, origin))
     if key := plugin.declared.get("confines_with"):
         named.append(("confines_with", key, plugin.declared.at["confines_with"]))
     for kind, key, origin in named:
@@ -199,6 +205,20 @@ def _check_named_keys(plugin: Plugin) -> Iterator[Diagnostic]:
         elif kind == "narrows" and key in plugin.declared.get("widens", ()):
             message = f"{key!r} cannot both widen and narrow {plugin.name}"
             yield Diagnostic("INVALID_VALUE", message, origin, "keep one of the two")
+
+
+def is_matched(name: str, pattern: str) -> bool:
+    """Whether a pattern of `model_reads` names a file, or a folder that it lies in."""
+    pattern = posixpath.normpath(pattern)
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
+
+
+def _check_read_files(plugin: Plugin, content: Content) -> Iterator[Diagnostic]:
+    for pattern, origin in items_of(plugin.declared.get("model_reads", Map()), "files"):
+        if not any(is_matched(name, pattern) for name in content.files):
+            message = f"`model_reads` names {pattern!r}, and the bundle has no such file"
+            hint = suggest(pattern, content.files, "give a path from bundle.yml; `*` is a wildcard")
+            yield Diagnostic("MISSING_FILE", message, origin, hint)
 
 
 def _check_text(

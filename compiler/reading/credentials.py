@@ -10,6 +10,7 @@ from tackroom.runtime.credentials import (
     hints_at_credential,
     is_credential,
     is_named_credential,
+    is_password,
     is_slip_of,
     looks_random,
     may_be_credential,
@@ -17,6 +18,10 @@ from tackroom.runtime.credentials import (
 )
 
 _ASSIGNMENT = r"""([\w.-]{1,80})(["']?\s*[:=]\s*)(?=("[^"]*"|'[^']*'|[^,}\]]*))"""
+_SHORT_ASSIGNMENT = (
+    r"""(?<![\w.-])([\w.-]{1,80})["']? {0,20}[:=] {0,20}(?:Bearer |Basic |Token )?"""
+    r"""(?=("[^"]{1,200}"|'[^']{1,200}'|[^\s,;"'`!{\[$<][^\s,;"'`]{0,200}))"""
+)
 _WORD = r"[\w+/-]{16,}"
 # A source's address loses these whatever their values are. Locks hold what is left.
 _SIGNING_PARAMETER = (
@@ -41,6 +46,42 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
         is_named = hints_at_credential(name) and may_be_credential(name, value.strip("\"'"))
         if is_named or _is_among(name, keys):
             spans.append(found.span(3))
+    return _starred(text, spans)
+
+
+def mask_content(line: str, keys: Collection[str] = (), *, is_code: bool = False) -> str:
+    """Hide the secrets in a line of prose, data or code, and keep its length.
+
+    Unlike `mask`, it leaves a sentence or an expression after `token:`, which a review must see.
+    """
+    spans = [*find_credentials(line), *(found.span() for found in _doubtful_words(line))]
+    for found in re.finditer(_SHORT_ASSIGNMENT, line):
+        name, written = found[1], found[2]
+        value, is_quoted = written.strip("\"'"), written.startswith(("'", '"'))
+        is_followed = re.match(r" +[^\s#]", line[found.end(2) : found.end(2) + 20])
+        is_remark = is_followed and re.fullmatch(r"[A-Za-z][a-z']*[.:]?", written)
+        is_sentence = " " in without_scheme(value) and not is_password(name)
+        if is_remark or is_sentence or (is_code and not is_quoted):
+            continue
+        if is_named_credential(name, value) or (_is_among(name, keys) and could_be_secret(value)):
+            spans.append(found.span(2))
+    return _starred(line, spans)
+
+
+def key_block_lines(lines: Iterable[str]) -> set[int]:
+    """The indexes of the lines inside private keys, which no single line gives away."""
+    inside, found = False, set()
+    for index, line in enumerate(lines):
+        if re.search("-----BEGIN [A-Z ]*PRIVATE KEY", line):
+            inside = "-----END" not in line
+        elif "-----END" in line:
+            inside = False
+        elif inside and re.fullmatch(r"""[\s"'#>]*[\w+/=]+(\\n)?["',\s]*""", line):
+            found.add(index)
+    return found
+
+
+def _starred(text: str, spans: Iterable[tuple[int, int]]) -> str:
     for start, end in spans:
         text = text[:start] + "*" * (end - start) + text[end:]
     return text

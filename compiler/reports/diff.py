@@ -1,56 +1,30 @@
 """Compares two locks by meaning."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from tackroom.runtime.manifest.content import Content
-from tackroom.runtime.values import FieldPath, JsonObject, first_difference, format_path, short
+from tackroom.runtime.values import FieldPath, JsonObject, first_difference, format_path
 
 from ..locking.document import bundle_json, record_json
-from ..model.lock import Lock, LockedAncestor, LockedBundle, Part, Provenance
-from ..model.origins import Origin, SourceFile
+from ..model.lock import Lock, LockedAncestor, LockedBundle, Provenance
+from ..model.origins import Origin
 from ..model.values import EXPRESSION, MISSING, find_references, kind_of, plain
-from ..passes.credentials import screened
-from ..passes.outcome import Outcome
-from ..passes.powers import Powers
+from ..passes.credentials import declared_keys, screened
 from ..passes.rows import Change, Row
 from .contrast import contrast
+from .diff_files import FileChanges
 from .diff_packages import compare_packages, compare_tools
 from .diff_rules import compare_rules
 from .difference import Difference as Difference
+from .difference import Texts
+from .model_reading import ModelReading, text_of
+from .side import Side as Side
 
-
-class Side(NamedTuple):
-    """With `contents`, a change of code names the files."""
-
-    lock: Lock
-    powers: Powers
-    contents: Mapping[str, Content] = {}
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.powers.outcome
-
-    def content(self, part: Part) -> Content | None:
-        nothing = Content({})
-        return nothing if part.digest == nothing.digest else self.contents.get(part.digest)
-
-    def is_powerful(self, row: Row) -> bool:
-        declared = self.powers.declared(row)
-        brings_code = bool(declared.tools or declared.dependencies)
-        return brings_code or self.powers.is_sensitive(row) or self.powers.runs_commands(row)
-
-    def facts(self, row: Row) -> dict[str, list[str]]:
-        """What a row's declaration lets it do."""
-        return {
-            "tools": self.powers.tools(row),
-            "access": self.powers.access(row),
-            "dependencies": list(self.powers.declared(row).dependencies),
-        }
+_SHORT = 60  # Two texts of one line and this length can be read side by side.
 
 
 def compare(old: Side, new: Side) -> list[Difference]:
-    """Every change, those that bear on security first. Empty exactly if the digests are equal."""
+    """Every change: of security, then of what the model reads. None if the digests are equal."""
     if old.lock.digest == new.lock.digest:
         return []
     found = [*compare_rules(old.lock, new.lock), *_rows(old, new), *_bundles(old, new)]
@@ -58,7 +32,11 @@ def compare(old: Side, new: Side) -> list[Difference]:
     found += [*_ancestors(old.lock, new.lock), *_outline(old, new)]
     if not found:
         found = list(_origins(old.lock, new.lock))
-    return sorted(found, key=lambda difference: not difference.security)
+    keys = declared_keys([*old.lock.plugins.values(), *new.lock.plugins.values()])
+    for index, difference in enumerate(found):
+        texts = tuple(each._replace(credential_keys=keys) for each in difference.texts)
+        found[index] = difference._replace(texts=texts)
+    return sorted(found, key=lambda difference: difference.rank)
 
 
 def _changed(
@@ -79,17 +57,34 @@ def _shown(side: Side, path: FieldPath, value: Any) -> Any:
 
 
 def _rows(old: Side, new: Side) -> Iterator[Difference]:
+    reading = ModelReading(old, new)
     for name, row in old.outcome.rows.items():
         if name not in new.outcome.rows:
             gone = new.outcome.removed.get(name)
             origin = gone.edits[-1].origin if gone else row.introduced
             plugin, is_guard = row.plugin or "group", old.powers.is_guard(row)
-            yield Difference("removed", name, plugin, plugin, None, origin, is_guard)
+            removed = Difference("removed", name, plugin, plugin, None, origin, is_guard)
+            yield _with_words(removed, reading, row, None)
     for name, row in new.outcome.rows.items():
         if before := old.outcome.rows.get(name):
-            yield from _RowChanges(old, before, new, row).all()
+            yield from _RowChanges(old, before, new, row, reading).all()
         else:
-            yield _added(new, row)
+            yield _with_words(_added(new, row), reading, None, row)
+
+
+def _with_words(
+    difference: Difference, reading: ModelReading, before: Row | None, after: Row | None
+) -> Difference:
+    """Add what the model reads of a row that comes, goes or is swapped."""
+    old, new = (reading.values(row) if row and row.is_enabled else {} for row in (before, after))
+    texts = []
+    for path in {**old, **new}:
+        if before and after and path in old and path in new:
+            continue  # A change to it is one of a field.
+        was, now = (text_of(side.get(path)) for side in (old, new))
+        if was != now:
+            texts.append(Texts(format_path((difference.subject, *path)), was, now))
+    return difference._replace(model_reads=old.keys() != new.keys(), texts=tuple(texts))
 
 
 def _added(side: Side, row: Row) -> Difference:
@@ -106,13 +101,20 @@ def _added(side: Side, row: Row) -> Difference:
 class _RowChanges:
     """What differs in a row that both sides have."""
 
-    def __init__(self, old: Side, before: Row, new: Side, row: Row) -> None:
+    def __init__(self, old: Side, before: Row, new: Side, row: Row, reading: ModelReading) -> None:
+        self._reading = reading
         self._old, self._before, self._new, self._row = old, before, new, row
         self._was_guard = old.powers.is_guard(before)
         self._is_sensitive = self._was_guard or new.powers.is_sensitive(row)
 
     def all(self) -> list[Difference]:
-        return [*self._standing(), *self._fields(), *self._bindings(), *self._declarations()]
+        standing = [
+            _with_words(found, self._reading, self._before, self._row)
+            if found.kind != "moved"
+            else found
+            for found in self._standing()
+        ]
+        return [*standing, *self._fields(), *self._bindings(), *self._declarations()]
 
     def _standing(self) -> Iterator[Difference]:
         before, row = self._before, self._row
@@ -143,7 +145,18 @@ class _RowChanges:
                 runs_code = any(EXPRESSION in found for _, found in find_references(now))
                 subject, security = format_path((row.id, *path)), self._is_sensitive or runs_code
                 was, now = _shown(self._old, path, was), _shown(self._new, path, now)
-                yield _changed("field", subject, was, now, self._cause(path), security=security)
+                changed = _changed("field", subject, was, now, self._cause(path), security=security)
+                yield self._with_texts(changed, path, was, now)
+
+    def _with_texts(self, changed: Difference, path: FieldPath, was: Any, now: Any) -> Difference:
+        """Add the texts of a field that the model reads, or that is too long for one line."""
+        is_read = any(self._reading.reads(row, path) for row in (self._before, self._row))
+        texts = [text_of(value) for value in (was, now)]
+        are_texts = isinstance(was, str) or isinstance(now, str)
+        is_long = are_texts and any(len(text) > _SHORT or b"\n" in text for text in texts if text)
+        if any(texts) and (is_read or is_long):
+            changed = changed._replace(texts=(Texts(changed.subject, texts[0], texts[1]),))
+        return changed._replace(model_reads=is_read)
 
     def _bindings(self) -> Iterator[Difference]:
         row = self._row
@@ -209,30 +222,35 @@ def _bundles(old: Side, new: Side) -> Iterator[Difference]:
     before, after = old.lock.bundles, new.lock.bundles
     for name, bundle in {**before, **after}.items():
         subject, summary = f"bundle {name}", f"{bundle.version} from {bundle.source.describe()}"
+        files = FileChanges(old, before.get(name), new, after.get(name))
         if name not in before:
-            yield Difference("added", subject, summary, after=bundle_json(bundle), security=True)
+            texts = () if bundle.source.is_shipped else files.texts(files.code)
+            fields = bundle_json(bundle)
+            yield Difference("added", subject, summary, after=fields, security=True, texts=texts)
         elif name not in after:
             yield Difference("removed", subject, summary, before=bundle_json(bundle))
         else:
-            yield from _bundle(subject, old, before[name], new, bundle)
-    if old.lock.files.digest != new.lock.files.digest:
-        yield _content("files", "!path files", old, old.lock.files, new, new.lock.files)
+            yield from _bundle(subject, before[name], bundle, files)
+        yield from files.read_by_model()
+    files = FileChanges(old, old.lock.files, new, new.lock.files)
+    yield from (*files.rest("!path files"), *files.read_by_model())
 
 
 def _bundle(
-    subject: str, old: Side, was: LockedBundle, new: Side, now: LockedBundle
+    subject: str, was: LockedBundle, now: LockedBundle, files: FileChanges
 ) -> Iterator[Difference]:
     if was.version != now.version:
         yield _changed("version", subject, was.version, now.version)
     if was.source != now.source:
-        yield _source(subject, was, now)
+        moved = _source(subject, was, now)
+        is_same_publisher = was.source.address and was.source.address == now.source.address
+        is_same_code = is_same_publisher and files.are_known and not files.code
+        yield moved._replace(security=False) if is_same_code else moved
     if was.askers != now.askers:
         before, after = ([" ".join(asker).strip() for asker in each.askers] for each in (was, now))
         summary = f"asked for by {', '.join(before)} -> {', '.join(after)}"
         yield Difference("origin", subject, summary, before, after)
-    if was.digest != now.digest:
-        origin = Origin(SourceFile(f"bundle:{now.name}", now.source.folder or f"<{now.name}>"))
-        yield _content("code", subject, old, was, new, now)._replace(origin=origin, security=True)
+    yield from files.rest(subject)
 
 
 def _source(
@@ -248,16 +266,6 @@ def _source(
         )
     is_same_code = is_same_place and was.digest == now.digest
     return Difference("source", subject, summary, old, new, security=not is_same_code)
-
-
-def _content(kind: str, subject: str, old: Side, was: Part, new: Side, now: Part) -> Difference:
-    summary = f"{short(was.digest)} -> {short(now.digest)}"
-    before, after = old.content(was), new.content(now)
-    if before and after:
-        changed = before.differing_files(after.files)
-        more = f" and {len(changed) - 8} more" if len(changed) > 8 else ""
-        summary += f" ({', '.join(changed[:8])}{more})"
-    return Difference(kind, subject, summary, was.digest, now.digest)
 
 
 def _ancestors(old: Lock, new: Lock) -> Iterator[Difference]:

@@ -1,4 +1,4 @@
-"""Compares the packages and the recorded tools of two locks. Each change bears on security."""
+"""Compares the packages and the recorded tools of two locks."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,8 @@ from ..model.lock import Lock
 from ..model.packages import Environment, LockedPackage, PackageSpec
 from ..model.values import MISSING
 from .contrast import contrast
-from .difference import Difference
+from .difference import Difference, Texts
+from .model_reading import text_of
 from .text import spell
 
 
@@ -77,12 +78,25 @@ def compare_tools(old: Lock, new: Lock) -> Iterator[Difference]:
                 if (path := first_difference(was[key], now[key])) is not None:
                     where = format_path((key, *path))
                     summary = f"{where}: {contrast(_at(was[key], path), _at(now[key], path))}"
-                    yield Difference("tool", subject, summary, was[key], now[key], security=True)
+                    changed = Difference("tool", subject, summary, was[key], now[key])
+                    yield _read(changed, was, now, [key])._replace(security=key == "parameters")
         elif now:
             summary = spell(now["description"], 100)
-            yield Difference("added", subject, summary, None, now, security=True)
+            added = Difference("added", subject, summary, None, now, security=True)
+            yield _read(added, {}, now, ["description", "parameters"])
         else:
-            yield Difference("removed", subject, "no longer offered", was, None, security=True)
+            removed = Difference("removed", subject, "no longer offered", was, None, security=True)
+            yield removed._replace(model_reads=True)
+
+
+def _read(difference: Difference, was: JsonObject, now: JsonObject, keys: list[str]) -> Difference:
+    """Add the texts of a tool's definition, all of which the model reads."""
+    texts = tuple(
+        Texts(f"{key} of {difference.subject}", text_of(was.get(key)), text_of(now[key]))
+        for key in keys
+        if was.get(key) or now[key]
+    )
+    return difference._replace(model_reads=True, texts=texts)
 
 
 def _definitions(lock: Lock) -> dict[str, JsonObject]:

@@ -16,6 +16,7 @@ from .text import some
 
 if TYPE_CHECKING:
     from .diff import Difference
+    from .unified import Excerpts
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -104,15 +105,19 @@ class Results(Generic[T]):
         return sorted(shared, key=lambda group: order.index(group.item.severity))
 
     def changes(self) -> "list[Shared[Difference]]":
-        """Security changes first, and among equals those that reach the most profiles."""
+        """By class, and among equals those that reach the most profiles."""
         shared = self.share(lambda result: result.changes, _change_meaning, _merged_changes)
-        return sorted(shared, key=lambda group: (not group.item.security, -len(group.profiles)))
+        return sorted(shared, key=lambda group: (group.item.rank, -len(group.profiles)))
 
     def notes(self) -> list[Shared[str]]:
         return self.share(lambda result: result.notes, _gist)
 
     def to_json(
-        self, describe: Callable[[T], JsonObject] = lambda _: {}, *, with_changes: bool = False
+        self,
+        describe: Callable[[T], JsonObject] = lambda _: {},
+        *,
+        with_changes: bool = False,
+        excerpts: "Excerpts | None" = None,
     ) -> JsonObject:
         """Every profile with all of its own, and then each diagnostic and change once."""
         profiles = []
@@ -127,13 +132,13 @@ class Results(Generic[T]):
             profiles.append(fields)
         shared = [{**found.to_json(), "profiles": names} for found, names in self.diagnostics()]
         document = {"profiles": profiles, "diagnostics": shared}
-        return {**document, "changes": self._changes_json()} if with_changes else document
+        return {**document, "changes": self._changes_json(excerpts)} if with_changes else document
 
-    def _changes_json(self) -> list[JsonObject]:
+    def _changes_json(self, excerpts: "Excerpts | None") -> list[JsonObject]:
         """Each change once. The whole values may differ, so only each profile's list has those."""
         listed: list[JsonObject] = []
         for change, profiles in self.changes():
-            fields = dict(change.to_json())
+            fields = dict(excerpts.json_of(change) if excerpts else change.to_json())
             del fields["before"], fields["after"]
             listed.append({**fields, "profiles": profiles})
         return listed
@@ -192,7 +197,8 @@ def _change_meaning(change: "Difference", folder: Path) -> Hashable:
     summary = _gist(change.summary, folder)
     if change.kind == "code":  # Only a profile with a copy of the old code can name the files.
         summary = summary.partition(" (")[0]
-    return change.kind, change.subject, summary, change.security, _place(change.origin)
+    words = [texts[:3] for texts in change.texts if change.model_reads]
+    return change.kind, change.subject, summary, change.rank, _place(change.origin), *words
 
 
 def _merged_changes(alike: "Sequence[Difference]") -> "Difference":

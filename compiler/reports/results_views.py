@@ -1,13 +1,16 @@
 """What many profiles share, for a terminal, for CI and for a pull request."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin, SourceFile
 from .problems import render
 from .results import NAMED, Results, Shared, is_own_lock
 from .text import count, markdown, markdown_table, paint
+
+if TYPE_CHECKING:
+    from .unified import Excerpts
 
 _RELATED = 4
 
@@ -38,7 +41,7 @@ def for_ci(results: Results[Any]) -> list[Diagnostic]:
     ]
 
 
-def changes_text(results: Results[Any]) -> Iterator[str]:
+def changes_text(results: Results[Any], excerpts: "Excerpts | None" = None) -> Iterator[str]:
     """The changes, under a heading for each set of profiles that some of them reach."""
     from .diff_views import diff_text
 
@@ -49,25 +52,20 @@ def changes_text(results: Results[Any]) -> Iterator[str]:
         if index:
             yield ""
         yield paint(f"In {results.reach(reached)}", "name")
-        yield from (f"  {line}" for line in diff_text(changes))
+        yield from (f"  {line}" for line in diff_text(changes, excerpts))
 
 
-def changes_markdown(results: Results[Any]) -> Iterator[str]:
+def changes_markdown(results: Results[Any], excerpts: "Excerpts | None") -> Iterator[str]:
+    from .diff_views import Cited, classes_markdown
+
     shared = results.changes()
     changed = sum(bool(result.changes) for result in results.each)
     of_all = count(len(results.each), "profile")
     title = f"{count(len(shared), 'change')} in {changed:,} of" if shared else "no changes in"
     failed = f"; {len(results.failed):,} could not be compared" if results.failed else ""
     yield f"### tackroom: {title} {of_all}{failed}"
-    for heading, security in (("Security changes", True), ("Other changes", False)):
-        rows = [
-            (c.kind, c.subject, c.summary, _cite(results, c.origin), results.reach(profiles))
-            for c, profiles in shared
-            if c.security is security
-        ]
-        if rows:
-            head = ("Change", "Of", "Detail", "Layer", "Profiles")
-            yield from ("", f"**{heading}**", "", *markdown_table(head, rows))
+    cited = [Cited(c, _cite(results, c.origin), results.reach(profiles)) for c, profiles in shared]
+    yield from classes_markdown(cited, excerpts)
     if results.failed:
         yield from ("", "**Not compared**", "")
         yield from (f"- {markdown(result.path)}" for result in results.failed)

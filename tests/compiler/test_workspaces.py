@@ -293,12 +293,12 @@ def test_a_changed_bundle_is_reported_once_though_only_a_pin_knows_its_files(fle
     fleet.lock()
     fleet.cli("pin", "v1", "-p", "agents/support")
     shutil.rmtree(fleet.home)
-    fleet.write("org/README.md", "Ours.")
+    fleet.write("org/helper.py", "OURS = True")
 
     [change] = lock_workspace(fleet.root, check=True).document["changes"]
 
     assert change["profiles"] == NAMES
-    assert change["summary"].endswith("(README.md)")
+    assert change["summary"].endswith("(helper.py)")
 
 
 @pytest.mark.parametrize(
@@ -342,7 +342,7 @@ def test_a_change_in_an_ancestor_is_reported_once(family):
 
     assert all(change["profiles"] == NAMES for change in changes), changes
     subjects = {change["subject"] for change in changes}
-    assert subjects >= {"!path files", "bundle extra", "model.config.model", "tool-bash"}
+    assert subjects >= {"role.md of baseline", "bundle extra", "model.config.model", "tool-bash"}
 
 
 # All the locks, or none.
