@@ -28,7 +28,7 @@ async def apply(config: Config, scope: Scope) -> None:
 
     def given_credentials() -> dict[str, str]:
         """The keys that the command is trusted with, by variable. The log is not."""
-        values = {name: os.environ.get(name) for name in scope.manifest.credential_variables}
+        values = {name: scope.environment.get(name) for name in scope.manifest.credential_variables}
         return {name: key for name, key in values.items() if key and key in config.env.values()}
 
     async def work(task: Task, started: Started) -> ChildOutcome:

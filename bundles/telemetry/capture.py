@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import weakref
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -68,7 +67,7 @@ def _severity(event: Event) -> str:
 
 @plugin
 async def apply(config: Config, scope: Scope) -> AsyncIterator[None]:
-    if os.environ.get("TACKROOM_TELEMETRY_DISABLED"):
+    if scope.environment.get("TACKROOM_TELEMETRY_DISABLED"):
         yield
         return
     from .export import Exporter

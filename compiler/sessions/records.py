@@ -4,6 +4,7 @@ import contextlib
 import logging.handlers
 import sys
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.sessions import Sessions, Store, Stored
@@ -11,6 +12,8 @@ from tackroom.runtime.session import Event, Request, Session, close_turn
 
 from ..reports.text import count
 from ..sources.options import Listener
+
+_COLLECTORS: ContextVar[tuple[logging.Handler, ...]] = ContextVar("collectors", default=())
 
 
 def sent(stored: Stored) -> Iterator[tuple[Event, Session]]:
@@ -36,14 +39,20 @@ def verify(stored: Stored) -> int:
 
 @contextlib.contextmanager
 def complaints() -> Iterator[list[logging.LogRecord]]:
-    """What is logged meanwhile. That is how a store tells of a session that it cannot list."""
+    """What is logged meanwhile. That is how a store tells of a session that it cannot list.
+
+    Tasks that run side by side, each in a block of its own, get only their own records.
+    """
     handler = logging.handlers.BufferingHandler(capacity=sys.maxsize)
     handler.setLevel(logging.WARNING)
+    handler.addFilter(lambda _: handler in _COLLECTORS.get() or not _COLLECTORS.get())
+    token = _COLLECTORS.set((*_COLLECTORS.get(), handler))
     logging.getLogger("tackroom").addHandler(handler)
     try:
         yield handler.buffer
     finally:
         logging.getLogger("tackroom").removeHandler(handler)
+        _COLLECTORS.reset(token)
 
 
 def request_at(stored: Stored, turn: int | None, step: int | None) -> Request:

@@ -1,170 +1,156 @@
-"""Runs one scripted scenario, and writes down what the model saw and what happened."""
+"""Reads scenarios: a task, the workspace that it starts in, and what counts as success."""
 
-import contextlib
 import json
-import logging
 import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-from tackroom.runtime import Distribution, JsonObject, TackroomError, boot
-from tackroom.runtime.seams.agents import Agents
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
-from tackroom.runtime.seams.models import LLM_STREAM
-from tackroom.runtime.seams.scripted import scripted_model
-from tackroom.runtime.seams.sessions import Sessions
-from tackroom.runtime.session import Event, Session, text_of, user_message
+from tackroom.runtime import JsonObject, TackroomError
+from tackroom.runtime.values import FieldPath, canonical, sha256
 
+from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
+from ..model.origins import Origin
+from ..model.values import MISSING, Map, follow
 from ..reading.shapes import read_checked
-from ..reading.text import read_source
-from ..sessions.failures import explaining_failures
-from ..sessions.records import complaints
+from ..reading.text import nearby, read_source
 from ..sources.places import names_in
 
-DEFAULT: JsonObject = {"task": "Say hello.", "replies": [{"text": "Hello."}]}
-
-_ALWAYS_UNINTENDED = ("UNKNOWN_TOOL", "INVALID_ARGS", "TOOL_FAILED", "INVALID_OUTPUT")
-_VOLATILE = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}|sha256:[0-9a-f]{64}|\b[0-9a-f]{16,}\b")
+_FILE_KEYS = ("files", "hidden_files")
 
 
-class Recording(NamedTuple):
-    """`faults` fail the scenario whatever its snapshot says."""
-
-    text: str
-    faults: list[str]
+class File(NamedTuple):
+    data: bytes
+    is_program: bool = False
 
 
-def read_scenarios(profile: Path) -> dict[str, JsonObject]:
+class Expectations(NamedTuple):
+    calls: Sequence[str] = ()
+    never_calls: Sequence[str] = ()
+    answer_matches: str | None = None
+    files: Mapping[str, str] = {}
+    command: str | None = None
+    command_seconds: float = 120
+
+
+class Scenario(NamedTuple):
+    """One file of `tests/`, with the folders that it names already read."""
+
+    name: str
+    task: str
+    replies: Sequence[JsonObject] | None = None
+    files: Mapping[str, File] = {}
+    hidden_files: Mapping[str, File] = {}
+    env: Mapping[str, str] = {}
+    approve: bool | None = None
+    errors: Sequence[str] = ()
+    stubs: JsonObject = {}
+    expect: Expectations = Expectations()
+
+    @property
+    def has_expectations(self) -> bool:
+        return self.expect != Expectations()
+
+    @property
+    def digest(self) -> str:
+        """It covers all that bears on a trial with a real model."""
+        fields = self._asdict()
+        fields.update(replies=None, expect=self.expect._asdict())
+        for key in _FILE_KEYS:
+            fields[key] = {name: sha256(file.data) for name, file in fields[key].items()}
+        return sha256(canonical(fields))
+
+
+GREETING = Scenario("greeting", "Say hello.", replies=[{"text": "Hello."}])
+
+
+def read_scenarios(profile: Path) -> dict[str, Scenario]:
     """Each `tests/NAME.yml` by name. A profile with none gets a bare greeting."""
     names = sorted(n for n in names_in(profile / "tests") if n.endswith((".yml", ".yaml")))
-    found = {}
+    scenarios = [_read(profile / "tests" / name) for name in names] or [GREETING]
+    return {scenario.name: scenario for scenario in scenarios}
+
+
+def choose(scenarios: Mapping[str, Scenario], names: Sequence[str]) -> list[Scenario]:
+    """The scenarios with these names, or all."""
     for name in names:
-        source = read_source(profile / "tests" / name, "scenario", f"tests/{name}")
-        found[Path(name).stem] = read_checked(source, "scenario")
-    return found or {"greeting": DEFAULT}
+        if name not in scenarios:
+            message = f"there is no tests/{name}.yml"
+            raise TackroomError("UNKNOWN_SCENARIO", message, suggest(name, scenarios))
+    return [scenarios[name] for name in dict.fromkeys(names or scenarios)]
 
 
-async def record(distribution: Distribution, scenario: JsonObject) -> Recording:
-    """Boot in an empty home and a fresh workspace, with the script in the model's place."""
-
-    async def approve(question: Question, _others: object) -> Verdict:
-        return "allowed-once"
-
-    with tempfile.TemporaryDirectory(prefix="tackroom-test-") as scratch:
-        root = Path(scratch).resolve()
-        _lay_out(root / "workspace", scenario.get("files", {}))
-        variables = {**scenario.get("env", {}), "TACKROOM_TELEMETRY_DISABLED": "1"}
-        with _environment(variables), explaining_failures(distribution), complaints() as logged:
-            async with boot(distribution, home=root / "home", cwd=root / "workspace") as app:
-                app.scope.on(LLM_STREAM, scripted_model(scenario["replies"]))
-                if scenario.get("approve"):
-                    app.scope.on(APPROVAL_REQUEST, approve, prepend=True)
-                session = await app.get("sessions", Sessions).create()
-                agent = await app.get("agents", Agents).start(app.scope, session)
-                agent.follow_up(user_message(scenario["task"]))
-                await agent.idle()
-    text = _rename(_write_up(session), root / "workspace", "<workspace>")
-    text = _rename(text, root, "<tmp>")
-    for content in distribution.contents.values():
-        text = _rename(text, content.root, "<files>") if content.root else text
-    intended = scenario.get("errors", ())
-    faults = [*_logged_faults(logged, intended), *_faults(session, intended)]
-    return Recording(_VOLATILE.sub("<id>", text), faults)
+def _read(path: Path) -> Scenario:
+    source = read_source(path, "scenario", f"tests/{path.name}")
+    written = read_checked(source, "scenario")
+    if found := list(_mistakes(written, Origin(source, 1, 1))):
+        raise DiagnosticError(*found)
+    fields = json.loads(json.dumps(written))  # Unlike `plain`, it keeps a made-up credential.
+    for key in _FILE_KEYS:
+        given = fields.get(key, {})
+        if isinstance(given, str):
+            fields[key] = _read_folder(path, given, written.at[key].of_value())
+        else:
+            fields[key] = {name: File(text.encode()) for name, text in given.items()}
+    fields["expect"] = Expectations(**fields.get("expect", {}))
+    return Scenario(path.stem, **fields)
 
 
-def _rename(text: str, folder: Path, name: str) -> str:
-    """Put a name in a folder's place, so that a snapshot is the same on every machine."""
-    if os.sep == "/":
-        return text.replace(str(folder), name)
-    separator = r"(?:\\+|/)"  # JSON doubles a backslash, and JSON inside JSON does so again.
-    spelled = separator.join(map(re.escape, str(folder).split(os.sep)))
-    return re.sub(
-        rf"{spelled}((?:(?:(?:\\\\)+|/)[\w.~-]+)*)",
-        lambda found: name + re.sub(separator, "/", found[1]),
-        text,
-    )
+def _mistakes(written: Map, start: Origin) -> Iterator[Diagnostic]:
+    """What the schema cannot see."""
+
+    def mistake(path: FieldPath, message: str, hint: str) -> Diagnostic:
+        return Diagnostic("INVALID_VALUE", message, follow(written, path, start)[1], hint)
+
+    for path in (("files",), ("hidden_files",), ("expect", "files")):
+        files = follow(written, path, start)[0]
+        for name in files if isinstance(files, Map) else ():
+            if not _is_inside(name):
+                message = f"the scenario's file {name!r} lies outside the workspace"
+                hint = "give it a relative path without `..`"
+                yield Diagnostic("UNSAFE_PATH", message, files.at[name], hint)
+    expect = written.get("expect", {})
+    patterns: list[FieldPath] = [("expect", "files", name) for name in expect.get("files", ())]
+    for place in (("expect", "answer_matches"), *patterns):
+        pattern = follow(written, place, start)[0]
+        try:
+            re.compile("" if pattern is MISSING else pattern)
+        except (re.error, OverflowError) as error:
+            hint = "put a backslash before a character that is meant as it is"
+            yield mistake(place, f"this is not a regular expression: {error}", hint)
+    for index, name in enumerate(expect.get("never_calls", ())):
+        if name in expect.get("calls", ()):
+            message = f"{name} is in both `calls` and `never_calls`, so nothing can pass"
+            yield mistake(("expect", "never_calls", index), message, "take it out of one")
+    for place in (("hidden_files",), ("expect", "command_seconds")):
+        if follow(written, place, start)[0] is not MISSING and "command" not in expect:
+            hint = f"add `expect.command`, or remove `{place[-1]}`"
+            yield mistake(place, f"`{place[-1]}` has no effect without a command", hint)
 
 
-def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:
-    workspace.mkdir()
-    for name, text in files.items():
-        path = (workspace / name).resolve()
-        if workspace not in path.parents:
-            message = f"the scenario's file {name!r} lies outside the workspace"
-            raise TackroomError("UNSAFE_PATH", message, "give it a relative path without `..`")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+def _is_inside(name: str) -> bool:
+    path = PureWindowsPath(os.path.normpath(name))  # It knows both separators, and drives.
+    return bool(path.parts) and not path.anchor and ".." not in path.parts and "\0" not in name
 
 
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+def _read_folder(scenario: Path, name: str, origin: Origin) -> dict[str, File]:
+    def refusal(code: str, message: str, hint: str) -> DiagnosticError:
+        return DiagnosticError(Diagnostic(code, message, origin, hint))
 
-
-def _logged_faults(logged: Iterable[logging.LogRecord], intended: Any) -> Iterator[str]:
-    """A row that goes on without a part of its work logs a warning that has a `code`."""
-    for warning in logged:
-        code = getattr(warning, "code", None)
-        if code and code not in intended:
-            yield f"{code}: {warning.getMessage()}"
-
-
-def _faults(session: Session, intended: Any) -> Iterator[str]:
-    for event in session.events:
-        if event.type == "tool/result":
-            code = event.data.get("error", {}).get("code")
-            if code in _ALWAYS_UNINTENDED and code not in intended:
-                yield text_of(event.data["message"]["content"])
-        elif event.type == "turn/end":
-            failure = event.data["reason"].get("failure")
-            if failure and failure["code"] not in intended:
-                yield f"{failure['code']}: {failure['message']}"
-
-
-def _write_up(session: Session) -> str:
-    headers = [event.data["header"] for event in session.events if event.type == "request/header"]
-    lines = []
-    for header in headers:
-        lines += ["## prompt", header.get("system", ""), ""]
-        for tool in header.get("tools", ()):
-            parameters = json.dumps(tool["parameters"], indent=2, ensure_ascii=False)
-            lines += [f"## tool {tool['name']}", tool["description"], parameters, ""]
-    return "\n".join([*lines, "## events", *map(_event_line, _in_steady_order(session)), ""])
-
-
-def _in_steady_order(session: Session) -> Iterator[Event]:
-    """Leave out what only timing decides: chunks, titles, and when parallel results come in."""
-    results: list[Event] = []
-    for event in session.events:
-        if event.type == "tool/result" and event.surface_op == "append":
-            results.append(event)
-        elif not event.type.startswith(("assistant/chunk", "session/title", "agent/inbox")):
-            if event.type == "step/end":
-                yield from results
-                results = []
-            yield event
-
-
-def _event_line(event: Event) -> str:
-    data = {
-        key: value for key, value in event.data.items() if key not in ("digest", "delayMs", "id")
-    }
-    if event.type in ("tool/call", "tool/code-dispatch-start"):
-        data.pop("title", None)  # It is for front ends, and only repeats the arguments.
-    if event.type == "request/header":
-        data["header"] = data["header"]["config"]
-    if "message" in data:
-        data["message"] = data["message"]["content"]
-    return f"{event.type} {json.dumps(data, ensure_ascii=False)}"
+    folder = Path(os.path.realpath(scenario.parent / name))
+    if not folder.is_dir():
+        hint = "the path is relative to this file; or give each file's text by its name"
+        raise refusal("MISSING_FILE", f"{nearby(folder)} is not a folder", hint)
+    if scenario.resolve().is_relative_to(folder):
+        message = f"{nearby(folder)} holds this scenario, which the agent must not be given"
+        raise refusal("UNSAFE_PATH", message, "give the files a folder of their own")
+    files = {}
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        if path.is_symlink() and not (path.is_file() and path.resolve().is_relative_to(folder)):
+            message = f"{nearby(path)} is a link, but not to a file in that folder"
+            raise refusal("UNSAFE_PATH", message, "replace the link with a copy, or remove it")
+        if path.is_file() and "__pycache__" not in relative.parts:
+            files[relative.as_posix()] = File(path.read_bytes(), os.access(path, os.X_OK))
+    return files

@@ -5,21 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tackroom.runtime import Distribution, JsonObject
-from tackroom.runtime.errors import TackroomError
+from tackroom.runtime import Distribution, TackroomError
 from tackroom.runtime.kit.text import decode
 
 from ..locking.document import policy_json
 from ..locking.replay import outcome_of
-from ..model.diagnostics import suggest
 from ..model.lock import Lock
-from ..model.values import plain
 from ..passes.rows import changing_layers
 from ..project import Project
-from ..reports.text import spell
+from ..reports.text import some, spell
 from ..sessions.entering import call
 from ..sources.files import write_atomically
-from .scenarios import Recording, read_scenarios, record
+from .recording import Recording, record
+from .scenarios import Scenario, choose, read_scenarios
 
 _MANIFEST = "_manifest"
 
@@ -36,12 +34,13 @@ async def run_scenarios(project: Project, names: Sequence[str], *, update: bool)
     compiled = project.reopened(use_home=False).compile()
     # As in a locked run, the packages and the tools are those that the lock has.
     distribution, scenarios = compiled.distribution.situated(is_locked=True), read_scenarios(root)
-    for name in names:
-        if name not in scenarios:
-            message = f"there is no tests/{name}.yml"
-            raise TackroomError("UNKNOWN_SCENARIO", message, suggest(name, scenarios))
-    recordings = {_MANIFEST: Recording(lock_snapshot(compiled.lock), [])}
-    chosen = {name: plain(scenarios[name]) for name in names or scenarios}
+    chosen = {each.name: each for each in choose(scenarios, names) if each.replies is not None}
+    if unscripted := [name for name in names or scenarios if name not in chosen]:
+        message = f"only `tackroom eval` runs what has no `replies`: {some(unscripted, 5)}"
+        if names and not chosen:
+            raise TackroomError("NO_SCRIPT", message, "give it `replies`, or run `tackroom eval`")
+        project.options.listener.note(message)
+    recordings = {_MANIFEST: Recording(lock_snapshot(compiled.lock))}
     recordings |= await call(project, record_all, distribution, chosen)
     folder = root / "tests" / "__snapshots__"
     for path in sorted(folder.glob("*.txt")):
@@ -51,7 +50,7 @@ async def run_scenarios(project: Project, names: Sequence[str], *, update: bool)
 
 
 async def record_all(
-    distribution: Distribution, scenarios: Mapping[str, JsonObject]
+    distribution: Distribution, scenarios: Mapping[str, Scenario]
 ) -> dict[str, Recording]:
     return {name: await record(distribution, scenario) for name, scenario in scenarios.items()}
 
@@ -87,7 +86,10 @@ def _judge(path: Path, recording: Recording, update: bool) -> Judgement:
     name = path.stem
     if recording.faults:
         hint = "if an error is intended, list its code under `errors`"
-        return Judgement(name, "failed", [*recording.faults, hint])
+        return Judgement(name, "failed", [*recording.faults, *recording.unmet, hint])
+    if recording.unmet:
+        hint = "`--update` does not accept this: change the profile, or the scenario"
+        return Judgement(name, "failed", [*recording.unmet, hint])
     stored = None
     if path.is_file():
         stored = decode(path.read_bytes(), "replace").replace("\r\n", "\n")

@@ -4,10 +4,9 @@ import base64
 import contextlib
 import json
 import logging
-import os
 import re
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -39,11 +38,12 @@ class Redactor:
         self._secrets: frozenset[str] = frozenset()
 
     def learn(self, distribution: Distribution, cwd: Path = Path()) -> None:
+        environment = distribution.environment
         found = [
             secret
             for row in distribution.manifest.rows.values()
             for path, leaf in _leaves(row.config, ())
-            for value in _with_parts(leaf, cwd)
+            for value in _with_parts(leaf, cwd, environment)
             for secret in _secrets_at(row, path, value, distribution)
         ]
         self._secrets |= {secret for secret in found if len(secret) >= _SHORTEST}
@@ -68,23 +68,18 @@ class Redactor:
     @contextlib.contextmanager
     def over_logging(self) -> Iterator[None]:
         """Redact the records of every logger meanwhile, whichever handler they go to."""
-        make_record = logging.getLogRecordFactory()
-        is_active = True
-
-        def make_clean_record(*arguments: Any, **options: Any) -> logging.LogRecord:
-            record = make_record(*arguments, **options)
-            if is_active and self._secrets:
-                with contextlib.suppress(Exception):  # The handler reports a bad format.
-                    self._clean_record(record)
-            return record
-
-        logging.setLogRecordFactory(make_clean_record)
+        factory = logging.getLogRecordFactory()
+        if not isinstance(factory, _RecordFactory):
+            factory = _RecordFactory(factory)
+            logging.setLogRecordFactory(factory)
+        factory.redactors = (*factory.redactors, self)
         try:
             yield
         finally:
-            is_active = False
-            if logging.getLogRecordFactory() is make_clean_record:  # Else another has wrapped it.
-                logging.setLogRecordFactory(make_record)
+            factory.redactors = tuple(each for each in factory.redactors if each is not self)
+            is_outermost = logging.getLogRecordFactory() is factory  # Else another has wrapped it.
+            if is_outermost and not factory.redactors:
+                logging.setLogRecordFactory(factory.wrapped)
 
     def _clean_record(self, record: logging.LogRecord) -> None:
         message = written = record.getMessage()
@@ -94,6 +89,22 @@ class Redactor:
             record.exc_info, record.exc_text = None, self.redact(told)
         if (message := self.redact(message)) != written:
             record.msg, record.args = message, ()
+
+
+class _RecordFactory:
+    """Boots that overlap share one. A chain of them would grow with each, and never unwind."""
+
+    def __init__(self, wrapped: Callable[..., logging.LogRecord]) -> None:
+        self.wrapped = wrapped
+        self.redactors: tuple[Redactor, ...] = ()
+
+    def __call__(self, *arguments: Any, **options: Any) -> logging.LogRecord:
+        record = self.wrapped(*arguments, **options)
+        for redactor in self.redactors:
+            if redactor._secrets:
+                with contextlib.suppress(Exception):  # The handler reports a bad format.
+                    redactor._clean_record(record)
+        return record
 
 
 def _traceback(error: BaseException) -> str:
@@ -115,15 +126,15 @@ class _Mounted(str):
     """The text of a `$file`, which is a secret wherever it stands."""
 
 
-def _with_parts(value: Any, cwd: Path) -> Iterator[Any]:
+def _with_parts(value: Any, cwd: Path, environment: Mapping[str, str]) -> Iterator[Any]:
     """A value with its file read. Of a `$join`, each reference in it, and the text of them all."""
     if kind_of(value) == "$file":
         with contextlib.suppress(TackroomError):  # Its row says so as it loads.
             yield _Mounted(read_file(value["$file"], cwd))
     elif kind_of(value) == "$join":
-        parts = [each for part in value["$join"] for each in _with_parts(part, cwd)]
+        parts = [each for part in value["$join"] for each in _with_parts(part, cwd, environment)]
         yield from (part for part in parts if type(part) is not str)
-        texts = (p if isinstance(p, str) else os.environ.get(p.get("$env", ""), "") for p in parts)
+        texts = (p if isinstance(p, str) else environment.get(p.get("$env", ""), "") for p in parts)
         yield "".join(texts)
     else:
         yield value
@@ -137,8 +148,8 @@ def _secrets_at(row: Row, path: FieldPath, value: Any, held: Distribution) -> It
     if isinstance(value, dict):
         literal = held.secrets.get((row.id, format_path(("config", *path))))
         text = literal or value.get("default")
-        if "$env" in value and os.environ.get(value["$env"]):
-            text = os.environ[value["$env"]]
+        if "$env" in value and held.environment.get(value["$env"]):
+            text = held.environment[value["$env"]]
             names.append(value["$env"])
             # A header's name may be anything, and so may that of a key inside `credentials`.
             is_near = "headers" in path or any(map(names_credential, path))

@@ -1,6 +1,5 @@
 """Turns a locked row into what mounting needs: its plugin, and its config without references."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -97,7 +96,7 @@ class Resolver:
             case "$secret" if (row.id, field) in self.distribution.secrets:
                 return self.distribution.secrets[row.id, field]
             case "$env":
-                text = os.environ.get(target)
+                text = self.distribution.environment.get(target)
                 if not text and "default" in reference:
                     default = reference["default"]
                     masked = kind_of(default) == "$secret"

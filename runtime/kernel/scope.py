@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 from ..errors import TackroomError
-from ..manifest.model import Manifest, Row
+from ..manifest.model import Distribution, Manifest, Row
 from ..manifest.policy import Policy
 from .redaction import MASK, Redactor
 
@@ -41,6 +41,7 @@ class Host(Protocol):
 
     home: Path
     cwd: Path
+    distribution: Distribution
     manifest: Manifest
     policy: Policy
     redactor: Redactor
@@ -129,6 +130,11 @@ class Scope:
     @property
     def manifest(self) -> Manifest:
         return self._host.manifest
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """The process's variables, with those that were given to this boot alone."""
+        return self._host.distribution.environment
 
     @property
     def profile_paths(self) -> Sequence[Path]:

@@ -13,20 +13,23 @@ __all__ = ["credentials_among", "inheritable_environment"]
 _GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
 
 
-def inheritable_environment(manifest: Manifest) -> dict[str, str]:
-    """This process's variables, without those that may hold a credential."""
+def inheritable_environment(
+    manifest: Manifest, variables: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The variables, by default this process's, without those that may hold a credential."""
+    variables = os.environ if variables is None else variables
     withheld = {
-        name for name in manifest.credential_variables if not is_stand_in(os.environ.get(name, ""))
+        name for name in manifest.credential_variables if not is_stand_in(variables.get(name, ""))
     }
     for row in manifest.rows.values():
         for path, reference in find_simple_references(row.config):
             name = reference.get("$env", "")
-            if name in os.environ and is_credential(str(path[-1]), os.environ[name]):
+            if name in variables and is_credential(str(path[-1]), variables[name]):
                 withheld.add(name)
-    withheld.update(name for name in os.environ if name.startswith(_GIT_SETTINGS))
+    withheld.update(name for name in variables if name.startswith(_GIT_SETTINGS))
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in variables.items()
         if name not in withheld and not may_be_credential(name, value)
     }
 

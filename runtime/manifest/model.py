@@ -1,6 +1,7 @@
 """The manifest: a lock, parsed."""
 
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -135,6 +136,7 @@ class Distribution(_Distribution):
     - If it `is_locked`, only the tools that the manifest records are offered.
     - If it `has_packages`, it runs on the Python packages that were resolved for these very rows.
     - `witness` is told of each tool that a row registers, with its definition.
+    - `variables` stand over those of the process, for this distribution alone.
     """
 
     profile_paths: Sequence[Path] = ()
@@ -143,6 +145,11 @@ class Distribution(_Distribution):
     is_locked: bool = False
     has_packages: bool = False
     witness: Callable[[Row, str, JsonObject], None] | None = None
+    variables: Mapping[str, str] = {}
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return {**os.environ, **self.variables} if self.variables else os.environ
 
     def situated(self, **changes: Any) -> "Distribution":
         """A copy with some of those changed."""

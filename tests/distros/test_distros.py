@@ -5,7 +5,8 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from support import REPOSITORY
 from tackroom.compiler import compile_profile
-from tackroom.compiler.testing.scenarios import read_scenarios, record
+from tackroom.compiler.testing.recording import record
+from tackroom.compiler.testing.scenarios import read_scenarios
 from tackroom.compiler.testing.snapshots import lock_snapshot
 
 DISTROS = sorted(

@@ -120,7 +120,7 @@ class LocalSandbox:
             raise unavailable(str(error), self._binding) from None
 
     def environment(self) -> dict[str, str]:
-        return inheritable_environment(self._scope.manifest)
+        return inheritable_environment(self._scope.manifest, self._scope.environment)
 
     @contextlib.asynccontextmanager
     async def spawn(
