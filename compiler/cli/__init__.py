@@ -22,7 +22,8 @@ _SECTIONS = {
     "Write": ["init", "bundle", "plugins", "schema"],
     "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
     "Pin": ["lock", "outdated", "history", "pin", "rollback", "gc"],
-    "Ship": ["test", "build", "verify"],
+    "Test": ["test", "eval"],
+    "Ship": ["build", "verify"],
     "Run": ["run", "sync", "session", "mock-llm"],
     "Set up": ["doctor", "login", "logout", "completion"],
 }
@@ -30,6 +31,7 @@ _COMMANDS = {
     "authoring": ["init", "bundle"],
     "catalogue": ["plugins", "schema"],
     "doctor": ["doctor"],
+    "evaluate": ["eval"],
     "history": ["history", "pin", "rollback", "gc"],
     "inspect": ["check", "dump", "why"],
     "lock": ["lock"],

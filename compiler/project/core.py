@@ -150,6 +150,13 @@ class Project:
         """
         return Project(self.place, self.options, _Earlier(target, self._target(target)))
 
+    def other(self, name: str) -> "Project":
+        """Another profile, or this one `at` a target, without the layers of these options."""
+        options = self.options.without_layers()._replace(strict=False)
+        if not self._kept.pin_path(name).is_file() and names_profile(name, options.home):
+            return Project.open(name, options)
+        return Project(self.place, options).at(name)
+
     # What it is.
 
     @cached_property

@@ -11,7 +11,8 @@ import pytest
 from support import Project
 from tackroom.compiler.cli import tackroom
 
-RUN_A_PROFILE = {"run", "test", "login", "logout"}  # And `lock --probe` and `doctor --live`.
+# And `lock --probe` and `doctor --live`.
+RUN_A_PROFILE = {"run", "test", "eval", "login", "logout"}
 TAKE_NO_PROFILE = {"mock-llm"}  # It serves until it is stopped.
 # Every other command, in an order in which each has something to work on.
 LOOKING = [
