@@ -1,0 +1,1 @@
+- {id: loop, merge: {max_steps: 30}}
