@@ -21,7 +21,9 @@ def write_wheel(folder, name, version, files, tag="py3-none-any"):
     path.unlink(missing_ok=True)
     with zipfile.ZipFile(path, "w") as wheel:
         for name, data in files.items():
-            wheel.writestr(zipfile.ZipInfo(name), data)
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if data.startswith(b"#!") else 0o100644) << 16
+            wheel.writestr(entry, data)
     return path
 
 
@@ -29,7 +31,7 @@ def digest_of(data):
     return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
 
 
-def publish(folder, name, version, source="", requires=(), command=None):
+def publish(folder, name, version, source="", requires=(), command=None, files=None):
     """A package of one module, which has its `VERSION`. `command` runs the module's `main`."""
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
@@ -39,6 +41,7 @@ def publish(folder, name, version, source="", requires=(), command=None):
         f"{info}/METADATA": "\n".join([*head, *(f"Requires-Dist: {each}" for each in requires)]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
+    texts |= files or {}
     if command:
         texts[f"{info}/entry_points.txt"] = f"[console_scripts]\n{command} = {module}:main\n"
     return write_wheel(folder, name, version, {path: t.encode() for path, t in texts.items()})

@@ -53,7 +53,7 @@ def lock(chosen: Chosen, check: bool, probe: bool) -> None:
 
 def _tell_state(drift: Drift, check: bool) -> None:
     if not check:
-        for line in drift.late_layer_notes():
+        for line in drift.notes():
             note(line)
     locked = drift.compiled.lock
     sizes = f"{count(len(locked.rows), 'row')}, {count(len(locked.bundles), 'bundle')}"

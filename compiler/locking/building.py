@@ -61,7 +61,7 @@ def build_lock(inputs: Inputs, outcome: Outcome, boot_order: Sequence[str]) -> L
 
 
 def _tools(recorded: RecordedTools | None, outcome: Outcome) -> RecordedTools | None:
-    """What is recorded of a row that is gone must not vouch for a later one under its id."""
+    """Without the rows that are gone, which the file names until the next probe."""
     if recorded is None:
         return None
     return {row: _sorted(recorded[row]) for row in sorted(recorded) if row in outcome.rows}

@@ -1,6 +1,7 @@
 """What a compile takes from the lock that a profile has already, even if that is damaged."""
 
 import contextlib
+import functools
 import json
 import posixpath
 import re
@@ -63,17 +64,19 @@ class Salvage:
         return self._exists and not had_none and not self.given_policy()
 
     def environments(self) -> Pins:
-        side = self._sides[0] if self._sides else {}
-        if "python" not in side and "programs" not in side:
+        """After a merge, the other side's pins stand wherever ours has none."""
+        sides = [side for side in self._sides if "python" in side or "programs" in side]
+        if not sides:
             return Pins()
-        try:
-            python = record_of(side["python"], Environment) if "python" in side else None
-            programs = record_of(side.get("programs", {}), dict[str, Environment])
-        except ValueError:
-            return Pins()
-        body = {key: value for key, value in side.items() if key != "digest"}
-        is_sound = len(self._sides) == 1 and sha256(canonical(body)) == side.get("digest")
-        return Pins(python, programs, is_sound)
+        pythons: list[Environment] = []
+        programs: dict[str, Environment] = {}
+        for side in sides:
+            with contextlib.suppress(ValueError):
+                pythons += [record_of(side["python"], Environment)] if "python" in side else []
+                programs = record_of(side.get("programs", {}), dict[str, Environment]) | programs
+        body = {key: value for key, value in sides[0].items() if key != "digest"}
+        is_sound = len(self._sides) == 1 and sha256(canonical(body)) == sides[0].get("digest")
+        return Pins(functools.reduce(_filled, pythons) if pythons else None, programs, is_sound)
 
     def tackroom_versions(self) -> set[str]:
         """The versions of tackroom that supplied its shipped bundles."""
@@ -92,3 +95,9 @@ def _mappings(holders: Iterable[object], key: str) -> Iterator[dict[str, Any]]:
         items = holder.get(key) if isinstance(holder, dict) else None
         if isinstance(items, list):
             yield from (item for item in items if isinstance(item, dict))
+
+
+def _filled(ours: Environment, theirs: Environment) -> Environment:
+    names = {package.name for package in ours.packages}
+    others = [package for package in theirs.packages if package.name not in names]
+    return Environment.of(ours.registry, ours.requirements, [*ours.packages, *others])

@@ -34,7 +34,8 @@ class Drift(NamedTuple):
 
     `problems` is empty if the file holds that already. Otherwise the first is about the lock as a
     whole, and there is one more for each of the `differences`. `compared` is the digest of the
-    file's bytes, if it was read as a lock to find those.
+    file's bytes, if it was read as a lock to find those. `unprobed` are the rows that have changed
+    since then, while the record of their tools has not.
     """
 
     compiled: Compiled
@@ -43,12 +44,22 @@ class Drift(NamedTuple):
     differences: "Sequence[Difference]" = ()
     problems: Sequence[Diagnostic] = ()
     compared: str | None = None
+    unprobed: Sequence[str] = ()
 
     @property
     def changed(self) -> bool:
         return bool(self.problems)
 
-    def late_layer_notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
+        """What whoever writes this lock should know."""
+        yield from self._late_layer_notes()
+        if self.unprobed:
+            yield (
+                f"the tools of {', '.join(self.unprobed[:10])} may have changed, and a locked run"
+                " withholds any that has; run `tackroom lock --probe`"
+            )
+
+    def _late_layer_notes(self) -> Iterator[str]:
         """Say which home and CLI layers the lock holds, since others will not have those."""
         touched: dict[str, list[str]] = {}
         for row in self.compiled.outcome.every_row:
@@ -94,7 +105,9 @@ def find_drift(compiled: Compiled, path: Path, finder: Finder, memo: Memo = NO_M
         return drift._replace(problems=[broken])
     differences = compare(old_side, compiled_side(compiled))
     why = count(len(differences), "change") if differences else "its layout was edited"
-    hint = "; or ".join([*_outside_causes(before, compiled.lock), "run `tackroom lock`"])
+    is_probed = compiled.inputs.options.tools is not None
+    remedy = "run `tackroom lock --probe`" if is_probed else "run `tackroom lock`"
+    hint = "; or ".join([*_outside_causes(before, compiled.lock), remedy])
     problems = [Diagnostic("LOCK_DRIFT", f"the lock is out of date: {why}", at_lock, hint)]
     for difference in differences:
         origin = difference.origin
@@ -103,7 +116,27 @@ def find_drift(compiled: Compiled, path: Path, finder: Finder, memo: Memo = NO_M
             message += f" (by {origin.layer})"
         place = origin if origin and origin.line else at_lock
         problems.append(Diagnostic("LOCK_DRIFT", message, place, hint))
-    return drift._replace(differences=differences, problems=problems, compared=sha256(data))
+    unprobed = () if is_probed else _unprobed(before, compiled.lock)
+    return drift._replace(
+        differences=differences, problems=problems, compared=sha256(data), unprobed=unprobed
+    )
+
+
+def _unprobed(before: Lock, after: Lock) -> list[str]:
+    def makings(lock: Lock, row_id: str) -> object:
+        """All that a row's tools can depend on, as far as a lock knows."""
+        row = lock.manifest.rows[row_id]
+        bundle = lock.bundles.get(str(row.plugin).partition("/")[0])
+        programs = [each for text, each in lock.programs.items() if text in row.config.values()]
+        return row.plugin, row.config, row.bindings, bundle and bundle.digest, programs
+
+    in_both = before.manifest.rows.keys() & after.manifest.rows.keys()
+    return [
+        row_id
+        for row_id, tools in (after.tools or {}).items()
+        if tools and row_id in in_both and tools == (before.tools or {}).get(row_id)
+        if makings(before, row_id) != makings(after, row_id)
+    ]
 
 
 def no_lock(path: Path) -> Diagnostic:

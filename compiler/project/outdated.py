@@ -81,10 +81,10 @@ def _of_source(
 
 
 def _of_packages(environment: Environment, inputs: Inputs, context: Context) -> list[Versions]:
-    from ..sources.packages.pins import resolved
+    from ..sources.packages.pins import indexes_key, resolved
 
     try:
-        key = ("upgraded", environment.registry, environment.requirements)
+        key = ("upgraded", indexes_key(environment.registry, context), environment.requirements)
         upgraded = inputs.options.memo.get(key, lambda: resolved(environment, ["*"], context))
     except InstallerError as error:
         raise _not_listed(error) from None
@@ -112,10 +112,10 @@ def _newer_packages(
 def _newest(
     registry: str, names: tuple[str, ...], inputs: Inputs, context: Context
 ) -> Mapping[str, str]:
-    from ..sources.packages.pins import newest
+    from ..sources.packages.pins import indexes_key, newest
 
     try:
-        key = ("newest", registry, names)
+        key = ("newest", indexes_key(registry, context), names)
         return (
             inputs.options.memo.get(key, lambda: newest(registry, names, context)) if names else {}
         )

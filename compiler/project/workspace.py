@@ -129,7 +129,7 @@ class Workspace:
         recordings = Recordings(self.options)
 
         def put_by(drift: Drift, result: Result[Locked]) -> None:
-            result.notes += drift.late_layer_notes()
+            result.notes += drift.notes()
             recordings.add(drift)
 
         self.options = self.options._replace(resolve=True)

@@ -3,6 +3,7 @@
 import json
 
 from tackroom.runtime.validation import Validator
+from tackroom.runtime.values import canonical
 
 from ..model.diagnostics import Diagnostic, DiagnosticError
 from ..model.lock import RecordedTools
@@ -30,7 +31,7 @@ def read_recorded_tools(source: SourceFile) -> RecordedTools:
     except json.JSONDecodeError as error:
         origin = Origin(source, error.lineno, error.colno)
         raise DiagnosticError(Diagnostic("SYNTAX", error.msg, origin, again)) from None
-    if Validator(_FILE).faults(document):
+    if Validator(_FILE).faults(document) or not _is_finite(document):
         message = "this is no record of tools"
         raise DiagnosticError(Diagnostic("INVALID_VALUE", message, Origin(source, 1, 1), again))
     if document["format"] != FORMAT:
@@ -39,6 +40,15 @@ def read_recorded_tools(source: SourceFile) -> RecordedTools:
         raise DiagnosticError(problem)
     rows: RecordedTools = document["rows"]
     return rows
+
+
+def _is_finite(document: object) -> bool:
+    """Python reads `NaN` and `1e999`, which no lock can hold."""
+    try:
+        canonical(document)
+    except ValueError:
+        return False
+    return True
 
 
 def recorded_tools_text(tools: RecordedTools) -> str:

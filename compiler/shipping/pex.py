@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import stat
 import sys
 import tempfile
 from pathlib import Path
@@ -12,10 +13,10 @@ from ..model.lock import Lock
 from ..sources.packages import pypi
 from ..sources.packages.environments import Environments, not_installed, short_digest
 from ..sources.packages.installer import InstallerError, run_installer
-from .wheel import own_wheel, pack_wheel, wheel_name
+from .wheel import Carried, own_wheel, pack_wheel, wheel_name
 
 # What an installer adds of its own, with this machine's paths or times in it.
-_TRACES = ("RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json")
+_TRACES = ("INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json")
 
 
 def pack_pex(lock: Lock, archive: bytes, environments: Environments) -> bytes:
@@ -27,11 +28,11 @@ def pack_pex(lock: Lock, archive: bytes, environments: Environments) -> bytes:
         hint = "install tackroom with its extra `ship`, or run `pip install pex uv`"
         raise TackroomError("MISSING_DEPENDENCY", "pex is not installed", hint)
     context = environments.context
-    programs: dict[str, bytes] = {}
+    programs: dict[str, Carried] = {}
     for environment in lock.programs.values():
         folder = environments.program(environment)
         prefix = short_digest(environment.digest)
-        programs |= {f"{prefix}/{name}": data for name, data in _program_files(folder).items()}
+        programs |= {f"{prefix}/{name}": file for name, file in _program_files(folder).items()}
     context.listener.progress("Packing", "the locked Python packages")
     with tempfile.TemporaryDirectory(prefix="tackroom-pex-") as scratch:
         venv, wheels, output = (Path(scratch, name) for name in ("venv", "wheels", "out.pex"))
@@ -55,15 +56,26 @@ def pack_pex(lock: Lock, archive: bytes, environments: Environments) -> bytes:
         return output.read_bytes()
 
 
-def _program_files(folder: Path) -> dict[str, bytes]:
+def _program_files(folder: Path) -> dict[str, Carried]:
     files = {}
     for path in folder.rglob("*"):
         parts = path.relative_to(folder).parts
         is_trace = path.parent.name.endswith(".dist-info") and path.name in _TRACES
-        is_made_here = parts[0] == "bin" or parts[0].startswith(".") or "__pycache__" in parts
+        is_made_here = parts[0].startswith(".") or "__pycache__" in parts
         if path.is_file() and not (path.is_symlink() or is_trace or is_made_here):
-            files["/".join(parts)] = path.read_bytes()
+            data = _without_this_machine(parts, path.read_bytes())
+            files["/".join(parts)] = Carried(data, bool(path.stat().st_mode & stat.S_IXUSR))
     return files
+
+
+def _without_this_machine(parts: tuple[str, ...], data: bytes) -> bytes:
+    """A script names this Python. A record is needed only to say which scripts a package has."""
+    if parts[0] == "bin":
+        return pypi.PYTHON_SHEBANG.sub(b"#!python", data)
+    if parts[0].endswith(".dist-info") and parts[1:] == ("RECORD",):
+        paths = sorted(line.partition(b",")[0] for line in data.splitlines())
+        return b"".join(path + b",,\n" for path in paths if path.startswith(b"bin/"))
+    return data
 
 
 def _drop_times(venv: Path) -> None:

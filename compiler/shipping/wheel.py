@@ -6,8 +6,9 @@ import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from importlib import metadata
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -38,6 +39,13 @@ def main() -> None:
 '''
 
 
+class Carried(NamedTuple):
+    """A file of a packaged program."""
+
+    data: bytes
+    is_executable: bool
+
+
 def wheel_name(lock: Lock) -> str:
     project, version = _release(lock)
     return f"{project}-{version}-py3-none-any.whl"
@@ -55,7 +63,7 @@ def _release(lock: Lock) -> tuple[str, Version]:
         raise TackroomError("INVALID_VALUE", message, "follow PEP 440, as in 1.2.0rc1") from None
 
 
-def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, bytes] = {}) -> bytes:
+def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, Carried] = {}) -> bytes:
     """The wheel's bytes depend on nothing but the arguments. `programs` are files to carry."""
     name, (project, version) = lock.name, _release(lock)
     module, info = f"tackroom_dist_{project}", f"{project}-{version}.dist-info"
@@ -79,8 +87,10 @@ def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, bytes] = {}) -
         f"{info}/entry_points.txt": ["[console_scripts]", f"{name} = {module}:main"],
     }
     files = {f"{module}/{_ARCHIVE}": archive}
-    files |= {f"{module}/programs/{path}": data for path, data in sorted(programs.items())}
-    return _zipped(files, texts, info)
+    carried = {f"{module}/programs/{path}": file for path, file in sorted(programs.items())}
+    files |= {path: file.data for path, file in carried.items()}
+    executables = {path for path, file in carried.items() if file.is_executable}
+    return _zipped(files, texts, info, executables)
 
 
 def own_wheel() -> tuple[str, bytes]:
@@ -105,7 +115,12 @@ def own_wheel() -> tuple[str, bytes]:
     return f"tackroom-{VERSION}-py3-none-any.whl", _zipped(files, texts, info)
 
 
-def _zipped(files: dict[str, bytes], texts: dict[str, list[str]], info: str) -> bytes:
+def _zipped(
+    files: dict[str, bytes],
+    texts: dict[str, list[str]],
+    info: str,
+    executables: Container[str] = (),
+) -> bytes:
     texts = {**texts, f"{info}/WHEEL": _WHEEL}
     files = files | {path: "\n".join([*lines, ""]).encode() for path, lines in texts.items()}
     record = io.StringIO()
@@ -116,7 +131,8 @@ def _zipped(files: dict[str, bytes], texts: dict[str, list[str]], info: str) -> 
     with zipfile.ZipFile(buffer, "w") as wheel:
         for path, data in files.items():
             entry = zipfile.ZipInfo(path)  # Dated 1980, and stored as it is.
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            mode = 0o100755 if path in executables else 0o100644
+            entry.create_system, entry.external_attr = 3, mode << 16
             wheel.writestr(entry, data)
     return buffer.getvalue()
 

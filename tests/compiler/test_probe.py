@@ -182,7 +182,22 @@ def test_a_secret_in_a_definition_is_not_recorded(changing):
     assert not list(changing.root.glob("tackroom.*"))
 
 
-@pytest.mark.parametrize("damage", ["<<<<<<< HEAD\n{}", "[]", '{"format": 1, "rows": {"a": 1}}'])
+def test_a_lock_says_when_a_change_may_have_outdated_the_record(project):
+    project.cli("lock", "--probe")
+    project.patch("- {id: model, merge: {model: another}}")
+    assert "--probe" not in project.cli("lock").stderr
+
+    project.patch("- {id: tool-bash, merge: {timeout_ms: 5000}}")
+    assert "the tools of tool-bash may have changed" in project.cli("lock").stderr
+    assert (
+        "run `tackroom lock --probe`" in project.cli("lock", "--check", "--probe", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["<<<<<<< HEAD\n{}", "[]", '{"format": 1, "rows": {"a": 1}}', '{"format": NaN, "rows": {}}'],
+)
 def test_a_damaged_record_is_an_error_that_a_probe_mends(project, damage):
     project.write(RECORD, damage)
 

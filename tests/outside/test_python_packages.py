@@ -200,6 +200,39 @@ def test_uvs_own_settings_come_before_pips(greeter, index, tmp_path, monkeypatch
     assert pins(greeter)["greeting"] == "1.5"
 
 
+def test_a_plugin_may_require_tackroom_itself(greeter):
+    greeter.plugin("greeter", PLUGIN, dependencies=["greeting", "tackroom>=0.2"])
+    greeter.cli("lock")
+
+    assert greeter.run("--locked", "hi").stdout == "Done.\n"
+
+
+def test_an_environment_that_has_lost_its_python_is_named(greeter):
+    greeter.cli("lock")
+    os.unlink(greeter.json("sync")["python"])
+
+    [made] = environments(greeter)
+    assert f"{made} has lost its Python" in greeter.run("--locked", "hi", status=1).stderr
+    assert "delete that folder" in greeter.cli("doctor", "--locked", status=1).stdout
+
+
+def test_a_merge_conflict_in_the_lock_moves_no_pin_of_either_side(greeter, index):
+    wheels.publish(index, "other", "1.0")
+    lock, sides = greeter.root / "tackroom.lock", []
+    for needed in ("greeting", "other"):
+        greeter.plugin("greeter", PLUGIN, dependencies=[needed])
+        greeter.cli("lock")
+        sides.append(lock.read_text())
+    lock.write_text("<<<<<<< HEAD\n{}=======\n{}>>>>>>> theirs\n".format(*sides))
+    for name in ("greeting", "other"):
+        wheels.publish(index, name, "2.0")
+    greeter.plugin("greeter", PLUGIN, dependencies=["greeting", "other"])
+
+    greeter.cli("lock")
+
+    assert (pins(greeter)["greeting"], pins(greeter)["other"]) == ("1.0", "1.0")
+
+
 def test_parallel_jobs_share_one_environment_and_sync_prepares_for_offline(greeter):
     greeter.cli("lock")
     assert "tackroom sync" in greeter.run("--locked", "--offline", "hi", status=1).stderr

@@ -18,6 +18,7 @@ from ..places import PACKAGE, is_archive
 from .installer import Context, InstallerError
 
 FOLDER = "envs"
+_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
 
 class Environments:
@@ -39,7 +40,11 @@ class Environments:
     def venv_folder(self, environment: Environment) -> Path:
         """A virtual environment is tied to this Python, and to this copy of tackroom."""
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-        return self._folder(environment, python, str(PACKAGE), VERSION)
+        folder = self._folder(environment, python, str(PACKAGE), VERSION)
+        if folder.is_dir() and not (folder / _PYTHON).exists():  # As after a copy that lost links.
+            message = f"the environment {folder} has lost its Python"
+            raise TackroomError("IO_ERROR", message, "delete that folder, and run `tackroom sync`")
+        return folder
 
     def program_folder(self, environment: Environment) -> Path:
         is_node = environment.registry == NPM
@@ -52,12 +57,11 @@ class Environments:
             from .pypi import make_venv
 
             make_venv(environment.packages, draft, self.context)
-            [packages] = draft.glob("[Ll]ib/**/site-packages")
-            (packages / "tackroom").mkdir()
-            (packages / "tackroom/__init__.py").write_text(f"__path__ = [{str(PACKAGE)!a}]\n")
+            [site] = draft.glob("[Ll]ib/**/site-packages")
+            _lend_tackroom(site)
 
         folder = self._provide(self.venv_folder(environment), "the locked Python packages", make)
-        return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        return folder / _PYTHON
 
     def program(self, environment: Environment) -> Path:
         def make(draft: Path) -> None:
@@ -104,6 +108,19 @@ class Environments:
                 raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def _lend_tackroom(site: Path) -> None:
+    """Let an environment import this copy of tackroom, and meet a plugin's requirement of it."""
+    files = {
+        "tackroom/__init__.py": f"__path__ = [{str(PACKAGE)!a}]\n",
+        f"tackroom-{VERSION}.dist-info/METADATA": (
+            f"Metadata-Version: 2.1\nName: tackroom\nVersion: {VERSION}\n"
+        ),
+    }
+    for name, text in files.items():
+        (site / name).parent.mkdir()
+        (site / name).write_text(text, encoding="utf-8")
 
 
 def note_user(folder: Path, archive: Path) -> None:

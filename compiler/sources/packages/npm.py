@@ -1,6 +1,7 @@
 """Node packages, through npm. No package's install script ever runs."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
@@ -16,6 +17,11 @@ from .installer import Context, run_installer
 _DETAILS = (
     *("name", "bin", "os", "cpu", "libc", "optional", "peer", "inBundle", "bundleDependencies"),
     *("dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta"),
+)
+# A user's settings must not shape the tree, or another machine could not install it as locked.
+_SAME_EVERYWHERE = (
+    *("--global=false", "--package-lock=true", "--install-strategy=hoisted"),
+    *("--legacy-peer-deps=false", "--include=optional", "--include=peer"),
 )
 
 
@@ -79,13 +85,19 @@ def _resolved_entries(
     return entries
 
 
+def nearest_npmrc(folder: Path) -> Path | None:
+    """The one in a profile's folder or, as at the root of a workspace, above it."""
+    files = (above / ".npmrc" for above in (folder.absolute(), *folder.absolute().parents))
+    return next(filter(os.path.isfile, files), None)
+
+
 def _npm(arguments: Sequence[str], folder: Path, context: Context) -> None:
     flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--color=false"]
     flags += ["--offline"] if context.offline else []
-    if (own := context.folder / ".npmrc").is_file():  # npm looks for it only beside package.json.
+    if own := nearest_npmrc(context.folder):  # npm looks for it only beside package.json.
         shutil.copyfile(own, folder / ".npmrc")
     try:
-        run_installer([find_program("npm"), *arguments, *flags], folder)
+        run_installer([find_program("npm"), *_SAME_EVERYWHERE, *arguments, *flags], folder)
     finally:
         (folder / ".npmrc").unlink(missing_ok=True)
 

@@ -5,7 +5,7 @@ old pins, or has none, and so shows as drift.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -32,13 +32,13 @@ def pin_packages(inputs: Inputs, required: Sequence[Asked], run: Sequence[Asked]
         packages = earlier.packages if earlier else ()
         names = {name for each in packages for name in (each.name, normal_name(each.name))}
         moving = [name for name in options.upgrade if {name, normal_name(name)} & {"*", *names}]
-        is_current = earlier and pins.is_sound and earlier.requirements == requirements
+        is_current = earlier and packages and pins.is_sound and earlier.requirements == requirements
         kept = Environment.of(registry, requirements, packages)
-        if not (options.resolve or moving) or (is_current and packages and not moving):
+        if not moving and (is_current or not options.resolve):
             return kept
         context = Context(inputs.root or Path(), options.offline, options.listener)
         try:
-            key = ("packages", registry, requirements, kept.digest)
+            key = ("packages", indexes_key(registry, context), requirements, kept.digest)
             return options.memo.get(key, lambda: resolved(kept, moving, context))
         except InstallerError as error:
             raise DiagnosticError(_conflict(error, by)) from None
@@ -80,6 +80,15 @@ def name_in(requirement: str) -> str:
     """Of a requirement for either registry."""
     found = re.match(r"@?[\w./-]+", requirement.strip())
     return found[0] if found else requirement
+
+
+def indexes_key(registry: str, context: Context) -> Hashable:
+    """Profiles may share what a registry answers only if the same files choose their indexes."""
+    from .npm import nearest_npmrc
+    from .pip_settings import uv_project_files
+
+    find_settings = nearest_npmrc if registry == NPM else uv_project_files
+    return registry, find_settings(context.folder)
 
 
 @cache

@@ -2,49 +2,81 @@
 
 import configparser
 import os
-import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tackroom.runtime.errors import TackroomError
 
-_AS_VARIABLES = {
-    "index-url": ("UV_DEFAULT_INDEX", " "),
-    "extra-index-url": ("UV_INDEX", " "),
-    "find-links": ("UV_FIND_LINKS", ","),
-    "trusted-host": ("UV_INSECURE_HOST", " "),
+_OF_INDEXES = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_INDEX",
+    "trusted-host": "UV_INSECURE_HOST",
 }
-_CERTIFICATES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT"}
+_OF_CONNECTIONS = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT"}
 _UV_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
-_CHOOSES_INDEXES = re.compile(
-    r"^\s*(\[\[(tool\.uv\.)?index|((extra-)?index-url|no-index|find-links)\s*=)", re.M
-)
+_UV_KEYS = ("index", "index-url", "extra-index-url", "no-index", "find-links")
 
 
 def as_uv_settings(folder: Path) -> tuple[list[str], dict[str, str]]:
-    """Flags and variables. If uv's own settings choose indexes, pip's choice is left out whole."""
+    """Flags, and all the variables to run uv with. Those that are set already prevail.
+
+    If uv's own settings choose indexes, pip's choice is left out whole.
+    """
     settings = _pip_settings()
-    variables = {name: settings[key] for key, name in _CERTIFICATES.items() if key in settings}
-    flags = []
+    variables = _connection_variables(settings)
+    flags, links = [], [os.environ.get("UV_FIND_LINKS", "")]
     if not _uv_chooses_indexes(folder):
-        for key, (name, separator) in _AS_VARIABLES.items():
-            if values := settings.get(key, "").split():
-                variables[name] = separator.join(map(_anchored, values))
-        # pip looks in every index, where uv would stop at the first that has any version.
-        variables["UV_INDEX_STRATEGY"] = "unsafe-first-match"
+        variables |= _index_variables(settings)
+        places = map(_anchored, settings.get("find-links", "").split())
+        # pip passes over a folder that is missing, where uv would fail.
+        links += [place for place in places if "://" in place or os.path.exists(place)]
         if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             flags.append("--no-index")
-    links = [each["UV_FIND_LINKS"] for each in (os.environ, variables) if each.get("UV_FIND_LINKS")]
     variables |= os.environ
-    if links:
-        variables["UV_FIND_LINKS"] = ",".join(links)
+    if any(links):
+        variables["UV_FIND_LINKS"] = ",".join(filter(None, links))
     return flags, variables
+
+
+def uv_project_files(folder: Path) -> tuple[Path, ...]:
+    """The files in and above a folder that have settings for uv."""
+    folders = (folder.absolute(), *folder.absolute().parents)
+    files = (above / name for above in folders for name in ("uv.toml", "pyproject.toml"))
+    return tuple(filter(_uv_settings, files))
+
+
+def _connection_variables(settings: dict[str, str]) -> dict[str, str]:
+    variables = {
+        name: _anchored(settings[key]) for key, name in _OF_CONNECTIONS.items() if settings.get(key)
+    }
+    for name in ("HTTP_PROXY", "HTTPS_PROXY"):
+        if settings.get("proxy") and name.lower() not in os.environ:
+            variables[name] = settings["proxy"]
+    if settings.get("keyring-provider") == "subprocess":
+        variables["UV_KEYRING_PROVIDER"] = "subprocess"
+    return variables
+
+
+def _index_variables(settings: dict[str, str]) -> dict[str, str]:
+    variables = {
+        name: " ".join(map(_anchored, settings[key].split()))
+        for key, name in _OF_INDEXES.items()
+        if settings.get(key)
+    }
+    if settings.get("extra-index-url"):
+        # pip looks in every index, where uv would stop at the first that has any version.
+        # With one index that gains nothing, and uv would then not report a refused password.
+        variables["UV_INDEX_STRATEGY"] = "unsafe-first-match"
+    return variables
 
 
 def _anchored(place: str) -> str:
     """uv runs in another folder than this process."""
-    return os.path.abspath(place) if os.path.isdir(place) else place
+    path = os.path.expanduser(place)
+    return os.path.abspath(path) if os.path.exists(path) else place
 
 
 def _pip_settings() -> dict[str, str]:
@@ -72,23 +104,40 @@ def _pip_files() -> list[str]:
     name = "pip.ini" if os.name == "nt" else "pip.conf"
     machine = [*(f"{folder}/pip/{name}" for folder in _machine_folders()), f"/etc/{name}"]
     user = [os.path.expanduser(f"~/.pip/{name}"), f"{_user_folder()}/pip/{name}"]
+    if sys.platform == "darwin":
+        machine.append(f"/Library/Application Support/pip/{name}")
+        user.append(os.path.expanduser(f"~/Library/Application Support/pip/{name}"))
     return [*machine, *([] if os.path.isfile(chosen) else user), f"{sys.prefix}/{name}", chosen]
 
 
 def _uv_chooses_indexes(folder: Path) -> bool:
     if any(map(os.environ.get, _UV_VARIABLES)):
         return True
-    files = filter(os.path.isfile, _uv_files(folder))
-    return any(_CHOOSES_INDEXES.search(Path(file).read_text("utf-8", "replace")) for file in files)
+    for settings in map(_uv_settings, _uv_files(folder)):
+        for table in (settings, settings.get("pip")):
+            if isinstance(table, dict) and any(map(table.get, _UV_KEYS)):
+                return True
+    return False
 
 
-def _uv_files(folder: Path) -> Iterator[str | Path]:
+def _uv_files(folder: Path) -> Iterator[Path]:
     if chosen := os.environ.get("UV_CONFIG_FILE"):
-        yield chosen
+        yield Path(chosen)
     elif not os.environ.get("UV_NO_CONFIG"):
-        for above in (folder, *folder.parents):
-            yield from (above / "uv.toml", above / "pyproject.toml")
-        yield from (f"{each}/uv/uv.toml" for each in (_user_folder(), *_machine_folders(), "/etc"))
+        yield from uv_project_files(folder)
+        for each in (_user_folder(), *_machine_folders(), "/etc"):
+            yield Path(each, "uv/uv.toml")
+
+
+def _uv_settings(file: Path) -> dict[str, Any]:
+    """A file that cannot be read has none. uv itself says what is wrong with it."""
+    try:
+        settings = tomllib.loads(file.read_text("utf-8-sig"))
+        if file.name == "pyproject.toml":
+            settings = dict(settings["tool"]["uv"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+    return settings
 
 
 def _user_folder() -> str:

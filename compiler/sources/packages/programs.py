@@ -35,6 +35,7 @@ class Programs:
         folder = self._carried_folder(environment) or self.environments.program(environment)
         commands = (npm.commands if spec.registry == NPM else pypi.commands)(spec, folder)
         namesake = commands.get(spec.name.rpartition("/")[2])
+        # Two names for one entry point are one command. The launcher's last word is the name.
         distinct = {tuple(start[:-1] if len(start) > 2 else start) for start in commands.values()}
         default = namesake or (next(iter(commands.values())) if len(distinct) == 1 else None)
         return {**commands, "": default} if default else commands

@@ -23,14 +23,19 @@ _FOR_EVERY_PYTHON = ("--python", PYTHON, "--python-version", OLDEST_PYTHON)
 _HASH = re.compile(r"[a-z0-9]+:[0-9a-f]+")
 # tackroom is not on PyPI, so a package of that name there would be a stranger's.
 _NEVER_TACKROOM = "tackroom; sys_platform == 'never'\n"
-# Runs an entry point with only the standard library and one folder on the path.
+# Runs an entry point or a script, with only the standard library and one folder on the path.
 _LAUNCHER = """\
-import os, site, sys
+import os, runpy, site, sys
 from importlib.metadata import EntryPoint
 _, folder, target, *sys.argv = sys.argv
 site.addsitedir(folder)
 os.environ["PYTHONPATH"] = folder
-sys.exit(EntryPoint("", target, "").load()())"""
+if os.path.isabs(target):
+    runpy.run_path(target, run_name="__main__")
+else:
+    sys.exit(EntryPoint("", target, "").load()())"""
+# What an installer makes of `#!python`. The second form is for a path that is long or has a space.
+PYTHON_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)")
 
 
 def resolve(
@@ -91,13 +96,17 @@ def python_in(venv: Path) -> Path:
 def commands(spec: PackageSpec, folder: Path) -> dict[str, list[str]]:
     """The commands that an installed package has, each as the start of a command line."""
     found = {}
+    launcher = [PYTHON, "-I", "-S", "-c", _LAUNCHER, str(folder)]
     for package in metadata.distributions(name=spec.name, path=[str(folder)]):
         for file in package.files or ():
-            if file.parent.name == "bin" and (folder / "bin" / file.name).is_file():
-                found[file.name] = [str(folder / "bin" / file.name)]
+            if file.parent.name == "bin" and (script := folder / "bin" / file.name).is_file():
+                with script.open("rb") as opened:
+                    is_python = PYTHON_SHEBANG.match(opened.read(4096))
+                found[file.name] = (
+                    [*launcher, str(script), file.name] if is_python else [str(script)]
+                )
         for point in package.entry_points.select(group="console_scripts"):
-            start = [PYTHON, "-I", "-S", "-c", _LAUNCHER]
-            found[point.name] = [*start, str(folder), point.value, point.name]
+            found[point.name] = [*launcher, point.value, point.name]
     return found
 
 
