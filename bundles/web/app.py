@@ -14,7 +14,7 @@ from tackroom.runtime.seams.frontend import Inspector
 
 from .api import Api
 from .desk import Desk
-from .guard import Guard, need_secret, refusal
+from .guard import Gate, Guard, need_secret, refusal
 from .listing import Listing
 from .logs import Logs
 
@@ -28,7 +28,7 @@ _MEDIA_TYPES = {
 _INVENTORY_POLICY = {"content-security-policy": "sandbox allow-scripts; frame-ancestors 'self'"}
 
 
-def application(scope: Scope, desk: Desk, logs: Logs, port: int, token: str) -> ASGIApp:
+def application(scope: Scope, desk: Desk, logs: Logs, gate: Gate) -> ASGIApp:
     # A frame cannot send a header, so the inventory has a key of its own that opens nothing else.
     key = secrets.token_urlsafe(32)
 
@@ -54,4 +54,4 @@ def application(scope: Scope, desk: Desk, logs: Logs, port: int, token: str) -> 
         Route("/inventory", inventory),
         Mount("/api", routes=api.routes()),
     ]
-    return Guard(Starlette(routes=routes, exception_handlers={TackroomError: refuse}), port, token)
+    return Guard(Starlette(routes=routes, exception_handlers={TackroomError: refuse}), gate)

@@ -3,7 +3,9 @@
 import argparse
 import asyncio
 import contextlib
+import ipaddress
 import os
+import re
 import secrets
 import socket
 import sys
@@ -22,6 +24,9 @@ from .logs import Logs
 @attrs.frozen(kw_only=True)
 class Config:
     port: int
+    host: str
+    allowed_hosts: list[str]
+    token: str | None = attrs.field(default=None, repr=False)
 
 
 @attrs.define
@@ -40,21 +45,33 @@ class Web:
             return int(usage.code or 0)
         # Only here, so that a boot which never serves does not pay for starlette and uvicorn.
         from .app import application
+        from .guard import Gate
         from .server import open_browser, serve
 
-        scope, token = self._scope, secrets.token_urlsafe(32)
+        scope, config = self._scope, self._config
+        token = (config.token or secrets.token_urlsafe(32)).strip()
         async with contextlib.AsyncExitStack() as stack:
-            listener = stack.enter_context(_listen(options.port))
+            listener = stack.enter_context(_listen(config.host, options.port))
             port = self._port = listener.getsockname()[1]
             logs = Logs(scope)
             stack.enter_context(logs.watch())
             desk = Desk(scope, logs)
             stack.push_async_callback(desk.close)
-            fragment = urlencode({"token": token, **await _first_session(desk, options)})
-            address = f"http://127.0.0.1:{port}/#{fragment}"
-            app = application(scope, desk, logs, port, token)
+            first, own = await _first_session(desk, options), _own_name(listener)
+            page = f"http://{own}:{port}/"
+            address = f"{page}#{urlencode({'token': token, **first})}"
+            names = dict.fromkeys(["127.0.0.1", "localhost", own])
+            if _is_loopback(config.host):
+                hosts = [f"{name}:{port}" for name in names]
+            else:  # A forwarded port need not keep its number.
+                hosts = list(names)
+            gate = Gate((*hosts, *config.allowed_hosts), token, is_configured=bool(config.token))
+            app = application(scope, desk, logs, gate)
             print(f"{scope.manifest.name} is at this address. Ctrl-C stops it.", file=sys.stderr)
-            print(address, flush=True)
+            if config.token:  # It would stay in the service's log.
+                print(f"{page}#{urlencode(first)}" if first else page, flush=True)
+            else:
+                print(address, flush=True)
             if options.open:
                 await stack.enter_async_context(open_browser(address))
             serving = scope.spawn(serve(app, listener, before_exit=desk.close))
@@ -76,12 +93,40 @@ async def _first_session(desk: Desk, options: argparse.Namespace) -> dict[str, s
     return {"session": agent.session.id}
 
 
-def _listen(port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(("127.0.0.1", port))
+        return socket.create_server((host, port), family=family)
     except OSError as error:
-        message = f"cannot listen on 127.0.0.1:{port}: {os.strerror(error.errno or 0)}"
-        raise TackroomError("PORT_UNAVAILABLE", message, "--port 0 takes a free port") from None
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        hint = "--port 0 takes a free port, and `host` must be an address of this machine"
+        message = f"cannot listen on {host}:{port}: {why}"
+        raise TackroomError("PORT_UNAVAILABLE", message, hint) from None
+
+
+def _own_name(listener: socket.socket) -> str:
+    """The name by which this machine reaches a socket, as a URL has it."""
+    name = str(listener.getsockname()[0])
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name)
+    return f"[{name}]" if ":" in name else name
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _check(config: Config) -> None:
+    """The schema cannot see what a reference gives."""
+    hint = "set `token: !env NAME` or `token: !file PATH`; `openssl rand -hex 32` makes one"
+    if config.token is None and not _is_loopback(config.host):
+        message = f"{config.host} is beyond loopback, and no `token` is configured"
+        raise TackroomError("INVALID_CONFIG", message, hint)
+    if config.token is not None and not re.fullmatch("[!-~]{16,}", config.token.strip()):
+        message = "`token` must be at least 16 ASCII characters, with no space"
+        raise TackroomError("INVALID_CONFIG", message, hint)
 
 
 def _parse(arguments: Sequence[str], name: str, port: int) -> argparse.Namespace:
@@ -99,4 +144,5 @@ def _parse(arguments: Sequence[str], name: str, port: int) -> argparse.Namespace
 
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
+    _check(config)
     scope.provide("frontend", Web(config, scope))

@@ -4,11 +4,12 @@ The token travels in a header, never in a cookie, which a browser would also sen
 port of this host.
 """
 
+import re
 import secrets
 
 import attrs
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tackroom.runtime import TackroomError
@@ -25,6 +26,8 @@ _HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-store",
 }
+_OPEN_PRINTED = "open the address that tackroom printed when it started"
+_OPEN_WITH_TOKEN = "add #token=TOKEN to the page's address, with the token that is configured"
 _STATUSES = {
     "BAD_REQUEST": 400,
     "UNAUTHORIZED": 401,
@@ -41,17 +44,39 @@ def refusal(error: TackroomError) -> JSONResponse:
     return JSONResponse(body, _STATUSES.get(error.code, 409))
 
 
-def need_secret(given: str, secret: str) -> None:
+def need_secret(given: str, secret: str, hint: str = _OPEN_PRINTED) -> None:
     if not secrets.compare_digest(given.encode(), secret.encode()):
-        hint = "open the address that tackroom printed when it started"
         raise TackroomError("UNAUTHORIZED", "the launch token is missing or out of date", hint)
+
+
+@attrs.frozen
+class Gate:
+    """`hosts` are what `Host` may say. One without a port stands for every port."""
+
+    _hosts: tuple[str, ...]
+    _token: str = attrs.field(repr=False)
+    _is_configured: bool
+
+    def check(self, path: str, headers: Headers) -> None:
+        host = headers.get("host", "").lower()
+        name = re.sub(r":[0-9]+$", "", host)
+        # A browser leaves out the port of its scheme.
+        meant = {host, name} if host != name else {host, f"{host}:80", f"{host}:443"}
+        if meant.isdisjoint(allowed.lower() for allowed in self._hosts):
+            hint = "use the address that tackroom printed, or list this name in `allowed_hosts`"
+            raise TackroomError("FORBIDDEN", "the Host header names another server", hint)
+        # With https, a proxy in front has taken the TLS off.
+        if headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
+            raise TackroomError("FORBIDDEN", "the request comes from another origin")
+        if path.startswith("/api/"):
+            hint = _OPEN_WITH_TOKEN if self._is_configured else _OPEN_PRINTED
+            need_secret(headers.get("authorization", ""), f"Bearer {self._token}", hint)
 
 
 @attrs.frozen
 class Guard:
     _app: ASGIApp
-    _port: int
-    _token: str = attrs.field(repr=False)
+    _gate: Gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -63,17 +88,10 @@ class Guard:
 
         app = self._app
         try:
-            self._check(scope["path"], Headers(scope=scope))
+            if scope["path"] == "/healthz":  # A probe has no token, and names the pod's address.
+                app = PlainTextResponse("ok\n")
+            else:
+                self._gate.check(scope["path"], Headers(scope=scope))
         except TackroomError as error:
             app = refusal(error)
         await app(scope, receive, send_with_headers)
-
-    def _check(self, path: str, headers: Headers) -> None:
-        host, port = headers.get("host", ""), "" if self._port == 80 else f":{self._port}"
-        if host not in (f"127.0.0.1{port}", f"localhost{port}"):
-            hint = f"use http://127.0.0.1{port}/"
-            raise TackroomError("FORBIDDEN", "the Host header names another server", hint)
-        if headers.get("origin", f"http://{host}") != f"http://{host}":
-            raise TackroomError("FORBIDDEN", "the request comes from another origin")
-        if path.startswith("/api/"):
-            need_secret(headers.get("authorization", ""), f"Bearer {self._token}")
