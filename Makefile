@@ -36,8 +36,15 @@ $(VENV)/old-mcp/.ready: tests/outside/old_mcp.txt
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-# Against real programs of others, which this installs.
+$(VENV)/kubernetes/.ready: tests/outside/kubernetes.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# Against real programs of others, which this and `.ci/run` install.
 test-outside: export OLD_MCP_PYTHON = $(abspath $(VENV))/old-mcp/bin/python
+test-outside: export KUBERNETES_VALIDATE = $(abspath $(VENV))/kubernetes/bin/kubernetes-validate
+test-outside: $(VENV)/kubernetes/.ready
 test-outside: $(VENV)/.dev $(VENV)/old-mcp/.ready
 	$(BIN)/python -m pytest tests/outside/*.py
 

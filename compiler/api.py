@@ -18,7 +18,7 @@ from .model.diagnostics import CompileError, Diagnostic, Related, fails
 from .model.origins import Origin
 from .project import Drift, Project, Workspace, compare_locks, names_profile
 from .reports.diff import Difference
-from .sources.options import Options
+from .sources.options import Options, Packing
 from .sources.places import default_home
 
 __all__ = [
@@ -91,7 +91,7 @@ class AuditReport:
 
 @attrs.frozen(kw_only=True)
 class Artifact:
-    """A built archive or wheel. `sha256` is that of the file, in hex."""
+    """A built file. `sha256` is that of the file, in hex."""
 
     path: Path
     sha256: str
@@ -189,7 +189,7 @@ def audit_profile(
 def build_profile(
     profile: StrPath = ".",
     *,
-    format: Literal["archive", "wheel", "pex"] = "archive",
+    format: Literal["archive", "wheel", "pex", "image"] = "archive",
     output: StrPath | None = None,
     with_home: bool = False,
     home: StrPath | None = None,
@@ -198,13 +198,19 @@ def build_profile(
     policies: Sequence[StrPath] = (),
     offline: bool = False,
     strict: bool = False,
+    sign: StrPath | None = None,
+    base: str | None = None,
+    platform: str | None = None,
 ) -> Artifact:
     """Pack a profile's lock. Raises `TackroomError` with `LOCK_DRIFT` if that is out of date."""
-    if format not in ("archive", "wheel", "pex"):
-        raise ValueError(f"format must be 'archive', 'wheel' or 'pex', not {format!r}")
+    if format not in ("archive", "wheel", "pex", "image"):
+        raise ValueError(f"format must be 'archive', 'wheel', 'pex' or 'image', not {format!r}")
     options = _options(home, patches, sets, policies, True, offline, strict)
     place = os.fspath(output) if output else None
-    built = Project.open(profile, options).build(format, place, with_home=with_home)
+    packing = Packing(Path(sign) if sign else None, base, platform)
+    built = Project.open(profile, options).build(
+        format, place, with_home=with_home, packing=packing
+    )
     return Artifact(path=built.path, sha256=built.sha256, manifest=built.lock.manifest)
 
 

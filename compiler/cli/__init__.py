@@ -23,7 +23,7 @@ _SECTIONS = {
     "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
     "Pin": ["lock", "outdated", "history", "pin", "rollback", "gc"],
     "Test": ["test", "eval"],
-    "Ship": ["build", "verify"],
+    "Ship": ["build", "sign", "verify", "push", "pull"],
     "Run": ["run", "sync", "session", "mock-llm"],
     "Set up": ["doctor", "login", "logout", "completion"],
 }
@@ -41,7 +41,7 @@ _COMMANDS = {
     "review": ["audit", "graph", "diff"],
     "run": ["run", "sync"],
     "session": ["session"],
-    "ship": ["build", "verify"],
+    "ship": ["build", "sign", "verify", "push", "pull"],
     "test": ["test"],
     "tools": ["mock-llm", "completion"],
 }

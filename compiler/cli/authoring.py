@@ -9,10 +9,11 @@ import click
 from ..authoring.profiles import add_bundle, remove_bundle, start_bundle, start_child, start_profile
 from ..authoring.scaffold import BUNDLE_KINDS, bundle_files
 from ..authoring.updating import update_bundle
+from ..project import push_folder
 from ..sources.options import Options
 from ..sources.places import DISTROS, default_home, shipped
-from .options import Chosen, chooses, example
-from .output import Printer, note, show, show_json
+from .options import FORCE_PUSH, PLAIN_HTTP, SIGN, Chosen, chooses, example
+from .output import Printer, note, show, show_json, show_pushed
 
 _FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
 
@@ -47,7 +48,7 @@ def init(folder: Path, distro: str | None, ancestors: Sequence[str]) -> None:
 
 @click.group(epilog=example("tackroom bundle new bundles/acme", "tackroom bundle add skills"))
 def bundle() -> None:
-    """Write a new bundle, or see and change which bundles a profile has."""
+    """Write or publish a bundle, or see and change which bundles a profile has."""
 
 
 @bundle.command(epilog=example("tackroom bundle new bundles/acme"))
@@ -108,3 +109,21 @@ def list_bundles(chosen: Chosen) -> None:
 def remove(chosen: Chosen, name: str) -> None:
     """Stop listing a bundle, given its name or its source. Its files stay."""
     remove_bundle(chosen.project, name)
+
+
+@bundle.command(epilog=example("tackroom bundle push bundles/acme oci://ghcr.io/acme/tools"))
+@_FOLDER
+@click.argument("reference", metavar="oci://HOST/REPO[:TAG]")
+@SIGN
+@FORCE_PUSH
+@PLAIN_HTTP
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def push(
+    folder: Path, reference: str, key: Path | None, force: bool, plain_http: bool, as_json: bool
+) -> None:
+    """Publish a bundle, or a profile for others to extend, to a registry.
+
+    The tag is by default its version.
+    """
+    options = Options(default_home(), listener=Printer(), plain_http=plain_http)
+    show_pushed(push_folder(folder, reference, options, key=key, force=force), as_json)

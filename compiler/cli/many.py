@@ -14,6 +14,7 @@ from ..project import Project, Workspace
 from ..reading.text import nearby
 from ..reports.results import NAMED, Results
 from ..reports.text import count, paint
+from ..sources.options import Packing
 from .output import SHOWN, note, show, show_json, show_or_write, tell
 
 _FOR_CI = ("github", "sarif")
@@ -118,12 +119,16 @@ def build(
     workspace: Workspace,
     form: str,
     *,
-    kind: Literal["archive", "wheel", "pex"],
+    kind: Literal["archive", "wheel", "pex", "image"],
     output: str | None,
     with_home: bool,
     target: str | None,
+    key: Path | None,
+    base: str | None,
+    platform: str | None,
 ) -> bool:
-    results = workspace.build(kind, output, with_home=with_home, target=target)
+    packing = Packing(key, base, platform)
+    results = workspace.build(kind, output, with_home=with_home, target=target, packing=packing)
     if form == "json":
         show_json(results.to_json(lambda b: {"artifact": {**b._asdict(), "path": str(b.path)}}))
     else:

@@ -90,6 +90,15 @@ _LAYERS = [
     click.option("--strict", is_flag=True, help="Fail on warnings too."),
 ]
 _DSH = click.option("--dsh-install", type=_FILE, help="Where dsh is installed, for a dsh profile.")
+SIGN = click.option(
+    "--sign",
+    "key",
+    metavar="KEY",
+    type=_FILE,
+    help="Sign with a private SSH key, or by the .pub file of one in your agent.",
+)
+FORCE_PUSH = click.option("--force", is_flag=True, help="Move a version's tag to other content.")
+PLAIN_HTTP = click.option("--plain-http", is_flag=True, help="Reach the registry without TLS.")
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

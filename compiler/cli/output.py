@@ -17,6 +17,7 @@ from ..sources.files import write_atomically
 from ..sources.options import Listener
 
 if TYPE_CHECKING:
+    from ..model.references import Reference
     from ..reports.diff import Difference
 
 SHOWN = 100
@@ -80,6 +81,14 @@ def show_changes(differences: "Sequence[Difference]") -> None:
         from ..reports.diff_views import diff_text
 
         show(diff_text(differences))
+
+
+def show_pushed(reference: "Reference", as_json: bool) -> None:
+    if as_json:
+        show_json({"reference": str(reference), "tag": reference.tag, "digest": reference.digest})
+    else:
+        tell("Pushed", str(reference._replace(digest=None)))
+        show([paint(str(reference))])
 
 
 def tell(verb: str, text: str = "") -> None:

@@ -15,6 +15,7 @@ from ..sources.marks import names_in_use
 from ..sources.options import Listener
 from ..sources.packages.environments import FOLDER as ENVIRONMENTS
 from ..sources.packages.environments import is_used_by_an_archive, short_digest
+from ..sources.places import OCI_CACHE
 from ..sources.store import DIGEST
 from .batch import finish_batch
 from .history import Generation, locked_home, numbers_in, tell_of_strays
@@ -72,6 +73,7 @@ def _garbage(home: Path, keep: int | None, listener: Listener) -> Iterator[Path]
         elif path.name != "sources" and f"sha256:{path.name}" not in needed:
             yield path
     yield from home.glob("cache/bytecode")
+    yield from home.glob(OCI_CACHE)
 
 
 def _unused_environments(home: Path, needed: Container[str]) -> Iterator[Path]:

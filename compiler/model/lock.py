@@ -221,6 +221,7 @@ class LockedPolicy(NamedTuple):
     never_accept: tuple[str, ...] = ()
     pinned: bool = False
     stated: tuple[StatedRules, ...] = ()
+    signers: tuple[JsonObject, ...] = ()
 
 
 RecordedTools = Mapping[str, Mapping[str, JsonObject]]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from .sources import Remote, Source
+from .sources import OCI, Remote, Source
 
 
 class Named(NamedTuple):
@@ -139,6 +139,52 @@ class Url(Remote):
 
     def with_inner_folder(self, folder: str) -> Self:
         return replace(self, subdir=folder or None)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Oci(Remote):
+    """`HOST/REPO` in a registry. `tag` is by default `latest`, or the highest within `version`."""
+
+    oci: str
+    tag: str | None = None
+    subdir: str | None = None
+    digest: str | None = None
+    version: str | None = None
+
+    def describe(self) -> str:
+        named = f"{self.address}:{self.tag}" if self.tag else self.address
+        return f"{named} ({self.digest.removeprefix('sha256:')[:12]})" if self.digest else named
+
+    @property
+    def address(self) -> str:
+        return OCI + self.oci
+
+    @property
+    def pin(self) -> str | None:
+        return self.digest
+
+    def with_pin(self, pin: str | None) -> Self:
+        return replace(self, digest=pin)
+
+    def with_address(self, address: str) -> Self:
+        return replace(self, oci=address.removeprefix(OCI))
+
+    @property
+    def inner_folder(self) -> str:
+        return self.subdir or ""
+
+    def with_inner_folder(self, folder: str) -> Self:
+        return replace(self, subdir=folder or None)
+
+    @property
+    def range(self) -> str | None:
+        return self.version
+
+    def at_tag(self, tag: str | None) -> Self:
+        return replace(self, tag=tag, version=None, digest=None)
+
+    def with_range(self, versions: str) -> Self:
+        return replace(self, tag=None, version=versions, digest=None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,6 +7,8 @@ themselves are in `source_kinds`.
 from abc import ABC, abstractmethod
 from typing import Self
 
+OCI = "oci://"  # It starts an address in a registry.
+
 
 class Source(ABC):
     """Where a bundle comes from. Its fields are its keys in `profile.yml` and in the lock."""

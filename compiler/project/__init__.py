@@ -6,6 +6,7 @@ from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
 from .finding import completions, names_profile
 from .inspector import Inspector
+from .publishing import pull_file, push_file, push_folder, sign_file, verify_file
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,4 +25,9 @@ __all__ = [
     "compare_locks",
     "completions",
     "names_profile",
+    "pull_file",
+    "push_file",
+    "push_folder",
+    "sign_file",
+    "verify_file",
 ]

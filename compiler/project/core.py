@@ -26,6 +26,7 @@ from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails
 from ..model.lock import Lock, Snapshot
 from ..model.packages import normal_name
 from ..model.source_kinds import Wanted
+from ..model.sources import OCI
 from ..passes import credentials
 from ..passes.outcome import Outcome
 from ..reading.text import nearby
@@ -33,11 +34,12 @@ from ..sources.copies import boot_copies
 from ..sources.folder import is_abstract, read_folder
 from ..sources.inputs import Inputs
 from ..sources.keeping import check_fit_to_keep
-from ..sources.options import Listener, Options, Purpose
+from ..sources.options import PLAIN_PACKING, Listener, Options, Packing, Purpose
 from ..sources.packages import programs_of
 from ..sources.places import BATCH, DISTROS, LOCK, is_archive
 from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
+from .admission import admit_archive, admit_fetched, admit_unbuilt
 from .drift import Drift, DriftError, find_drift, refuse_downgrade
 from .finding import (
     find_place,
@@ -49,6 +51,7 @@ from .finding import (
 )
 from .inspector import Inspector
 from .kept import Kept, open_archive
+from .publishing import pulled_copy
 
 if TYPE_CHECKING:
     from ..locking.garbage import Freed
@@ -123,7 +126,10 @@ class Project:
         """Take what `-p` takes: a path, a name in the home or among the shipped, or `dsh:NAME`.
 
         `PROFILE@TARGET` is an earlier state, and `git:REV` one of the profile in this folder.
+        `oci://…` is an archive in a registry.
         """
+        if isinstance(name, str) and name.startswith(OCI):
+            return cls(pulled_copy(name, options), options)
         if isinstance(name, str) and (state := split_state(name, options.home)):
             profile, target = state
             return (cls.open(profile, options) if profile else cls(Path(), options)).at(target)
@@ -217,7 +223,13 @@ class Project:
         if self.is_lock_alone:
             return self._nothing_to_compile()
         if self._archive:
-            return self.dialect.compile_archive(self._archive, self.options, purpose)
+            compiled = self.dialect.compile_archive(self._archive, self.options, purpose)
+            if self._archive_bytes is not None and compiled.inputs.complete:
+                try:
+                    admit_archive(self.place, self._archive_bytes, self.options)
+                except DiagnosticError as error:
+                    compiled.diagnostics += error.diagnostics
+            return compiled
         compiled = self.dialect.compile(self._kept.surroundings, self.options, purpose)
         note_seen(self._lock_path, self.options.home)
         return compiled
@@ -393,26 +405,50 @@ class Project:
     # Shipping and booting.
 
     def build(
-        self, kind: "Kind" = "archive", output: str | None = None, *, with_home: bool = False
+        self,
+        kind: "Kind" = "archive",
+        output: str | None = None,
+        *,
+        with_home: bool = False,
+        packing: Packing = PLAIN_PACKING,
     ) -> "Written":
         from .artifacts import write_build
 
+        if kind == "image" and not packing.base:
+            raise UsageError("an image needs --base, such as --base python:3.13-slim")
+        if kind != "image" and (packing.base or packing.platform):
+            raise UsageError("--base and --platform are for --format image")
         output = output or f"{(self.root if self._earlier else self.folder()) / 'dist'}{os.sep}"
         if kind != "archive":
             self.dialect.require_runnable(f"make a {kind} of")
+        state = self._earlier.name if self._earlier else ""
+        rev = state.removeprefix("git:") if state.startswith("git:") else "HEAD"
         return write_build(
-            self.snapshot(), kind, output, self.root, self.options, with_home=with_home
+            self.snapshot(),
+            kind,
+            output,
+            self.root,
+            self.options,
+            with_home=with_home,
+            packing=packing,
+            rev=rev,
         )
 
-    def verify(self) -> Snapshot:
-        """Raise unless this is an archive whose files and sources all agree with its lock."""
-        snapshot = self._archive or open_archive(self.place)
-        dialect_of_lock(snapshot.lock).verify_sources(snapshot, self.options)
-        return snapshot
+    def require_admitted(self) -> None:
+        """Raise if a policy's `signers` forbids running this. Call it before any code runs."""
+        if self._archive_bytes is not None:
+            return admit_archive(self.place, self._archive_bytes, self.options)
+        admit_unbuilt(self._earlier.name if self._earlier else nearby(self.place), self.options)
+        if self._earlier and is_archive(file := Path(self._earlier.name)):
+            return admit_archive(file, file.read_bytes(), self.options)
+        return None
 
     def distribution(self, *, locked: bool = False) -> Bootable:
         """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
+        self.require_admitted()
         self.dialect.require_runnable("run")
+        if self._earlier and not is_archive(Path(self._earlier.name)):
+            admit_fetched(self.read_lock(), self.root, self.options)
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
             compiled = self.compile()
@@ -424,7 +460,8 @@ class Project:
             raise TackroomError("USAGE", message, "leave those out, or lock with them first")
         lock = self.read_lock()
         dialect_of_lock(lock).require_runnable("run")
-        archive = self._archive
+        if not (archive := self._archive):
+            admit_fetched(lock, self.root, self.options)
         found = archive.contents if archive else self._kept.finder.require(lock, self.options)
         outside_policy = self._check_before_boot(lock, found)
         contents = boot_copies(found, self.options.home)
@@ -481,7 +518,14 @@ class Project:
             from .earlier import made_whole
 
             return made_whole(*self._earlier, self._kept, self.options)
-        return open_archive(self.place) if is_archive(self.place) else None
+        data = self._archive_bytes
+        return None if data is None else open_archive(self.place, data)
+
+    @cached_property
+    def _archive_bytes(self) -> bytes | None:
+        """They are read once, so that what is unpacked is what the signature was about."""
+        is_file = not self._earlier and is_archive(self.place)
+        return Path(nearby(self.place)).read_bytes() if is_file else None
 
     @property
     def _lock_path(self) -> Path:
@@ -553,7 +597,7 @@ class Project:
     def _target(self, name: str) -> Snapshot:
         from .targets import find_target
 
-        return find_target(name, self._kept, History(self.root, self.options.home))
+        return find_target(name, self._kept, History(self.root, self.options.home), self.options)
 
 
 def compare_locks(before: Manifest, after: Manifest) -> "list[Difference]":

@@ -8,6 +8,7 @@ from tackroom.runtime.errors import TackroomError
 
 from ..dialects.choice import DIALECTS, dialect_of_folder
 from ..model.diagnostics import suggest
+from ..model.sources import OCI
 from ..reading.text import nearby
 from ..sources.places import (
     DISTROS,
@@ -47,6 +48,9 @@ def find_place(name: str | os.PathLike[str], home: Path) -> Path:
     if not isinstance(name, str) and (here := _at_path(Path(name))):
         return here  # `Path("./review")` drops its dot, but is a path all the same.
     name = os.fspath(name)
+    if name.startswith(OCI):
+        message = "an archive in a registry cannot be one of several profiles"
+        raise TackroomError("NO_PROFILE", message, "give it as the only -p, or `tackroom pull` it")
     for dialect in DIALECTS:
         if folder := dialect.find_named(name):
             return folder

@@ -19,10 +19,10 @@ from ..sources.places import ARCHIVE_SUFFIX, LOCK
 from ..sources.previous import Pins, PreviousLock
 
 
-def open_archive(path: Path) -> Snapshot:
+def open_archive(path: Path, data: bytes | None = None) -> Snapshot:
     from ..shipping.archive import read_archive
 
-    return read_archive(path, SOURCE_NAMES)
+    return read_archive(path, SOURCE_NAMES, data)
 
 
 class Kept(PreviousLock):

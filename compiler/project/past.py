@@ -112,7 +112,7 @@ def roll_back(
 ) -> Restored:
     history = History(kept.root, options.home)
     with locked_home(options.home):
-        target = _target(name, kept, history, with_bundles)
+        target = _target(name, kept, history, options, with_bundles)
         plan = Rollback(
             history, kept.finder, dialect.source_names, target, with_bundles=with_bundles
         )
@@ -135,13 +135,15 @@ def roll_back(
     )
 
 
-def _target(name: str | None, kept: Kept, history: History, with_bundles: bool) -> Target:
+def _target(
+    name: str | None, kept: Kept, history: History, options: Options, with_bundles: bool
+) -> Target:
     generation = history.named(name) if name else previous_generation(history)
     if generation:
         # Undoing a rollback that restored bundles puts those back too.
         undo = generation.undo if with_bundles or not name else {}
         return Target(f"generation {generation.number}", history.state(generation), undo)
-    snapshot = find_target(str(name), kept, history)
+    snapshot = find_target(str(name), kept, history, options)
     return Target(str(name), State(snapshot.lock_bytes, snapshot.sources, snapshot.contents))
 
 

@@ -1,4 +1,4 @@
-"""What `diff` and `rollback` take: a lock, an archive, a generation, a digest, a pin or git:REV."""
+"""What `diff` and `rollback` take: a file, a generation, a digest, a pin, git:REV or oci://."""
 
 import re
 from pathlib import Path
@@ -9,12 +9,17 @@ from ..locking.history import History, readable_lock
 from ..locking.lockfile import as_text, parse_lock, read_lock
 from ..model.diagnostics import suggest
 from ..model.lock import Snapshot
+from ..model.sources import OCI
+from ..sources.options import Options
 from ..sources.places import LOCK, is_archive
 from .kept import Kept, open_archive
+from .publishing import pulled_copy
 
 
-def find_target(name: str, kept: Kept, history: History) -> Snapshot:
+def find_target(name: str, kept: Kept, history: History, options: Options) -> Snapshot:
     """A snapshot with all of its content that can be found. A bare lock may have no sources."""
+    if name.startswith(OCI):
+        return open_archive(pulled_copy(name, options))
     snapshot = _find(name, kept, history)
     if all(part.digest in snapshot.contents for part in snapshot.lock.parts):
         return snapshot

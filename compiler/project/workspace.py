@@ -15,7 +15,7 @@ from ..model.diagnostics import suggest
 from ..model.memo import Memo
 from ..model.packages import normal_name
 from ..reports.results import Result, Results
-from ..sources.options import Options, Purpose
+from ..sources.options import PLAIN_PACKING, Options, Packing, Purpose
 from ..sources.places import ARCHIVE_SUFFIX
 from .core import Project, UsageError
 from .drift import Drift
@@ -158,12 +158,20 @@ class Workspace:
         return self._results([*results.each, *turnover.departures()]) if turnover else results
 
     def build(
-        self, kind: "Kind", output: str | None, *, with_home: bool, target: str | None = None
+        self,
+        kind: "Kind",
+        output: str | None,
+        *,
+        with_home: bool,
+        target: str | None = None,
+        packing: Packing = PLAIN_PACKING,
     ) -> Results[Built]:
         """`output` is one folder for all. No profile's artifact takes the place of another's."""
         from .artifacts import file_name
 
-        if output and (Path(output).is_file() or output.endswith((ARCHIVE_SUFFIX, ".whl", ".pex"))):
+        if output and (
+            Path(output).is_file() or output.endswith((ARCHIVE_SUFFIX, ".whl", ".pex", ".tar"))
+        ):
             raise UsageError(f"with several profiles, -o names a folder, and not {output}")
         folder = os.path.join(output, "") if output else None
         writers: dict[str, str] = {}
@@ -178,7 +186,7 @@ class Workspace:
                     message = f"{folder}{name} is the artifact of {first} already"
                     hint = "give each profile a name of its own, or leave out -o"
                     raise TackroomError("ALREADY_EXISTS", message, hint)
-            written = project.build(kind, folder, with_home=with_home)
+            written = project.build(kind, folder, with_home=with_home, packing=packing)
             result.name = written.lock.name
             return Built(written.path, written.sha256, written.lock.digest)
 

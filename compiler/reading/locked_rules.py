@@ -8,7 +8,7 @@ from tackroom.runtime.values import JsonObject, canonical
 from ..model.lock import Assertion, LockedPolicy, StatedRules
 from ..model.origins import Origin, SourceFile
 from ..model.values import located
-from .policy import Rule, read_policy
+from .policy import SIGNERS, Rule, read_policy
 
 
 def as_policies(rules: Iterable[Rule]) -> tuple[JsonObject, ...]:
@@ -39,6 +39,7 @@ def lock_policy(rules: Iterable[Rule], stated: Iterable[StatedRules] = ()) -> Lo
         deny=tuple(of_kind("deny")),
         never_accept=tuple(item for [item] in of_kind("never_accept")),
         pinned=any(of_kind("pinned")),
+        signers=tuple(of_kind(SIGNERS)),
         files=tuple(sorted({each.given for each in files if each.given})),
         stated=tuple(files),
     )
@@ -58,6 +59,7 @@ def rules_of(policy: LockedPolicy) -> list[Rule]:
         {"never_accept": list(policy.never_accept)},
         *({"allow": lists} for lists in policy.allow),
         *({"deny": lists} for lists in policy.deny),
+        *({SIGNERS: keys} for keys in policy.signers),
         *({"equals": {field: value}} for field, value in policy.equals),
         *({"one_of": {field: values}} for field, values in policy.one_of),
     ]
@@ -67,4 +69,10 @@ def rules_of(policy: LockedPolicy) -> list[Rule]:
 
 
 def _read(policies: Iterable[JsonObject], origin: Origin) -> list[Rule]:
-    return [rule for each in policies for rule in read_policy(located(each, origin), origin).rules]
+    rules = []
+    for policy in policies:
+        if SIGNERS in policy:  # It has its keys, which a policy's file cannot hold.
+            rules.append(Rule(SIGNERS, origin, value=policy[SIGNERS]))
+        else:
+            rules += read_policy(located(policy, origin), origin).rules
+    return rules

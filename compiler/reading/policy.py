@@ -17,6 +17,7 @@ from .shapes import check_shape
 from .sources import check_listed, listed_source
 from .yaml12 import Reader
 
+SIGNERS = "signers"
 _ROW_IF_ANY = re.compile(r"""([^."\[?]+|"[^"]*")\?""")
 
 
@@ -25,7 +26,7 @@ class Rule(NamedTuple):
 
     `allow` and `deny` rules have patterns as their `value`, and no row. `spared` are the rows that
     a `deny` leaves alone, or the fields that a `seal` does. An `optional` rule holds only where its
-    row exists.
+    row exists. The `value` of `signers` names its files and, once those are read, has their keys.
     """
 
     kind: str
@@ -55,6 +56,14 @@ class Rule(NamedTuple):
         """Equal for two rules that say the same, wherever they stand."""
         return canonical(self.to_policy())
 
+    @property
+    def as_written(self) -> "Rule":
+        """Without what was read from other files."""
+        if self.kind != SIGNERS:
+            return self
+        names = {key: name for key, name in self.value.items() if key in ("file", "revoked")}
+        return self._replace(value=names)
+
     def to_policy(self) -> JsonObject:
         """A policy that holds only this rule."""
         kind, _, subject = self.kind.partition(".")
@@ -63,6 +72,8 @@ class Rule(NamedTuple):
             return {kind: {subject: value, **spared}}
         if kind == "pinned":
             return {kind: True}
+        if kind == SIGNERS:
+            return {kind: value}
         if kind == "never_accept":
             return {kind: [value]}
         row = self.row if kind == "require" else format_path((self.row,))
@@ -125,6 +136,9 @@ def _pattern_rules(document: Map) -> Iterator[Rule | Diagnostic]:
             yield Diagnostic("INVALID_VALUE", "`deny` denies nothing", lists.at["except"], hint)
     if document.get("pinned"):
         yield Rule("pinned", document.at["pinned"])
+    if files := document.get(SIGNERS):
+        names = {"file": files} if isinstance(files, str) else files
+        yield Rule(SIGNERS, document.at[SIGNERS], value=plain(names))
     for code, at in items_of(document, "never_accept"):
         if code in ACCEPTABLE:
             yield Rule("never_accept", at, value=code)

@@ -8,15 +8,26 @@ from typing import NamedTuple
 
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
-from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Shipped, Url, Wanted
-from ..model.sources import Remote, Source
+from ..model.references import Reference
+from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Oci, Shipped, Url, Wanted
+from ..model.sources import OCI, Remote, Source
 from ..model.values import Map
 from ..model.versions import fits, is_range, parse_version, series_of, version_of_tag
 from .credentials import public_url
 
 # Each kind by the key that marks it, and the keys that may stand beside that one in a profile.
-_LISTED: dict[str, type[Local | Git | Url]] = {"path": Local, "git": Git, "url": Url}
-_OPTIONS = {"path": (), "git": ("rev", "version", "subdir"), "url": ("sha256", "subdir")}
+_LISTED: dict[str, type[Local | Git | Url | Oci]] = {
+    "path": Local,
+    "git": Git,
+    "url": Url,
+    "oci": Oci,
+}
+_OPTIONS = {
+    "path": (),
+    "git": ("rev", "version", "subdir"),
+    "url": ("sha256", "subdir"),
+    "oci": ("tag", "version", "digest", "subdir"),
+}
 _LOCKED: dict[str, type[Source]] = {**_LISTED, "tackroom": Shipped, "package": Installed}
 
 
@@ -51,9 +62,11 @@ def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
         if key != kind and key not in _OPTIONS[kind]:
             message = f"`{key}` does not apply to a `{kind}` source"
             yield Diagnostic("UNKNOWN_KEY", message, item.at[key], "remove it")
-    if "version" in item and "rev" in item:
-        hint = "keep `version` to follow the tags, or `rev` to stay at one revision"
-        yield Diagnostic("INVALID_VALUE", "`version` and `rev` exclude each other", origin, hint)
+    for key in ("rev", "tag", "digest"):
+        if "version" in item and key in item:
+            hint = f"keep `version` to follow the tags, or `{key}` to stay at one revision"
+            message = f"`version` and `{key}` exclude each other"
+            yield Diagnostic("INVALID_VALUE", message, origin, hint)
     yield from check_range(item)
 
 
@@ -117,6 +130,9 @@ def typed_source(
     version: str | None = None,
 ) -> Wanted:
     """Tell what kind of source was typed. A path is made relative to the profile."""
+    if text.startswith(OCI):
+        host, repository, tag, digest = Reference.parse(text)
+        return Oci(f"{host}/{repository}", rev or tag, subdir or None, digest, version)
     address, _, fragment = text.removeprefix("git+").partition("#")
     if pinned := re.fullmatch(r"(.*\.git)@([^:]+)", address):
         address, fragment = pinned[1], pinned[2]

@@ -34,6 +34,8 @@ async def open_sessions(
     elif name:
         distribution = project.distribution().distribution
     else:
+        if whole:
+            project.require_admitted()
         distribution = _if_only_shipped(project, only, without)
     if whole:
         # What a replay logs is history, and must not be exported as if it were new.
@@ -77,6 +79,8 @@ def _not_asked(why: str) -> TackroomError:
 def _shipped_default(options: Options, *, runs_tools: bool) -> Distribution:
     """The home's patch may choose the store, and also name rows that only other profiles have."""
     project = Project(DISTROS / "headless", options)
+    if runs_tools:
+        project.require_admitted()
     compiled = project.attempt()
     compiled.diagnostics = [found for found in compiled.diagnostics if not _is_for_others(found)]
     if not runs_tools:  # Nobody chose these rows, and only the store's will boot.

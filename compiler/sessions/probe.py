@@ -18,6 +18,7 @@ _SERVICE = "tools"
 async def probed(project: Project) -> Project:
     """The same project, with the tools that it offers now as those to lock."""
     project.dialect.require_runnable("probe")
+    project.require_admitted()
     # With the memo, the packages that are resolved for the probe are those that get locked.
     project = project.reopened(memo=project.options.memo.lasting(), resolve=True)
     compiled = project.reopened(tools={}).attempt(Purpose.LOCK)

@@ -23,10 +23,6 @@ SUMS, SBOM = "SHA256SUMS", "sbom.cdx.json"
 
 def pack(snapshot: Snapshot) -> bytes:
     """The same snapshot gives the same bytes: no time, owner, mode or folder goes in."""
-    import tarfile
-
-    import zstandard
-
     from .sbom import bill_of_materials
 
     files = dict(snapshot.sources)
@@ -36,6 +32,14 @@ def pack(snapshot: Snapshot) -> bytes:
         for name, data in snapshot.contents[part.digest].files.items():
             files[_folder(part) + name] = data
     files[SUMS] = Content(files).listing.encode()
+    return pack_files(files)
+
+
+def pack_files(files: Mapping[str, bytes]) -> bytes:
+    import tarfile
+
+    import zstandard
+
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
         for name, data in sorted(files.items()):
@@ -46,13 +50,15 @@ def pack(snapshot: Snapshot) -> bytes:
     return zstandard.ZstdCompressor(level=10, write_checksum=True).compress(buffer.getvalue())
 
 
-def read_archive(path: Path, source_names: Collection[str]) -> Snapshot:
+def read_archive(path: Path, source_names: Collection[str], data: bytes | None = None) -> Snapshot:
     """Read an archive, or the one in a wheel, and refuse it if any file differs from its lock.
 
-    `source_names` are the names that a profile's own files may have.
+    `source_names` are the names that a profile's own files may have. `data` is the file's
+    content, if that has been read already.
     """
     label = nearby(path)
-    data = Path(label).read_bytes()  # By its label, which an `OSError` then shows.
+    if data is None:
+        data = Path(label).read_bytes()  # By its label, which an `OSError` then shows.
     if data.startswith(b"PK"):
         from .wheel import archive_in
 

@@ -8,7 +8,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.kit.text import decode, encoding_of
 
 from ..model.diagnostics import DiagnosticError
-from ..model.lock import Snapshot
+from ..model.lock import LockedPlugin, Snapshot
 from ..model.origins import Origin, SourceFile
 from ..model.values import Map, Seq
 from ..passes.credentials import declared_keys
@@ -30,7 +30,12 @@ def check_unused_text(snapshot: Snapshot) -> None:
         if bundle.source.folder and (content := snapshot.contents.get(bundle.digest)):
             for name in content.files.keys() & _BUNDLE_FILES:
                 files[f"{bundle.name}/{name}"] = content.files[name]
-    keys = declared_keys(snapshot.lock.plugins.values())
+    check_files(files, snapshot.lock.plugins.values())
+
+
+def check_files(files: Mapping[str, bytes], plugins: Iterable[LockedPlugin]) -> None:
+    """Refuse a credential in any of these files. `plugins` declare which keys hold one."""
+    keys = declared_keys(plugins)
     for name, data in sorted(files.items()):
         text = decode(data, "replace")
         if line := in_comment(text, keys):

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Container, Mapping
 from importlib import metadata
-from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -22,9 +21,10 @@ from ..sources.packages.pypi import requirement_of
 from ..sources.places import PACKAGE
 from ..sources.unpack import FileTree
 from ..version import VERSION
+from .installed import Carried
 from .sbom import requirements_of
 
-_ARCHIVE = "distribution.tar.zst"
+ARCHIVE = "distribution.tar.zst"
 _OWN_FOLDERS = ("bundles", "compiler", "distros", "runtime", "schemas")
 _WHEEL = ["Wheel-Version: 1.0", "Generator: tackroom", "Root-Is-Purelib: true", "Tag: py3-none-any"]
 _MODULE = '''"""Boots the {name} distribution."""
@@ -37,13 +37,6 @@ from tackroom.compiler.cli import launch
 def main() -> None:
     launch(Path(__file__).with_name("{archive}"), "{name}")
 '''
-
-
-class Carried(NamedTuple):
-    """A file of a packaged program."""
-
-    data: bytes
-    is_executable: bool
 
 
 def wheel_name(lock: Lock) -> str:
@@ -63,8 +56,11 @@ def _release(lock: Lock) -> tuple[str, Version]:
         raise TackroomError("INVALID_VALUE", message, "follow PEP 440, as in 1.2.0rc1") from None
 
 
-def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, Carried] = {}) -> bytes:
-    """The wheel's bytes depend on nothing but the arguments. `programs` are files to carry."""
+def pack_wheel(lock: Lock, own: Mapping[str, bytes], programs: Mapping[str, Carried] = {}) -> bytes:
+    """The wheel's bytes depend on nothing but the arguments.
+
+    `own` are the archive and any signature, by name. `programs` are further files to carry.
+    """
     name, (project, version) = lock.name, _release(lock)
     module, info = f"tackroom_dist_{project}", f"{project}-{version}.dist-info"
     requirements = [f"tackroom>={VERSION},<{Version(VERSION).major + 1}"]
@@ -75,7 +71,7 @@ def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, Carried] = {})
     if not programs and any(each.registry == PYPI for each in lock.programs.values()):
         requirements += [text for text in own_requirements("ship") if text.startswith("uv")]
     texts = {
-        f"{module}/__init__.py": [_MODULE.format(name=name, archive=_ARCHIVE).rstrip()],
+        f"{module}/__init__.py": [_MODULE.format(name=name, archive=ARCHIVE).rstrip()],
         f"{info}/METADATA": [
             "Metadata-Version: 2.1",
             f"Name: {name}",
@@ -86,7 +82,7 @@ def pack_wheel(lock: Lock, archive: bytes, programs: Mapping[str, Carried] = {})
         ],
         f"{info}/entry_points.txt": ["[console_scripts]", f"{name} = {module}:main"],
     }
-    files = {f"{module}/{_ARCHIVE}": archive}
+    files = {f"{module}/{path}": data for path, data in own.items()}
     carried = {f"{module}/programs/{path}": file for path, file in sorted(programs.items())}
     files |= {path: file.data for path, file in carried.items()}
     executables = {path for path, file in carried.items() if file.is_executable}
@@ -146,7 +142,7 @@ def archive_in(data: bytes, label: str) -> bytes:
                 limits.charge(entry.file_size)
             files = {name: wheel.read(name) for name in wheel.namelist() if not name.endswith("/")}
         [record] = [files.pop(name) for name in list(files) if name.endswith(".dist-info/RECORD")]
-        [archive] = [data for name, data in files.items() if name.endswith(f"/{_ARCHIVE}")]
+        [archive] = [data for name, data in files.items() if name.endswith(f"/{ARCHIVE}")]
         hashes = {
             path: digest for path, digest, _ in csv.reader(record.decode().splitlines()) if digest
         }

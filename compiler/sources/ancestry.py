@@ -152,7 +152,7 @@ def _with_prefix(text: str, root: Path) -> Site | None:
             raise TackroomError("NO_PROFILE", f"no package offers a profile {name!r}", hint)
         return Site(root, *found)
     if "://" in text:
-        hint = "write it as a mapping with `git` or `url`, such as `{git: URL, rev: v1}`"
+        hint = "write it as a mapping with `git`, `url` or `oci`, such as `{git: URL, rev: v1}`"
         raise TackroomError("NO_PROFILE", "an address is no folder's path", hint)
     return None
 

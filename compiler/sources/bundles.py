@@ -49,7 +49,7 @@ def find_named(name: str, profile: Path) -> Found:
         folder, source = found
         return Content.read(folder), source
     if "/" in name or (profile / name).is_dir():
-        keys = "`git` or `url`" if "://" in name else "`path`"
+        keys = "`git`, `url` or `oci`" if "://" in name else "`path`"
         hint = f"write it as a mapping with {keys}, such as `- path: ./bundles/acme`"
     else:
         hint = suggest(name, named_bundles(), "install the package that provides it")

@@ -33,6 +33,11 @@ def litter() -> list[Path]:
     return [*own_marks, *([_temporary_store().root.parent] if has_temporary_store else [])]
 
 
+def temporary_home() -> Path:
+    """A folder to use in place of a read-only home, for as long as the process lasts."""
+    return _temporary_store().root.parent
+
+
 def _is_installed(content: Content) -> bool:
     return content.root is not None and content.root.parent == BUNDLES
 

@@ -14,11 +14,11 @@ from ..reading.credentials import public_url
 from .keeping import MAX_BYTES
 from .options import Listener
 
-_ATTEMPTS = 4
-_TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
+ATTEMPTS = 4
+TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
 
 
-class _ByProxy(httpx.BaseTransport):
+class ByProxy(httpx.BaseTransport):
     """Chooses the proxy for each request, since a redirect may lead to another host."""
 
     def __init__(self) -> None:
@@ -35,6 +35,10 @@ class _ByProxy(httpx.BaseTransport):
             transport.close()
 
 
+class AbsentError(TackroomError):
+    """The server has no such file. Object stores say so with 403."""
+
+
 def download(url: str, listener: Listener) -> bytes:
     """Messages name the URL without its credentials, and so never quote httpx's own."""
     label, attempt = public_url(url), 1
@@ -43,14 +47,15 @@ def download(url: str, listener: Listener) -> bytes:
             return _get(url, label)
         except httpx.HTTPStatusError as error:
             why = f"HTTP {error.response.status_code}"
-            is_transient = error.response.status_code in _TRANSIENT
+            is_transient = error.response.status_code in TRANSIENT
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             why = type(error).__name__
             is_transient = isinstance(error, httpx.TransportError)
-        if not is_transient or attempt == _ATTEMPTS:
+        if not is_transient or attempt == ATTEMPTS:
             hint = "check the URL and your connection, or use --offline if it is in the store"
-            raise TackroomError("FETCH_FAILED", f"cannot download {label}: {why}", hint)
-        listener.progress("Retrying", f"{label} after {why} ({attempt} of {_ATTEMPTS - 1})")
+            kind = AbsentError if why in ("HTTP 403", "HTTP 404") else TackroomError
+            raise kind("FETCH_FAILED", f"cannot download {label}: {why}", hint)
+        listener.progress("Retrying", f"{label} after {why} ({attempt} of {ATTEMPTS - 1})")
         time.sleep(0.25 * 2 ** (attempt - 1))
         attempt += 1
 
@@ -62,7 +67,7 @@ def _get(url: str, label: str) -> bytes:
     )
     headers, body = {"Accept-Encoding": "identity"}, bytearray()
     with (
-        httpx.Client(transport=_ByProxy(), follow_redirects=True, timeout=30) as client,
+        httpx.Client(transport=ByProxy(), follow_redirects=True, timeout=30) as client,
         client.stream("GET", url, headers=headers) as response,
         bar,
     ):

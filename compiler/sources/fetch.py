@@ -5,20 +5,24 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.values import canonical
 
 from ..model.diagnostics import DiagnosticError
-from ..model.lock import Fetched
-from ..model.source_kinds import Git, Url
+from ..model.lock import Fetched, Lock, LockedBundle
+from ..model.references import Reference
+from ..model.signers import SUFFIX, Signed
+from ..model.source_kinds import Git, Oci, Url
 from ..model.sources import Remote
 from ..reading.credentials import public_url
+from ..reading.policy import Rule
 from ..reading.profile import read_profile
-from ..reading.sources import identity_of
+from ..reading.sources import as_locked, identity_of
 from ..reading.text import read_source
 from .files import write_atomically
 from .keeping import lfs_pointer_in
@@ -26,17 +30,30 @@ from .options import Options
 from .places import names_in, yaml_name
 from .previous import PreviousLock
 from .store import ContentStore
+from .trust import keep_signatures, read_signatures, require_signed
 from .unpack import as_content, read_tar
 
 _MARKERS = frozenset({"bundle.yml", "bundle.yaml", "profile.yml", "profile.yaml"})
 
 
+class _Fetched(NamedTuple):
+    """Signatures are looked for only if a rule asks for them."""
+
+    pin: str
+    content: Content
+    find_signatures: Callable[[], list[Signed]]
+
+
 def fetch_listed(
-    wanted: Remote, root: Path, options: Options, previous: PreviousLock
+    wanted: Remote,
+    root: Path,
+    options: Options,
+    previous: PreviousLock,
+    signers: Sequence[Rule] = (),
 ) -> tuple[Content, Remote]:
     """Get what a profile lists: as the lock pins it, unless there is no pin or it is to move.
 
-    The source comes back with its pin.
+    The source comes back with its pin. It must be signed as each of the `signers` rules says.
     """
     locked = None
     if earlier := _locked_from(wanted, previous, options):
@@ -45,6 +62,8 @@ def fetch_listed(
             locked, wanted = part, wanted.with_pin(pin)
 
     def fetch() -> tuple[Content, str | None]:
+        if signers:
+            return _signed(wanted, root, options, signers)
         if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
             return found
         if locked and options.offline and (content := previous.pinned_copy(locked)):
@@ -53,7 +72,8 @@ def fetch_listed(
             return content, wanted.pin
         return _from_network(wanted, root, options)
 
-    content, pin = options.memo.get(("fetch", wanted, place_on_machine(wanted, root)), fetch)
+    key = ("fetch", wanted, place_on_machine(wanted, root), *(rule.meaning for rule in signers))
+    content, pin = options.memo.get(key, fetch)
     return content, wanted.with_pin(pin)
 
 
@@ -62,9 +82,34 @@ def fetch_locked(source: Remote, folders: Sequence[Path], options: Options) -> C
 
     Their files may have the credentials that a lock lacks.
     """
+    return _from_network(_with_credentials(source, folders), folders[0], options)[0]
+
+
+def vouch_for_locked(lock: Lock, signers: Sequence[Rule], root: Path, options: Options) -> None:
+    """Raise unless each fetched part of a lock is what a signed source gives."""
+    local = [root / each.source.folder for each in lock.ancestors if each.source.folder]
+    addresses = {each.layer: each.source.address for each in lock.ancestors}
+    addresses |= {each.file: each.source.address for each in lock.policy.stated if each.source}
+    stated = [
+        (rule, addresses.get(rule.origin.source.label) or addresses.get(rule.origin.layer))
+        for rule in signers
+    ]
+    for part in lock.sourced:
+        if not isinstance(part.source, Remote):
+            continue
+        # An ancestor or a policy is not held to the rule that it brings.
+        is_bundle = isinstance(part, LockedBundle)
+        rules = [rule for rule, at in stated if is_bundle or at != part.source.address]
+        source = _with_credentials(part.source, [root, *local])
+        if rules and _signed(source, root, options, rules)[0].digest != part.digest:
+            message = f"{part.name} in the lock is not what {part.source.describe()} holds"
+            raise TackroomError("DIGEST_MISMATCH", message, "run `tackroom lock`")
+
+
+def _with_credentials(source: Remote, folders: Sequence[Path]) -> Remote:
     addresses = (listed.address for folder in folders for listed in _listed(folder))
     address = next((each for each in addresses if public_url(each) == source.address), None)
-    return _from_network(source.with_address(address or source.address), folders[0], options)[0]
+    return source.with_address(address or source.address)
 
 
 def _locked_from(
@@ -81,7 +126,7 @@ def _locked_from(
         # What an ancestor or a policy names by a path has no pin of its own, so they move together.
         if _whole(source) in moving and not previous.is_bundle(part):
             continue
-        is_sound = re.fullmatch("[0-9a-f]{40,64}", source.pin or "")
+        is_sound = re.fullmatch("(sha256:)?[0-9a-f]{40,64}", source.pin or "")
         if is_sound and identity_of(source) == identity_of(wanted):
             return part, source.pin
     return None
@@ -121,18 +166,47 @@ def _from_store(wanted: Remote, options: Options) -> tuple[Content, str | None] 
     return None
 
 
-def _from_network(wanted: Remote, root: Path, options: Options) -> tuple[Content, str]:
+def _signed(
+    wanted: Remote, root: Path, options: Options, signers: Sequence[Rule]
+) -> tuple[Content, str | None]:
+    """From the store, if the signatures that were kept there hold today. If not, fetch it again."""
+    if (wanted.pin or options.offline) and (found := _from_store(wanted, options)):
+        pinned = wanted.with_pin(found[1])
+        kept = read_signatures(_signatures_path(pinned, options))
+        if kept is None and options.offline:
+            message = f"the signature of {public_url(wanted.address)} is not in the store"
+            raise TackroomError("OFFLINE", message, "run once without --offline")
+        try:
+            require_signed(signers, kept or (), as_locked(pinned).describe())
+            return found
+        except DiagnosticError:
+            if options.offline:
+                raise
+    return _from_network(wanted, root, options, signers)
+
+
+def _signatures_path(pinned: Remote, options: Options) -> Path:
+    return note_path(pinned.with_inner_folder(""), options).with_suffix(".signed")
+
+
+def _from_network(
+    wanted: Remote, root: Path, options: Options, signers: Sequence[Rule] = ()
+) -> tuple[Content, str]:
     label = public_url(wanted.address)
     if options.offline:
         raise TackroomError("OFFLINE", f"{label} is not in the store", "run once without --offline")
     options.listener.progress("Fetching", label)
     match wanted:
         case Git():
-            pin, content = _from_git(wanted, root)
+            pin, content, find_signatures = _from_git(wanted, root)
         case Url():
-            pin, content = _from_url(wanted, options)
+            pin, content, find_signatures = _from_url(wanted, options)
+        case Oci():
+            pin, content, find_signatures = _from_oci(wanted, options)
         case _:
             raise NotImplementedError(type(wanted))
+    signatures = find_signatures() if signers else []
+    require_signed(signers, signatures, as_locked(wanted.with_pin(pin)).describe())
     if name := lfs_pointer_in(content):
         message = f"{label} holds the Git LFS pointer {name!r}, and LFS files are not fetched"
         hint = "ask its publisher to commit the file itself, or list a checkout with `path`"
@@ -141,27 +215,50 @@ def _from_network(wanted: Remote, root: Path, options: Options) -> tuple[Content
         content = ContentStore(options.home).keep(content)
         for asked in {wanted, wanted.with_pin(pin)}:
             write_atomically(note_path(asked, options), json.dumps([pin, content.digest]).encode())
+        if signatures:
+            keep_signatures(_signatures_path(wanted.with_pin(pin), options), signatures)
     except OSError as error:
         options.listener.note(f"{label} cannot be kept in {options.home}: {error.strerror}")
     return content, pin
 
 
-def _from_git(wanted: Git, root: Path) -> tuple[str, Content]:
+def _from_git(wanted: Git, root: Path) -> _Fetched:
     from .git import fetch_tree
+    from .git_signatures import fetch_signatures
 
     place = place_on_machine(wanted, root)
     commit, files = fetch_tree(place, wanted.commit or wanted.rev or "HEAD", wanted.subdir or "")
     _check_pin(wanted, commit)
-    return commit, as_content(files)
+    return _Fetched(commit, as_content(files), lambda: fetch_signatures(place, commit, wanted.rev))
 
 
-def _from_url(wanted: Url, options: Options) -> tuple[str, Content]:
-    from .download import download
+def _from_url(wanted: Url, options: Options) -> _Fetched:
+    from .download import AbsentError, download
 
     data = download(wanted.url, options.listener)
     digest = hashlib.sha256(data).hexdigest()
     _check_pin(wanted, digest)
-    return digest, _unwrapped(read_tar(data, public_url(wanted.url)), wanted.subdir or "")
+
+    def find_signatures() -> list[Signed]:
+        path, mark, query = wanted.url.partition("?")
+        try:
+            return [Signed(data, download(f"{path}{SUFFIX}{mark}{query}", options.listener))]
+        except AbsentError:
+            return []
+
+    content = _unwrapped(read_tar(data, public_url(wanted.url)), wanted.inner_folder)
+    return _Fetched(digest, content, find_signatures)
+
+
+def _from_oci(wanted: Oci, options: Options) -> _Fetched:
+    from .oci.artifacts import pull_artifact
+    from .oci.registry import Registry
+
+    tag, digest = f":{wanted.tag}" if wanted.tag else "", f"@{wanted.pin}" if wanted.pin else ""
+    with Registry(Reference.parse(wanted.address + tag + digest), options) as registry:
+        artifact, pin = pull_artifact(registry)
+    content = _unwrapped(read_tar(artifact.data, wanted.address), wanted.inner_folder)
+    return _Fetched(pin, content, lambda: artifact.signatures)
 
 
 def _check_pin(wanted: Remote, got: str) -> None:

@@ -10,7 +10,7 @@ from tackroom.runtime.errors import TackroomError
 from .places import names_in
 
 # The drafts of a lock, a profile's sources, a generation, a journal, a pin and a build.
-_DRAFT = re.compile(r"\..+\.(lock|ya?ml|json|tar\.zst|whl|pex)\.[0-9a-f]{8}\.tmp")
+_DRAFT = re.compile(r"\..+\.(lock|ya?ml|json|tar\.zst|whl|pex|tar|sig)\.[0-9a-f]{8}\.tmp")
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None) -> None:

@@ -99,6 +99,22 @@ def list_tags(url: str) -> list[str]:
     ]
 
 
+def fetch_revision(folder: Path, url: str, rev: str) -> str:
+    """Fetch into a bare repository, and give the name that `rev` has there."""
+    try:
+        git(folder, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, rev)
+        resolve(folder, "FETCH_HEAD")
+        return "FETCH_HEAD"
+    except TackroomError:  # Not every server is shallow, or gives out a commit by its id.
+        everything = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+        git(folder, "fetch", "--quiet", "--", url, *everything)
+    try:
+        resolve(folder, rev)
+    except TackroomError:
+        raise TackroomError("GIT_FAILED", f"it has no revision {rev!r}") from None
+    return rev
+
+
 def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
     """The commit that `rev` names in a remote repository, and its files below `subdir`."""
     label = public_url(url)
@@ -106,23 +122,7 @@ def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
         folder = Path(scratch)
         git(folder, "init", "--quiet", "--bare")
         try:
-            try:
-                git(folder, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, rev)
-                commit = resolve(folder, "FETCH_HEAD")
-            except TackroomError:  # Not every server is shallow, or gives out a commit by its id.
-                git(
-                    folder,
-                    "fetch",
-                    "--quiet",
-                    "--",
-                    url,
-                    "+refs/heads/*:refs/heads/*",
-                    "+refs/tags/*:refs/tags/*",
-                )
-                try:
-                    commit = resolve(folder, rev)
-                except TackroomError:
-                    raise TackroomError("GIT_FAILED", f"it has no revision {rev!r}") from None
+            commit = resolve(folder, fetch_revision(folder, url, rev))
             inside = posixpath.normpath(f"/{subdir}").lstrip("/")
             return commit, read_tree(folder, f"{commit}:{inside}", label)
         except TackroomError as error:

@@ -34,6 +34,7 @@ from .places import is_shipped_bundle, names_in, yaml_name
 from .placing import PlacedLayer, place, unreadable
 from .previous import PreviousLock
 from .site import Site
+from .trust import signer_rules
 
 
 class _WithheldError(TackroomError):
@@ -100,6 +101,7 @@ class Inputs:
         self.extras: JsonObject = {}
         self._has_every_rule = True
         self._asked: list[tuple[str, Origin | None, int]] = []  # With how many rules were known.
+        self._taken: list[tuple[Remote, Path, Origin | None, int]] = []  # Likewise, and pinned.
         self._stated_at: dict[SourceFile, str | None] = {}
 
     @property
@@ -148,17 +150,26 @@ class Inputs:
         """Check a source's address against the rules, from the one numbered `since`."""
         if not address:
             return True
-        url = public_url(address)
-        rules = [r for r in self.rules[since:] if self._stated_at.get(r.origin.source) != url]
-        broken = list(check_source(rules, url, listed))
+        broken = list(check_source(self._rules_for(address, since), public_url(address), listed))
         self.diagnostics += broken
         return not broken
+
+    def _rules_for(self, address: str, since: int) -> list[Rule]:
+        url = public_url(address)
+        return [r for r in self.rules[since:] if self._stated_at.get(r.origin.source) != url]
 
     def check_fetched_sources(self) -> None:
         """Hold what has been fetched to the rules that were found only afterwards."""
         for address, listed, known in self._asked:
             self.admits(address, listed, since=known)
         self._asked.clear()
+        for source, root, listed, known in self._taken:
+            if signers := signer_rules(self._rules_for(source.address, since=known)):
+                from .fetch import fetch_listed
+
+                with self.binding(listed):
+                    fetch_listed(source, root, self.options, PreviousLock(), signers)
+        self._taken.clear()
 
     def check_locked_sources(self, lock: Lock, *, since: int = 0) -> None:
         for part in lock.sourced:
@@ -175,7 +186,10 @@ class Inputs:
                 raise no_version(wanted, root, self.options)
             wanted = wanted.at_tag(tag)
         self._ask_leave(wanted, listed)
-        return fetch_listed(wanted, root, self.options, self.previous)
+        signers = signer_rules(self.rules)
+        content, pinned = fetch_listed(wanted, root, self.options, self.previous, signers)
+        self._taken.append((pinned, root, listed, len(self.rules)))
+        return content, pinned
 
     def fitting_tags(
         self, wanted: Remote, ranges: Sequence[str], root: Path, listed: Origin | None

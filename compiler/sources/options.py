@@ -38,6 +38,17 @@ class Purpose(Enum):
     BUNDLES_ONLY = auto()  # It stops before the profile's own patch.
 
 
+class Packing(NamedTuple):
+    """What a build takes beside its kind: a `key` to sign with, and an image's `base`."""
+
+    key: Path | None = None
+    base: str | None = None
+    platform: str | None = None
+
+
+PLAIN_PACKING = Packing()
+
+
 class Options(NamedTuple):
     """`strict` makes warnings fatal. `upgrade` names the sources whose pins move, "*" for all.
 
@@ -64,6 +75,7 @@ class Options(NamedTuple):
     carried: Path | None = None
     tools: "RecordedTools | None" = None
     memo: Memo = NO_MEMO
+    plain_http: bool = False
 
     @property
     def has_layers(self) -> bool:

@@ -13,13 +13,14 @@ from ..model.source_kinds import Local
 from ..model.sources import Remote
 from ..model.stages import GIVEN_POLICY, MACHINE_POLICY
 from ..reading.locked_rules import as_policies, rules_of, stated_rules
-from ..reading.policy import Include, Policy, Rule, read_policy_file
+from ..reading.policy import SIGNERS, Include, Policy, Rule, read_policy_file
 from ..reading.sources import as_locked
 from ..reading.text import decode, nearby, read_bytes, read_source
 from .inherited import included_name
 from .inputs import Inputs
 from .places import names_in
 from .site import Site
+from .trust import signer_rules, with_keys
 
 MACHINE_FILE = Path("/etc/tackroom/policy.yml")
 _MAX_DEPTH = 20
@@ -36,6 +37,7 @@ class PolicyReader:
     def add(self, policy: Policy, file: SourceFile, site: Site, digest: str | None = None) -> None:
         """`digest` is that of the site's content, if it was fetched for this file."""
         inputs = self._inputs
+        policy = policy._replace(rules=self._with_keys(policy.rules, site))
         inputs.add_rules(policy.rules, site.source)
         is_own = self._layer == "profile" and not self._open
         is_empty_profile = not (policy.rules or self._open or self._given)
@@ -50,6 +52,14 @@ class PolicyReader:
             with inputs.binding(include.origin):
                 self._include(include, site)
         self._open.pop()
+
+    def _with_keys(self, rules: list[Rule], site: Site) -> list[Rule]:
+        read = [rule for rule in rules if rule.kind != SIGNERS]
+        for rule in signer_rules(rules):
+            self._inputs.watched += [site.folder / name for name in rule.value.values()]
+            with self._inputs.binding(rule.origin):
+                read.append(with_keys(rule, site))
+        return read
 
     def _include(self, include: Include, site: Site) -> None:
         folder, digest = site.follow(include.folder), None

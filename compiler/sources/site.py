@@ -64,7 +64,7 @@ class Site(NamedTuple):
 
     def _leads_outside(self, path: str) -> TackroomError:
         message = f"{path} lies outside the source of this file"
-        return TackroomError("UNSAFE_PATH", message, "name it by a `git` or `url` source")
+        return TackroomError("UNSAFE_PATH", message, "name it by a `git`, `url` or `oci` source")
 
 
 def is_on_this_machine(address: str) -> bool:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
 
-from ..model.source_kinds import Git
+from ..model.references import Reference
+from ..model.source_kinds import Git, Oci
 from ..model.sources import Remote
 from ..model.versions import fits, version_of_tag, versions_of_tags
 from ..reading.credentials import public_url
@@ -59,7 +60,7 @@ def no_version(source: Remote, root: Path, options: Options) -> TackroomError:
 
 def offered(source: Remote, root: Path, options: Options) -> str:
     if not (versions := list(versions_at(source, root, options))):
-        return "it has no tag such as v1.2.0: ask its publisher for one, or write `rev`"
+        return "it has no tag such as v1.2.0: ask its publisher for one, or name a revision"
     more = ", ..." if len(versions) > _MOST_SHOWN else ""
     return f"it has {', '.join(versions[:_MOST_SHOWN])}{more}"
 
@@ -77,6 +78,11 @@ def _tags(source: Remote, root: Path, options: Options) -> list[str]:
             from .git import list_tags
 
             tags = list_tags(place_on_machine(source, root))
+        case Oci():
+            from .oci.registry import Registry
+
+            with Registry(Reference.parse(source.address), options) as registry:
+                tags = registry.tags()
         case _:
             tags = []
     with contextlib.suppress(OSError):  # The home may be read-only.

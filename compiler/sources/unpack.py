@@ -86,7 +86,7 @@ def read_tar(data: bytes, label: str) -> dict[str, bytes]:
     import zstandard
 
     tree = FileTree(label)
-    stream: Any = _Bounded(_decompressed(data), tree)
+    stream: Any = _Bounded(decompressed(data), tree)
     try:
         with tarfile.open(fileobj=stream, mode="r|") as archive:
             for member in archive:
@@ -119,7 +119,7 @@ def read_tar(data: bytes, label: str) -> dict[str, bytes]:
     return tree.files()
 
 
-def _decompressed(data: bytes) -> Any:
+def decompressed(data: bytes) -> Any:
     import bz2
     import gzip
     import lzma

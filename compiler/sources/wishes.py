@@ -60,7 +60,7 @@ class Offer:
             path = posixpath.normpath(source.path.replace("\\", "/"))
             if is_outside(path) or not isinstance(own, Remote):
                 message = f"the bundle {self.name} is not local, and cannot need {source.path}"
-                hint = f"its author must name {need.name} by a `git` or `url` source, or by name"
+                hint = f"its author must name {need.name} by a remote source, or by name"
                 raise TackroomError("UNSAFE_PATH", message, hint)
         return Site(root, root, own).follow(source)
 

@@ -31,6 +31,7 @@ class Judgement(NamedTuple):
 async def run_scenarios(project: Project, names: Sequence[str], *, update: bool) -> list[Judgement]:
     """Run the scenarios with these names, or all. With `update`, accept what happens."""
     root = project.folder()
+    project.require_admitted()
     compiled = project.reopened(use_home=False).compile()
     # As in a locked run, the packages and the tools are those that the lock has.
     distribution, scenarios = compiled.distribution.situated(is_locked=True), read_scenarios(root)

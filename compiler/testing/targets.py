@@ -16,6 +16,7 @@ def compile_targets(project: Project, names: Sequence[str]) -> list[Compiled]:
     compiled = {}
     for name in dict.fromkeys(names):
         state = project if name == WORKING_TREE else project.other(name)
+        state.require_admitted()
         state.dialect.require_runnable("run")
         compiled[name] = state.compile(Purpose.LOCK)
     return [compiled[name] for name in names]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from support import Project
 from tackroom.compiler import audit_profile, build_profile, compile_profile, lock_profile
-from tackroom.compiler.project import Project as FrontDoor
+from tackroom.compiler.project import verify_file
 from tackroom.compiler.sources.options import Options
 from tackroom.runtime import TackroomError
 
@@ -79,7 +79,7 @@ def test_a_patch_on_an_archive_gives_what_it_gives_on_the_sources(own, locked, l
             return
         lock_profile(project.root, home=project.home, patches=[first])
         archive = build_profile(project.root, home=project.home).path
-        FrontDoor(archive, Options(project.home)).verify()
+        verify_file(archive, Options(project.home))
 
         from_sources = project.compile(patches=[first, second])
         from_lock = compile_profile(archive, home=project.home, patches=[second])

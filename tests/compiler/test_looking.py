@@ -7,6 +7,8 @@ import sys
 
 import click
 import pytest
+import tiny_registry
+from keys import make_key
 
 from support import Project
 from tackroom.compiler.cli import tackroom
@@ -36,7 +38,12 @@ LOOKING = [
     "ls -p .",
     "build -o built.tar.zst",
     "build --format wheel",
+    "sign built.tar.zst --key ../key",
     "verify built.tar.zst",
+    "push built.tar.zst oci://REGISTRY/agent:1",
+    "pull oci://REGISTRY/agent:1 -o ../pulled.tar.zst",
+    "audit -p oci://REGISTRY/agent:1",
+    "bundle push . oci://REGISTRY/profile",
     "audit -p built.tar.zst",
     "check -p built.tar.zst",
     "audit -p tackroom.lock",
@@ -67,9 +74,9 @@ import json, sys
 from tackroom.compiler.cli import main
 
 statuses = {}
-for line in sys.argv[2:]:
+for line in sys.argv[3:]:
     try:
-        main(line.split())
+        main(line.replace("REGISTRY", sys.argv[2]).split())
     except SystemExit as end:
         statuses[line] = end.code or 0
 open(sys.argv[1], "w").write(json.dumps(statuses))
@@ -108,8 +115,11 @@ def python_that_marks(marker):
 def look(project, tmp_path):
     """Run every command that only looks, and give each one's exit status."""
     statuses = tmp_path / "statuses.json"
-    command = [sys.executable, "-P", "-c", DRIVER, statuses, *LOOKING]
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    command = [sys.executable, "-P", "-c", DRIVER, statuses]
+    make_key(tmp_path, "key")
+    with tiny_registry.running() as registry:
+        command += [registry.host, *LOOKING]
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert statuses.exists(), done.stderr
     return json.loads(statuses.read_text())
 

@@ -172,7 +172,7 @@ def test_a_new_distribution_is_tested_built_and_run(project):
     tackroom("test", "-p", "./acme", "--update")
     tackroom("lock", "-p", "./acme")
     tackroom("build", "-p", "./acme")
-    [archive] = project.workspace.glob("acme/dist/*")
+    [archive] = project.workspace.glob("acme/dist/*.tar.zst")
 
     assert "> glob" in tackroom("run", "-p", archive, "Hello.").stderr
     assert not [path for path in project.workspace.rglob("*.*") if has_windows_line_ends(path)]

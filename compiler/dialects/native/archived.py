@@ -156,7 +156,7 @@ class _Written:
         if bool(profile.extends) != bool(lock.ancestors):
             yield "the ancestors differ"
         yield from self._listing_differences(profile)
-        in_lock = {rule.meaning for rule in rules_of(lock.policy)}
+        in_lock = {rule.as_written.meaning for rule in rules_of(lock.policy)}
         in_sources = {meaning for _, meaning in self._rules}
         if in_sources - in_lock or (in_lock - in_sources and not lock.policy.files):
             yield "the policy differs"

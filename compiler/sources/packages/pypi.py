@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -36,6 +37,13 @@ else:
     sys.exit(EntryPoint("", target, "").load()())"""
 # What an installer makes of `#!python`. The second form is for a path that is long or has a space.
 PYTHON_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)")
+
+
+class Target(NamedTuple):
+    """Another machine, as uv names it: `3.13` and `x86_64-manylinux_2_28`."""
+
+    python: str
+    platform: str
 
 
 def resolve(
@@ -70,9 +78,14 @@ def newest(names: Sequence[str], context: Context) -> dict[str, str]:
         return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", pins.read_text(encoding="utf-8"), re.M))
 
 
-def install(packages: Sequence[LockedPackage], folder: Path, context: Context) -> None:
-    """Put the packages in a folder that is no virtual environment."""
-    _sync(packages, ["--python", PYTHON, "--target", folder], context)
+def install(
+    packages: Sequence[LockedPackage], folder: Path, context: Context, target: Target | None = None
+) -> None:
+    """Put the packages in a folder that is no virtual environment, by default for this machine."""
+    flags: list[str | Path] = ["--python", PYTHON, "--target", folder]
+    if target:
+        flags += ["--python-version", target.python, "--python-platform", target.platform]
+    _sync(packages, flags, context)
 
 
 def make_venv(packages: Sequence[LockedPackage], folder: Path, context: Context) -> None:

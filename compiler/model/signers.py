@@ -1,0 +1,39 @@
+"""Whose signatures count, and a signature with the bytes that it is about."""
+
+import base64
+from typing import NamedTuple
+
+NAMESPACE = "tackroom"
+SUFFIX = ".sig"
+_KRL_MAGIC, _KRL_LINE = b"SSHKRL\n\0", "krl "
+
+
+class Signers(NamedTuple):
+    """The lines of an allowed-signers `file`, and those of a list of revoked keys."""
+
+    file: str
+    keys: tuple[str, ...]
+    revoked: tuple[str, ...] = ()
+
+    @property
+    def revocations(self) -> bytes:
+        """The list of revoked keys, as `ssh-keygen` reads it."""
+        if self.revoked and self.revoked[0].startswith(_KRL_LINE):
+            return base64.b64decode(self.revoked[0].removeprefix(_KRL_LINE))
+        return "".join(f"{line}\n" for line in self.revoked).encode()
+
+
+class Signed(NamedTuple):
+    """A message, and an SSH signature that is said to be about it."""
+
+    message: bytes
+    signature: bytes
+    namespace: str = NAMESPACE
+
+
+def key_lines(data: bytes) -> tuple[str, ...]:
+    """The lines of a file of keys, without comments. A binary revocation list becomes one line."""
+    if data.startswith(_KRL_MAGIC):
+        return (_KRL_LINE + base64.b64encode(data).decode(),)
+    lines = (line.strip() for line in data.decode("utf-8-sig", "replace").splitlines())
+    return tuple(line for line in lines if line and not line.startswith("#"))

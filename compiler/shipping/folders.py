@@ -1,0 +1,50 @@
+"""A bundle, or a profile that others extend, as one file to publish."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
+
+from ..model.diagnostics import DiagnosticError, fails
+from ..model.origins import SourceFile
+from ..reading.bundle import check_entries
+from ..reading.profile import read_profile
+from ..reading.text import decode, nearby
+from ..sources.bundles import load_bundle
+from ..sources.keeping import check_fit_to_keep
+from ..sources.places import ARCHIVE_SUFFIX, yaml_name
+from ..sources.site import Site
+from .archive import pack_files
+from .scrub import check_files
+
+
+class Packed(NamedTuple):
+    kind: Literal["bundle", "profile"]
+    name: str
+    version: str
+    data: bytes
+
+
+def pack_folder(folder: Path) -> Packed:
+    """It holds the files that a lock would digest, and is the same bytes every time."""
+    label = nearby(folder)
+    if not folder.is_dir():
+        raise TackroomError("UNKNOWN_BUNDLE", f"there is no folder {label}")
+    content = Content.read(folder)
+    check_fit_to_keep({label: content})
+    kind: Literal["bundle", "profile"]
+    if file := yaml_name("profile", content.files, label):
+        source = SourceFile("profile", file, path=nearby(folder / file))
+        profile = read_profile(decode(content.files[file], source))
+        kind, name, version = "profile", profile.name, profile.version
+        declared = []
+    else:
+        bundle = load_bundle(content, Site.local(Path.cwd(), folder).source)
+        if fails(faults := list(check_entries(bundle))):
+            raise DiagnosticError(*faults)
+        kind, name, version = "bundle", bundle.name, bundle.version
+        declared = [plugin.locked for plugin in bundle.plugins.values()]
+    stems = ("bundle", "patch", "policy", "profile")
+    check_files({n: d for n, d in content.files.items() if Path(n).stem in stems}, declared)
+    return Packed(kind, f"{name}-{version}{ARCHIVE_SUFFIX}", version, pack_files(content.files))

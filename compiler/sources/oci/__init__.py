@@ -1,0 +1,1 @@
+"""OCI registries: references, credentials, the client, and what tackroom keeps there."""
