@@ -22,13 +22,14 @@ _SECTIONS = {
     "Write": ["init", "bundle", "plugins", "schema"],
     "Inspect": ["check", "dump", "why", "audit", "graph", "diff", "ls"],
     "Pin": ["lock", "outdated", "history", "pin", "rollback", "gc"],
-    "Test": ["test", "eval"],
+    "Test": ["test", "eval", "bisect"],
     "Ship": ["build", "sign", "verify", "push", "pull"],
     "Run": ["run", "sync", "session", "mock-llm"],
     "Set up": ["doctor", "login", "logout", "completion"],
 }
 _COMMANDS = {
     "authoring": ["init", "bundle"],
+    "bisecting": ["bisect"],
     "catalogue": ["plugins", "schema"],
     "doctor": ["doctor"],
     "evaluate": ["eval"],

@@ -7,7 +7,7 @@ from .dialect import Dialect
 from .dsh.dialect import Dsh
 from .native.dialect import Native
 
-NATIVE: Dialect = Native()
+NATIVE = Native()
 DIALECTS: tuple[Dialect, ...] = (NATIVE, Dsh())
 SOURCE_NAMES = frozenset(name for dialect in DIALECTS for name in dialect.source_names)
 

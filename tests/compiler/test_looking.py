@@ -14,7 +14,7 @@ from support import Project
 from tackroom.compiler.cli import tackroom
 
 # And `lock --probe` and `doctor --live`.
-RUN_A_PROFILE = {"run", "test", "eval", "login", "logout"}
+RUN_A_PROFILE = {"run", "test", "eval", "bisect", "login", "logout"}
 TAKE_NO_PROFILE = {"mock-llm"}  # It serves until it is stopped.
 # Every other command, in an order in which each has something to work on.
 LOOKING = [

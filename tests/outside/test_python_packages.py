@@ -247,6 +247,21 @@ def test_parallel_jobs_share_one_environment_and_sync_prepares_for_offline(greet
     greeter.run("--locked", "--offline", "hi")
 
 
+def test_each_target_is_tried_on_its_own_packages(greeter, index):
+    breaks = "    assert greeting.VERSION == '1.0'\n"
+    greeter.plugin("greeter", PLUGIN + breaks, dependencies=["greeting"])
+    greeter.write("tests/hello.yml", "{task: hi, replies: [{text: Hello.}]}")
+    greeter.cli("lock")
+    wheels.publish(index, "greeting", "2.0")
+    greeter.cli("lock", "--upgrade")
+
+    targets = greeter.json("eval", "1", ".", "--runs", "2", status=1)["targets"]
+    [culprit] = greeter.json("bisect", "1", "--scenario", "hello")["culprits"]
+
+    assert [(each["passed"], each["errors"]) for each in targets] == [(2, 0), (0, 2)]
+    assert (culprit["before"], culprit["after"]) == ("1.0", "2.0")
+
+
 def test_scenarios_archives_and_wheels_run_on_the_locked_packages(greeter, index, tmp_path):
     greeter.write("tests/hello.yml", "{task: hi, replies: [{text: Hello.}]}")
     greeter.cli("lock")

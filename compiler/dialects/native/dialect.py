@@ -58,6 +58,10 @@ class Native:
         add_locked_layers(inputs, lock, around.finder.contents(lock))
         return compile_inputs(inputs, Purpose.LOCK)
 
+    def compile_rows(self, inputs: Inputs) -> Compiled:
+        """Compile `locked_rows` that were put together from several locks."""
+        return compile_inputs(inputs, Purpose.RUN)
+
     def compile_archive(self, snapshot: Snapshot, options: Options, purpose: Purpose) -> Compiled:
         from .archived import compile_archive
 

@@ -1,0 +1,1 @@
+"""`tackroom bisect`: the smallest set of changes between two targets that makes something fail."""
