@@ -55,7 +55,7 @@ def test_it_finds_no_difference_between_equal_targets(project, model):
 
     done = project.cli("eval", "lock", ".", "--runs", "2", "--fail-on-regression")
 
-    assert "No difference was found between `.` and `lock`: 0 points" in done.stdout
+    assert "No difference was found between lock and working tree: 0 points" in done.stdout
     assert "too few to tell" in done.stdout
 
 
@@ -69,7 +69,7 @@ def test_an_outage_is_no_failure_but_passes_no_gate(project, model):
 
     assert (counts(some), some["rate"]) == ([4, 2, 2], 1)
     assert "SERVER" in none.stdout
-    assert "no trial of . could be judged" in none.stderr
+    assert "working tree: no trial could be judged" in none.stderr
 
 
 async def test_trials_overlap_each_with_its_own_variables(project, model):
@@ -138,7 +138,7 @@ def test_shards_merge_into_every_format(project, model):
     targets = json.loads(priced.stdout)["targets"]
     assert [counts(each) for each in targets] == [[3, 3, 0], [3, 0, 0]]
     assert targets[0]["cost"] == pytest.approx(3 * 0.003)
-    assert ". passed 0 of 3 trials, which is under 50%" in priced.stderr
+    assert "working tree passed 0 of 3 trials, which is under 50%" in priced.stderr
     assert [len(suite.findall("testcase/failure")) for suite in suites] == [0, 3]
     assert page.count("<circle") == 4
     assert all("&lt;b&gt;7" in text and "<b>7" not in text for text in (page, markdown))

@@ -39,8 +39,8 @@ def to_json(evaluation: Evaluation) -> JsonObject:
         "targets": [_target_json(evaluation, target) for target in evaluation.targets],
         "comparisons": [
             {
-                "target": evaluation.name(target),
-                "baseline": evaluation.name(0),
+                "target": plan.targets[target].name,
+                "baseline": plan.targets[0].name,
                 **_contrast_json(whole),
                 "scenarios": [{"name": name, **_contrast_json(each[name])} for name in each],
             }

@@ -17,13 +17,13 @@ _LEFT, _WIDTH, _TOP, _LINE, _GAP = 230, 600, 28, 14, 12  # Of the plot, in pixel
 
 def as_page(evaluation: Evaluation) -> str:
     frame = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-    names = ", ".join(target.name for target in evaluation.plan.targets)
+    names = ", ".join(map(evaluation.name, evaluation.targets))
     return frame.substitute(title=_text(names), body="\n".join(_body(evaluation)))
 
 
 def _body(evaluation: Evaluation) -> Iterator[str]:
     for comparison in evaluation.comparisons():
-        sentence = _text(conclusion(evaluation, comparison).replace("`", '"'))
+        sentence = _text(conclusion(evaluation, comparison))
         yield f'<p class="verdict {comparison.whole.verdict}">{sentence}</p>'
         if changed := changes(comparison):
             yield _table(("Scenario", "Difference"), changed)

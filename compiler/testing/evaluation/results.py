@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tackroom.runtime.kit.usage import context_tokens
 
 from ...reports.text import some
+from ..targets import WORKING_TREE
 from .statistics import Contrast, Score, contrast
 from .trials import Trial
 
@@ -106,7 +107,9 @@ class Evaluation(NamedTuple):
         return Tally((trial for _, trial in self.of(target, scenario)), self.prices)
 
     def name(self, target: int) -> str:
-        return self.plan.targets[target].name
+        """For people, to whom a lone dot would be lost in a sentence."""
+        name = self.plan.targets[target].name
+        return "working tree" if name == WORKING_TREE else name
 
     @property
     def targets(self) -> range:
@@ -136,9 +139,9 @@ class Evaluation(NamedTuple):
             unjudged = [each for each in self.plan.scenarios if not self.tally(target, each).score]
             is_baseline = target == 0 and len(self.targets) > 1
             if tally.trials and not tally.score:
-                yield f"no trial of {name} could be judged"
+                yield f"{name}: no trial could be judged"
             elif is_gated and unjudged:
-                yield f"no trial of {name} could be judged for {some(unjudged, 5)}"
+                yield f"{name}: no trial of {some(unjudged, 5)} could be judged"
             elif tally.score and not is_baseline and tally.score.rate < (fail_under or 0):
                 passed = f"{tally.passed} of {tally.score.judged}"
                 yield f"{name} passed {passed} trials, which is under {(fail_under or 0) * 100:g}%"

@@ -84,8 +84,8 @@ def conclusion(evaluation: Evaluation, comparison: Comparison) -> str:
     chance = "p < 0.001" if whole.p < 0.001 else f"p = {whole.p:.2g}"
     figure = f"{_points(whole.difference)} points (95% interval {low} to {high}, {chance})"
     if whole.verdict in ("better", "worse"):
-        return f"`{name}` is {whole.verdict} than `{baseline}`: {figure}."
-    sentence = f"No difference was found between `{name}` and `{baseline}`: {figure}."
+        return f"{name} is {whole.verdict} than {baseline}: {figure}."
+    sentence = f"No difference was found between {baseline} and {name}: {figure}."
     if whole.verdict == "same":
         return sentence
     return f"{sentence} The runs are too few to tell: raise --runs."
@@ -130,7 +130,7 @@ def as_text(evaluation: Evaluation) -> Iterator[str]:
 def as_markdown(evaluation: Evaluation) -> Iterator[str]:
     yield "### tackroom eval"
     for comparison in evaluation.comparisons():
-        yield from ("", markdown(conclusion(evaluation, comparison).replace("`", '"')))
+        yield from ("", markdown(conclusion(evaluation, comparison)))
         if changed := changes(comparison):
             yield from ("", *markdown_table(("Scenario", "Difference"), changed))
     for target in evaluation.targets:
