@@ -94,6 +94,13 @@ def test_the_concepts_pages_profile_compiles_and_binds_as_it_says(project):
     assert "POLICY_VIOLATION" in refused.stderr
 
 
+def test_the_scenarios_pages_example_passes(project):
+    [scenario] = blocks(DOCS / "guide/scenarios.md", "yaml")
+    project.write("tests/add.yml", scenario)
+
+    assert "written add" in project.cli("test", "--update").stdout
+
+
 def add_from_the_plugin_guide(project, *names):
     """Write the files whose paths start with these names. A block's first line is its path."""
     for text in blocks(DOCS / "guide/writing-plugins.md", "yaml|python"):

@@ -72,6 +72,20 @@ def test_an_outage_is_no_failure_but_passes_no_gate(project, model):
     assert "working tree: no trial could be judged" in none.stderr
 
 
+def test_running_out_of_time_is_a_failure_unless_the_provider_was_away(project, model):
+    project.patch("- {id: retry, merge: {initial_delay_ms: 60000, max_delay_ms: 60000}}")
+    project.write("tests/slow.yml", "task: Ponder.")
+    may_go = threading.Event()
+    model.answer = lambda request: may_go.wait(60) if "Ponder" in request else 503
+
+    [target] = project.json("eval", "--runs", "1", "--timeout", "3")["targets"]
+    may_go.set()
+
+    slow, away = (scenario["results"][0] for scenario in target["scenarios"])
+    assert (slow["status"], slow["details"]) == ("failed", ["TIME_LIMIT: the trial took over 3 s"])
+    assert (away["status"], away["details"][0]) == ("error", "SERVER: away")
+
+
 async def test_trials_overlap_each_with_its_own_variables(project, model):
     (project.root / "tests/sum.yml").unlink()
     project.patch("- {id: persona, merge: {text: !env WORD}}")

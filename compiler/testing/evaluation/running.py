@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from tackroom.runtime import TackroomError, finish
 
 from ...project import Project
-from ...reports.text import count
+from ...reports.text import count, some
 from ...sources.options import Listener
 from ..scenarios import GREETING, choose, read_scenarios
 from ..targets import compile_targets
@@ -44,6 +44,8 @@ async def evaluate(
         hint = "write a tests/NAME.yml with `task` and `expect`"
         raise TackroomError("UNKNOWN_SCENARIO", "this profile has no scenario", hint)
     listener, states = project.options.listener, compile_targets(project, targets)
+    if bare := [name for name, each in scenarios.items() if not each.has_expectations]:
+        listener.note(f"without `expect`, any turn that ends well passes: {some(bare, 5)}")
     distributions = [compiled.distribution.situated(is_locked=True) for compiled in states]
     for distribution in distributions:
         project.elsewhere(distribution)  # Packages are installed once, and before any trial.

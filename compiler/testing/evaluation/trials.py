@@ -59,11 +59,11 @@ async def judge(
 ) -> Trial:
     played = await play(distribution, scenario, home=home, seconds=seconds)
     details = [*_endings(played), *played.warnings, *played.unmet]
-    is_outage = played.failure and played.failure["code"] in _OUTAGES
+    outages = [*filter(None, map(_outage, played.logs))] if details else []
     steps = sum(event.type == "step/start" for log in played.logs for event in log)
     return Trial(
-        "error" if is_outage else "failed" if details else "passed",
-        details,
+        "error" if outages else "failed" if details else "passed",
+        list(dict.fromkeys([*outages, *details])),
         played.session.id,
         steps,
         round(played.seconds, 3),
@@ -78,6 +78,19 @@ def _endings(played: Play) -> list[str]:
     if ending and ending.data["reason"]["kind"] in ("aborted", "blocked"):
         return [f"the turn was {ending.data['reason']['kind']}"]
     return []
+
+
+def _outage(log: Sequence[Event]) -> str | None:
+    """What ended a session's last request, or had it waiting for a retry when the time ran out."""
+    for event in reversed(log):
+        if event.type == "assistant/message":
+            break
+        ending = event.data["reason"] if event.type == "turn/end" else event.data
+        failure = ending.get("failure") if event.type in ("turn/end", "llm/retry") else None
+        if failure and failure["code"] != "TIME_LIMIT":
+            is_outage = failure["code"] in _OUTAGES
+            return f"{failure['code']}: {failure['message']}" if is_outage else None
+    return None
 
 
 def _usage_by_model(logs: Iterable[Sequence[Event]]) -> dict[str, dict[str, int]]:
