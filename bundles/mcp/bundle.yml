@@ -24,6 +24,7 @@ plugins:
         args: {type: array, items: {type: string}, default: []}
         env: {type: object, additionalProperties: {type: string}, default: {}, description: Variables to add to the scrubbed environment.}
         cwd: {type: string, description: "Where it runs. By default, where tackroom does."}
+        data: {type: string, description: "A folder for the server's own files, which is made before it starts."}
         server: &server {type: string, minLength: 1, description: "The SERVER in `mcp__SERVER__TOOL`. By default, the row's id."}
         tools: &tools
           type: object

@@ -41,6 +41,7 @@ class Config(ServerConfig):
     args: tuple[str, ...]
     env: dict[str, str]
     cwd: Path | None = None
+    data: Path | None = None
 
     @property
     def must_start(self) -> bool:
@@ -170,6 +171,10 @@ def routes_to(spawn: Spawn) -> list[Route]:
 @plugin
 async def apply(config: Config, scope: Scope) -> None:
     sandbox = scope.get("sandbox", Sandbox)
+    if config.data:
+        config.data.mkdir(parents=True, exist_ok=True)
+        if config.cwd and config.cwd.is_relative_to(config.data):
+            config.cwd.mkdir(parents=True, exist_ok=True)
     if config.package:
         program = await scope.program(config.package, config.command)
     else:

@@ -2,35 +2,57 @@
 
 import logging
 import os
-import re
 import stat
-from collections.abc import Container, Iterable, Mapping
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tackroom.runtime.kit.text import decode
+from tackroom.runtime.kit.skill_files import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    SKILL_FILE,
+    Skill,
+    read_page,
+    read_skill,
+    slug,
+)
+
+from .sets import SkillSet
 
 log = logging.getLogger("tackroom")
 
-MAX_FILE_BYTES = 2**20
-NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
-FRONT_MATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+Shelf = Path | SkillSet  # A folder to search, or files that are listed.
 
 
-class Skill(NamedTuple):
-    name: str
-    description: str
-    for_model: bool
-    for_user: bool
-    body: str
+class Entry(NamedTuple):
+    """A skill and its place. `owner` is the set that lists it, if one does."""
+
+    skill: Skill
     path: Path
+    owner: SkillSet | None = None
+    is_command: bool = False
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner.name}:{self.skill.name}" if self.owner else self.skill.name
+
+    def read_again(self) -> "Entry":
+        """Raises `OSError` or `ValueError`."""
+        skill = _read(self.path, is_command=self.is_command)
+        return self._replace(skill=skill._replace(name=self.skill.name))
 
 
 class Scan(NamedTuple):
     """Skills by name. It is not `complete` if some folder or file could not be read."""
 
-    skills: Mapping[str, Skill]
+    skills: Mapping[str, Entry]
     complete: bool
+
+    def find(self, name: str) -> Entry | None:
+        """A set's skills call each other `SET:NAME`, even where the short name would do."""
+        by_full_name = (each for each in self.skills.values() if each.full_name == name)
+        return self.skills.get(name) or next(by_full_name, None)
 
 
 class Library:
@@ -40,42 +62,62 @@ class Library:
         self._read: dict[Path, tuple[tuple[int, ...], Skill | None]] = {}
         self._warned: set[str] = set()
 
-    def scan(self, roots: Iterable[Path], locked: Container[Path]) -> Scan:
-        """The first root that has a name wins. `locked` are the roots in the lock. This blocks."""
-        skills: dict[str, Skill] = {}
-        unlocked: set[str] = set()
+    def scan(self, shelves: Iterable[Shelf], locked: Container[Shelf]) -> Scan:
+        """The first shelf that has a name wins, but sets that share one all keep theirs.
+
+        `locked` are the shelves in the lock. This blocks.
+        """
         faults: list[OSError] = []
-        for root in roots:
-            for path in _candidates(root, faults):
-                try:
-                    skill = self._load(path)
-                except (FileNotFoundError, NotADirectoryError):
-                    continue
-                except OSError as error:
-                    faults.append(error)
-                    continue
-                if skill and skill.name not in skills:
-                    skills[skill.name] = skill
-                    if root not in locked:
-                        unlocked.add(skill.name)
-                elif skill and root in locked and skill.name in unlocked:
-                    self._warn(
-                        f"the skill {skill.name!r} in {skills[skill.name].path} takes the place of"
-                        f" the locked one in {path}; rename it, or set project_roots to []"
-                    )
+        found = [(shelf, each) for shelf in shelves for each in self._entries(shelf, faults)]
+        in_sets = Counter(each.skill.name for _, each in found if each.owner)
+        skills: dict[str, Entry] = {}
+        unlocked: set[str] = set()
+        for shelf, entry in found:
+            name = entry.full_name if in_sets[entry.skill.name] > 1 else entry.skill.name
+            first = skills.setdefault(name, entry)
+            if first is entry and shelf not in locked:
+                unlocked.add(name)
+            elif first.skill != entry.skill and shelf in locked and name in unlocked:
+                self._warn(
+                    f"the skill {name!r} in {first.path} takes the place of"
+                    f" the locked one in {entry.path}; rename it, or set project_roots to []"
+                )
+            elif first.skill != entry.skill and entry.owner:
+                skills[entry.full_name] = entry
         for fault in faults:
             self._warn(f"cannot read skills from {fault.filename}: {fault.strerror}")
         return Scan(dict(sorted(skills.items())), not faults)
 
-    def _load(self, path: Path) -> Skill | None:
-        status = path.stat()
-        version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if path not in self._read or self._read[path][0] != version:
-            try:
-                self._read[path] = version, read_skill(path)
-            except ValueError as error:
-                self._read[path] = version, None
-                self._warn(f"the skill in {path} is left out: {error}")
+    def _entries(self, shelf: Shelf, faults: list[OSError]) -> Iterator[Entry]:
+        if isinstance(shelf, Path):
+            for path in _candidates(shelf, faults, set()):
+                if skill := self._load(path, faults):
+                    yield Entry(skill, path)
+            return
+        names: set[str] = set()
+        for file in (*shelf.skills, *shelf.commands):
+            path, is_command = shelf.root / file, file in shelf.commands
+            if skill := self._load(path, faults, is_command=is_command):
+                if skill.name in names:  # Its path tells it from the first.
+                    place = file.removesuffix(SKILL_FILE).removesuffix(".md")
+                    skill = skill._replace(name=slug(place))
+                names.add(skill.name)
+                yield Entry(skill, path, shelf, is_command)
+
+    def _load(self, path: Path, faults: list[OSError], *, is_command: bool = False) -> Skill | None:
+        try:
+            status = path.stat()
+            version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if path not in self._read or self._read[path][0] != version:
+                self._read[path] = version, _read(path, is_command=is_command)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            faults.append(error)
+            return None
+        except ValueError as error:
+            self._read[path] = version, None
+            self._warn(f"the skill in {path} is left out: {error}")
         return self._read[path][1]
 
     def _warn(self, message: str) -> None:
@@ -84,61 +126,42 @@ class Library:
             log.warning("%s", message)
 
 
-def _candidates(root: Path, faults: list[OSError]) -> list[Path]:
+def _candidates(
+    folder: Path, faults: list[OSError], seen: set[str], depth: int = 0
+) -> Iterator[Path]:
+    """A root's own Markdown files, and each `SKILL.md` below it that lies in no other skill."""
     try:
-        names = sorted(os.listdir(root))
+        names = sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
-        return []
+        return
     except OSError as error:
         faults.append(error)
-        return []
-    return [
-        root / name if name.endswith(".md") else root / name / "SKILL.md"
-        for name in names
-        if not name.startswith(".") and name.lower() != "readme.md"
-    ]
+        return
+    if (real := os.path.realpath(folder)) in seen:
+        return
+    seen.add(real)
+    for name in names:
+        if name.startswith(".") or name.lower() in ("readme.md", "node_modules"):
+            continue
+        if name.endswith(".md") and not depth:
+            yield folder / name
+        elif os.path.lexists(folder / name / SKILL_FILE):
+            yield folder / name / SKILL_FILE
+        elif depth + 1 < MAX_DEPTH:
+            yield from _candidates(folder / name, faults, seen, depth + 1)
 
 
-def read_skill(path: Path) -> Skill:
-    """Read one file. Raises `OSError`, or a `ValueError` that says what is wrong with it."""
+def _read(path: Path, *, is_command: bool) -> Skill:
     status = path.stat()
-    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
         raise ValueError("it must be a regular file of at most 1 MiB")
-    text = decode(path.read_bytes(), "replace").replace("\r\n", "\n").lstrip()
-    if not (found := FRONT_MATTER.match(text)):
-        raise ValueError("it must start with front matter between two lines of `---`")
-    fields = _parse(found[1])
-    name, description = fields.get("name"), fields.get("description")
-    if not isinstance(name, str) or not NAME.fullmatch(name) or len(name) > 64:
-        raise ValueError("it needs a `name` in kebab-case, of at most 64 characters")
-    if not isinstance(description, str) or not description.strip():
-        raise ValueError("it needs a `description`, as text")
-    return Skill(
-        name=name,
-        description=" ".join(description.split()),
-        for_model=not _flag(fields, "disable-model-invocation", "false"),
-        for_user=_flag(fields, "user-invocable", "true"),
-        body=text[found.end() :].strip(),
-        path=path,
-    )
+    return read_skill(read_page(path.read_bytes(), _parse), path, is_command=is_command)
 
 
-def _parse(front_matter: str) -> Mapping[str, object]:
+def _parse(text: str) -> object:
     import yaml
 
     try:
-        fields = yaml.load(front_matter, yaml.BaseLoader)  # Every scalar stays text.
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "put quotes around a value that holds `: `"
-        raise ValueError(f"line {line} is not YAML ({error.problem}); {hint}") from None
+        return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
-        raise ValueError("its front matter is not YAML") from None
-    return fields if isinstance(fields, dict) else {}
-
-
-def _flag(fields: Mapping[str, object], key: str, default: str) -> bool:
-    value = fields.get(key, default)
-    if not isinstance(value, str) or value.lower() not in ("true", "false"):
-        raise ValueError(f"`{key}` must be true or false")
-    return value.lower() == "true"
+        return None

@@ -6,7 +6,7 @@ import hashlib
 import html
 import os
 import weakref
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 
 import attrs
@@ -20,10 +20,12 @@ from tackroom.runtime.seams.sandbox import hidden_paths
 from tackroom.runtime.seams.tools import Call, CallTitle, Tool, Tools
 from tackroom.runtime.session import Event, Message, Session, user_message
 
-from .library import Library, Scan, Skill, read_skill
+from .library import Entry, Library, Scan, Shelf
+from .placeholders import filled
+from .sets import SETS, is_locked
 
 PLUGIN = "skills"
-MAX_DESCRIPTION = 500
+MAX_DESCRIPTION = 1024
 INTRODUCTION = (
     "These skills hold instructions for particular kinds of work. When one fits the task, load it "
     "with the `skill` tool before you start. This list replaces any earlier one."
@@ -32,7 +34,10 @@ NONE_LEFT = "No skills are available now. Disregard any earlier list of them."
 PARAMETERS = {
     "type": "object",
     "required": ["name"],
-    "properties": {"name": {"type": "string", "description": "As the list of skills spells it."}},
+    "properties": {
+        "name": {"type": "string", "description": "As the list of skills spells it."},
+        "arguments": {"type": "string", "description": "What to apply it to, if it takes any."},
+    },
     "additionalProperties": False,
 }
 OUTPUT = {
@@ -46,6 +51,7 @@ OUTPUT = {
 class Config:
     roots: tuple[Path, ...]
     project_roots: tuple[Path, ...]
+    user_roots: tuple[Path, ...]
 
 
 class Seen:
@@ -75,24 +81,22 @@ class Skills:
         self._tools = scope.get("tools", Tools)
         self._library = Library()
         written = scope.row.config["roots"]
-        self._locked = {
-            root
-            for root, value in zip(config.roots, written, strict=False)
-            if isinstance(value, dict) and "$path" in value
+        self._locked: set[Shelf] = {
+            root for root, value in zip(config.roots, written, strict=False) if is_locked(value)
         }
         self._seen = weakref.WeakKeyDictionary[Session, Seen]()
 
     async def load(self, call: Call) -> JsonObject:
         name, scan = call.arguments["name"], await self._scan(call.agent)
-        if listed := scan.skills.get(name):
+        if listed := scan.find(name):
             try:
-                skill = await finish(asyncio.to_thread(read_skill, listed.path))
+                entry = await finish(asyncio.to_thread(listed.read_again))
             except (OSError, ValueError) as error:
                 raise TackroomError("SKILL_UNREADABLE", f"{listed.path}: {error}") from None
-            if skill.for_model:
-                return _value(skill)
+            if entry.skill.for_model:
+                return _value(name, entry, call.arguments.get("arguments", ""))
             raise TackroomError("SKILL_NOT_INVOCABLE", f"the skill {name!r} is not for the model")
-        names = [skill.name for skill in scan.skills.values() if skill.for_model]
+        names = [name for name, each in scan.skills.items() if each.skill.for_model]
         choices = ", ".join(difflib.get_close_matches(name, names) or names)
         hint = f"choose from {choices}" if choices else None
         raise TackroomError("UNKNOWN_SKILL", f"there is no skill {name!r}", hint)
@@ -112,14 +116,13 @@ class Skills:
         tool = self._tools.available(agent.scope).get("skill") if agent else None
         if tool and tool.scope is not self._scope:
             return []
-        return [
-            _command(each) for each in (await self._scan(agent)).skills.values() if each.for_user
-        ]
+        scan = await self._scan(agent)
+        return [_command(name, each) for name, each in scan.skills.items() if each.skill.for_user]
 
     def _catalog(self, session: Session, scan: Scan) -> Iterator[Message]:
         """The list of skills, unless the model already sees it."""
         seen = self._seen.setdefault(session, Seen()).digest(session)
-        entries = [_entry(skill) for skill in scan.skills.values() if skill.for_model]
+        entries = [_line(name, each) for name, each in scan.skills.items() if each.skill.for_model]
         if (seen and not scan.complete) or not (seen or entries):
             return
         listing = "\n".join([INTRODUCTION, "<skills>", *entries, "</skills>"])
@@ -128,36 +131,41 @@ class Skills:
             yield user_message(text, plugin=PLUGIN, catalog=digest)
 
     async def _scan(self, agent: Agent | None) -> Scan:
-        roots = list(self._roots(agent.session.cwd if agent else self._scope.cwd))
+        sets = dict((agent.scope if agent else self._scope).listeners(SETS))
+        locked = self._locked | {each for each, is_in_lock in sets.items() if is_in_lock}
+        shelves = list(self._shelves(agent.session.cwd if agent else self._scope.cwd, sets))
         if self._scope.policy.is_pinned:
-            roots.sort(key=lambda root: root not in self._locked)
-        scan = await finish(asyncio.to_thread(self._library.scan, roots, self._locked))
+            shelves.sort(key=lambda shelf: shelf not in locked)
+        scan = await finish(asyncio.to_thread(self._library.scan, shelves, locked))
         hidden = Hidden(await hidden_paths(agent) if agent else ())
         shown = {name: each for name, each in scan.skills.items() if not hidden.covers(each.path)}
         return scan._replace(skills=shown)
 
-    def _roots(self, cwd: Path) -> Iterator[Path]:
+    def _shelves(self, cwd: Path, sets: Iterable[Shelf]) -> Iterator[Shelf]:
         project = next((up for up in (cwd, *cwd.parents) if os.path.exists(up / ".git")), cwd)
         yield from (project / root for root in self._config.project_roots)
         yield from (self._scope.cwd / root for root in self._config.roots)
+        yield from sets
         yield self._scope.home.absolute() / "skills"
+        yield from (self._scope.cwd / root for root in self._config.user_roots)
 
 
-def _command(skill: Skill) -> Command:
+def _command(name: str, entry: Entry) -> Command:
     async def run(agent: Agent, typed: str) -> Message:
-        text = f"The user asks you to follow this skill.\n{_render(_value(skill))}"
-        return user_message(text, plugin=PLUGIN, skill=skill.name)
+        text = f"The user asks you to follow this skill.\n{_render(_value(name, entry, typed))}"
+        return user_message(text, plugin=PLUGIN, skill=name)
 
-    return Command(name=skill.name, description=skill.description, hint="[TEXT]", run=run)
-
-
-def _entry(skill: Skill) -> str:
-    description = one_line(skill.description, MAX_DESCRIPTION)
-    return f"- {skill.name}: {html.escape(description, quote=False)}"
+    skill = entry.skill
+    return Command(name=name, description=skill.description, hint=skill.hint or "[TEXT]", run=run)
 
 
-def _value(skill: Skill) -> JsonObject:
-    return {"name": skill.name, "directory": str(skill.path.parent), "body": skill.body}
+def _line(name: str, entry: Entry) -> str:
+    description = one_line(entry.skill.description, MAX_DESCRIPTION)
+    return f"- {name}: {html.escape(description, quote=False)}"
+
+
+def _value(name: str, entry: Entry, arguments: str) -> JsonObject:
+    return {"name": name, "directory": str(entry.path.parent), "body": filled(entry, arguments)}
 
 
 def _render(value: JsonObject) -> str:

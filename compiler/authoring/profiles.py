@@ -26,15 +26,21 @@ from ..sources.places import DISTROS, is_profile, names_in, shipped, yaml_name
 from ..sources.policies import add_outside_policies
 from ..sources.site import Site
 from .editor_schema import schema_of, write_schemas
+from .importing import from_marketplace, importing, tell_of_import
 from .listing import with_bundle, without_bundle
 from .scaffold import SCHEMA_FOLDER, child_files, profile_files, write_new
 
 
-def start_profile(folder: Path, distro: str, options: Options) -> None:
-    _start(folder, profile_files(folder, distro), distro, options)
+def start_profile(
+    folder: Path, distro: str, options: Options, imported: Path | None = None
+) -> None:
+    """`imported` is a project whose set-up for other agents the profile is to list."""
+    _start(folder, profile_files(folder, distro), distro, options, imported)
 
 
-def start_child(folder: Path, ancestors: Sequence[str], options: Options) -> None:
+def start_child(
+    folder: Path, ancestors: Sequence[str], options: Options, imported: Path | None = None
+) -> None:
     """`ancestors` are as they were typed: paths from the current folder, names or addresses."""
     # They are tried first, and from here, so that a bad one leaves no folder behind.
     here = Path.cwd()
@@ -46,7 +52,7 @@ def start_child(folder: Path, ancestors: Sequence[str], options: Options) -> Non
     if inputs.diagnostics:
         raise DiagnosticError(*inputs.diagnostics)
     files = child_files(folder, [_typed_ancestor(text, folder) for text in ancestors])
-    _start(folder, files, ", ".join(map(public_url, ancestors)), options)
+    _start(folder, files, ", ".join(map(public_url, ancestors)), options, imported)
 
 
 def _typed_ancestor(text: str, child: Path) -> Wanted:
@@ -58,13 +64,19 @@ def _typed_ancestor(text: str, child: Path) -> Wanted:
     return Local(Path(os.path.relpath(text, child)).as_posix())
 
 
-def _start(folder: Path, files: Mapping[str, str], model: str, options: Options) -> None:
+def _start(
+    folder: Path, files: dict[str, str], model: str, options: Options, imported: Path | None
+) -> None:
+    if imported:
+        files = importing(files, imported, folder)
     write_new(folder, files)
     if not (folder / ".gitignore").exists():
         write_new(folder, {".gitignore": "/dist/\n__pycache__/\n.env\n"})
     compiled = Project(folder, options._replace(use_home=False)).attempt()
     write_schemas(folder, schema_of(compiled.outcome.rows, compiled.inputs.plugins))
     options.listener.progress("Created", f"{nearby(folder)} from {model}: {', '.join(files)}")
+    if imported:
+        tell_of_import(imported, folder, options)
 
 
 def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: Options) -> None:
@@ -99,7 +111,12 @@ def start_bundle(folder: Path, files: Mapping[str, str], profile: str, options: 
 
 
 def add_bundle(
-    project: Project, text: str, rev: str | None, subdir: str | None, version: str | None
+    project: Project,
+    text: str,
+    rev: str | None,
+    subdir: str | None,
+    version: str | None,
+    plugin: str | None = None,
 ) -> None:
     """A `version` that is no range stands for the range from there to the next major one."""
     if version and parse_version(version):
@@ -107,6 +124,8 @@ def add_bundle(
     if version and (rev or not is_range(version)):
         raise UsageError('--version takes a range, such as ">=1,<2", and does not go with --rev')
     wanted = typed_source(text, project.folder(), rev, subdir, version)
+    project = project.reopened(memo=project.options.memo.lasting())  # So that it is fetched once.
+    wanted = from_marketplace(project, wanted, plugin)
     if public_url(text) != text:
         risk = "it stays out of the lock, but is now in profile.yml"
         project.options.listener.note(f"the URL holds a credential: {risk}")
@@ -179,4 +198,6 @@ def _words(wanted: Wanted) -> list[str]:
 
 
 def _identity(wanted: Wanted, root: Path) -> object:
-    return os.path.realpath(root / wanted.path) if isinstance(wanted, Local) else wanted
+    if isinstance(wanted, Local):
+        return os.path.realpath(root / wanted.path), wanted.plugin
+    return wanted

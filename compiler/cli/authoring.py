@@ -15,11 +15,18 @@ from ..sources.places import DISTROS, default_home, shipped
 from .options import FORCE_PUSH, PLAIN_HTTP, SIGN, Chosen, chooses, example
 from .output import Printer, note, show, show_json, show_pushed
 
-_FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
+_FOLDER_PATH = click.Path(path_type=Path, file_okay=False)
+_FOLDER = click.argument("folder", metavar="DIR", type=_FOLDER_PATH)
 
 
-@click.command(epilog=example("tackroom init acme-agent", "tackroom init support --extends org"))
-@_FOLDER
+@click.command(
+    epilog=example(
+        "tackroom init acme-agent",
+        "tackroom init support --extends org",
+        "tackroom init agent --import .",
+    )
+)
+@click.argument("folder", metavar="DIR", type=_FOLDER_PATH, required=False)
 @click.option(
     "--from",
     "distro",
@@ -34,15 +41,29 @@ _FOLDER = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path
     multiple=True,
     help="Extend a folder, shipped:NAME or a git or archive URL, in place of copying.",
 )
-def init(folder: Path, distro: str | None, ancestors: Sequence[str]) -> None:
+@click.option(
+    "--import",
+    "imported",
+    metavar="[PROJECT]",
+    type=click.Path(path_type=Path, file_okay=False, exists=True),
+    is_flag=False,
+    flag_value=".",
+    help="List a project's .mcp.json, .claude and .agents. DIR is then by default PROJECT/agent.",
+)
+def init(
+    folder: Path | None, distro: str | None, ancestors: Sequence[str], imported: Path | None
+) -> None:
     """Start a profile: a copy of a shipped distribution, or a child of other profiles."""
     options = Options(default_home(), listener=Printer())
+    folder = folder or (imported and imported / "agent")
+    if not folder:
+        raise click.UsageError("Missing argument 'DIR'.")
     if distro and ancestors:
         raise click.UsageError("--from copies, and --extends inherits: choose one")
     if ancestors:
-        start_child(folder, ancestors, options)
+        start_child(folder, ancestors, options, imported)
     else:
-        start_profile(folder, distro or "headless", options)
+        start_profile(folder, distro or "headless", options, imported)
     note(f"next: cd {shlex.quote(str(folder))}, edit patch.yml, and run `tackroom lock`")
 
 
@@ -76,11 +97,20 @@ def new(chosen: Chosen, folder: Path, kind: str) -> None:
     "--version", metavar="RANGE", help="Follow its tags within a range, in place of --rev."
 )
 @click.option("--subdir", help="The folder that holds bundle.yml, in a repository or an archive.")
+@click.option("--plugin", metavar="NAME", help="Which plugin to take, if SOURCE is a marketplace.")
 def add(
-    chosen: Chosen, source: str, rev: str | None, version: str | None, subdir: str | None
+    chosen: Chosen,
+    source: str,
+    rev: str | None,
+    version: str | None,
+    subdir: str | None,
+    plugin: str | None,
 ) -> None:
-    """List a bundle: a shipped or installed name, a folder, a git repository or a URL."""
-    add_bundle(chosen.project, source, rev, subdir, version)
+    """List a bundle: a shipped or installed name, a folder, a git repository or a URL.
+
+    It may also be another agent's plugin, a collection of skills, or an .mcp.json file.
+    """
+    add_bundle(chosen.project, source, rev, subdir, version, plugin)
 
 
 @bundle.command(epilog=example("tackroom bundle update kb", "tackroom bundle update kb --to 2.1.0"))

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import is_shipped, normalise
+from tackroom.runtime.manifest.content import is_shipped, normalise, rule_for
 
 from ..model.lock import Lock, LockedFiles, Part
+from ..model.sources import path_in
 from ..sources.inherited import is_inherited, working_paths
 from ..sources.places import LOCK
 from .finder import Finder
@@ -134,11 +135,12 @@ class Rollback:
                 message = f"no copy of {part.name} as it was locked is left"
                 hint = "roll back without --with-bundles, or choose a pin"
                 raise TackroomError("DIGEST_MISMATCH", message, hint)
+            counts = is_shipped if isinstance(part, LockedFiles) else rule_for(content.files)
             for name, data in content.files.items():
                 if path := _path_of(part, name):
                     owner = part.locate(name)[0] if isinstance(part, LockedFiles) else None
                     is_trusted = (owner.source.folder if owner else folder) in locked_now
-                    self._check_writable(path, is_shipped(name), is_trusted)
+                    self._check_writable(path, counts(name), is_trusted)
                     here = self._read(path)
                     is_same = here is not None and normalise(here) == data
                     wanted[path] = here if is_same else data
@@ -193,4 +195,4 @@ def _path_of(part: Part, name: str) -> str | None:
     """Where a part's file lies, from the profile. None if it came from elsewhere, as the home."""
     if isinstance(part, LockedFiles):
         return part.working_path(name)
-    return posixpath.join(part.source.folder, name) if part.source.folder else None
+    return path_in(part.source.folder, name) if part.source.folder else None

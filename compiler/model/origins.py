@@ -24,6 +24,11 @@ class SourceFile:
         self.credential_keys: frozenset[str] = frozenset()  # Their values are masked there too.
         self.vouched: set[str] = set()  # The texts that are tagged `!plain`.
 
+    @property
+    def is_of_setup(self) -> bool:
+        """Whether it was written for another agent, and so can hold no tag and no patch."""
+        return self.layer.startswith("bundle:") and not self.label.endswith((".yml", ".yaml"))
+
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")

@@ -4,14 +4,26 @@ The command line, the reports and the lock know a source only by these two class
 themselves are in `source_kinds`.
 """
 
+import posixpath
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import Self
 
 OCI = "oci://"  # It starts an address in a registry.
+CHOICES = ("plugin", "name", "prefix")
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Source(ABC):
-    """Where a bundle comes from. Its fields are its keys in `profile.yml` and in the lock."""
+    """Where a bundle comes from. Its fields are its keys in `profile.yml` and in the lock.
+
+    These three are for a set-up without `bundle.yml`: which `plugin` of a marketplace it is, the
+    bundle's `name`, and a `prefix` for the ids of its rows.
+    """
+
+    plugin: str | None = None
+    name: str | None = None
+    prefix: str | None = None
 
     @abstractmethod
     def describe(self) -> str:
@@ -28,7 +40,15 @@ class Source(ABC):
         return f"<{type(self).__name__}>"
 
     def to_json(self) -> dict[str, str]:
-        return {key: str(text) for key, text in vars(self).items() if text is not None}
+        fields = sorted(vars(self).items(), key=lambda field: field[0] in CHOICES)
+        return {key: str(text) for key, text in fields if text is not None}
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {key: text for key, text in self.to_json().items() if key in CHOICES}
+
+    def with_choices_of(self, other: "Source") -> Self:
+        return replace(self, plugin=other.plugin, name=other.name, prefix=other.prefix)
 
     @property
     def folder(self) -> str | None:
@@ -100,3 +120,9 @@ class Remote(Source):
     def with_range(self, versions: str) -> Self:
         """It has that range in the place of a tag, and no pin."""
         return self
+
+
+def path_in(folder: str, name: str) -> str:
+    """Where a file of a local bundle lies. A JSON file may be a bundle by itself."""
+    is_itself = name.endswith(".json") and posixpath.basename(folder) == name
+    return folder if is_itself else posixpath.join(folder, name)

@@ -147,6 +147,10 @@ class Composition:
                     f" `- {{id: {row_id}, merge: {{...}}}}`;"
                     " to add a second, choose another id"
                 )
+                if origin.source.is_of_setup or taken.introduced.source.is_of_setup:
+                    layer = (origin if origin.source.is_of_setup else taken.introduced).layer
+                    name = layer.removeprefix("bundle:")
+                    hint = f"add `prefix: {name}-` to the item of `bundles` that gives {name}"
                 related = [Related("first inserted here", taken.introduced)]
                 self._report("DUPLICATE_ROW", message, origin.of_value(), hint, related)
                 continue

@@ -31,7 +31,8 @@ def check_credentials(layers: Iterable[Layer], outcome: Outcome, hint: str) -> I
     ]
     for origin in origins:
         message = "a credential is written out here, and cannot be locked or built"
-        yield Diagnostic(CODE, message, origin, hint, severity="warning")
+        way_out = "write `${NAME}`, and set that variable" if origin.source.is_of_setup else hint
+        yield Diagnostic(CODE, message, origin, way_out, severity="warning")
 
 
 def declared_keys(plugins: Iterable[LockedPlugin]) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """Checks each row against its plugin's declaration."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,7 +8,8 @@ from tackroom.runtime.validation import Validator
 from tackroom.runtime.values import format_path
 
 from ..model.diagnostics import Diagnostic, Related, suggest
-from ..model.values import find_references
+from ..model.origins import Origin
+from ..model.values import Map, Seq, find_references
 from ..reading.bundle import Plugin
 from ..reading.config_schema import declared, flatten, schema_at
 from ..reading.shapes import find_faults, shown
@@ -15,6 +17,8 @@ from .compose import Dropped
 from .rows import Row
 
 Catalogue = Callable[[], Mapping[str, Plugin]]  # The plugins of every shipped bundle, on demand.
+
+_PLACEHOLDER = re.compile(r"\$\{(?:env:)?(?P<name>[A-Z_][A-Z0-9_]*)(?P<default>:-[^}]*)?\}")
 
 
 def check_rows(
@@ -35,6 +39,7 @@ def check_rows(
         elif plugin := plugins.get(row.plugin):
             yield from _check_config(row, plugin, may_lack_keys or bool(row.disabled_by))
             yield from _check_groups(row, plugin, rows)
+            yield from _check_placeholders(row)
         else:
             if row.plugin not in hints:
                 hints[row.plugin] = _plugin_hint(row.plugin, plugins, catalogue)
@@ -108,6 +113,35 @@ def _check_groups(row: Row, plugin: Plugin, rows: Mapping[str, Row]) -> Iterator
                 message = f"row {row.id!r}: `{key}` names {wanted!r}, which is no enabled group"
                 hint = suggest(wanted, groups, None if groups else "add the `presets` bundle")
                 yield Diagnostic("INVALID_CONFIG", message, row.config.at[key].of_value(), hint)
+
+
+def _check_placeholders(row: Row) -> Iterator[Diagnostic]:
+    """Warn of `${NAME}`, which other agents expand. In prose or a shell's script it is meant."""
+    for text, origin in _texts(row.config, row.introduced):
+        found = _PLACEHOLDER.search(text)
+        if not found or origin.source.is_of_setup or text in origin.source.vouched:
+            continue
+        if len(_PLACEHOLDER.sub("x", text).split()) > 2:
+            continue
+        name = found["name"]
+        reference = f"!env [{name}, DEFAULT]" if found["default"] else f"!env {name}"
+        written = f"`{reference}`" if found[0] == text else f"`!join`, with `{reference}` as a part"
+        message = f"row {row.id!r} gets ${{{name}}} as it is written, since nothing is expanded"
+        hint = f"write {written}; if the text is meant, tag it `!plain`"
+        warning = Diagnostic("UNEXPANDED_VARIABLE", message, origin.of_value(), hint, (), "warning")
+        yield warning.about(row.id)
+
+
+def _texts(value: object, origin: Origin) -> Iterator[tuple[str, Origin]]:
+    if isinstance(value, Map):
+        for key, item in value.items():
+            yield from _texts(item, value.at[key])
+    elif isinstance(value, Seq):
+        for index, item in enumerate(value):
+            if not index or value[index - 1] != "-c":
+                yield from _texts(item, value.at[index])
+    elif isinstance(value, str) and "${" in value:
+        yield value, origin
 
 
 def check_dropped(dropped: Iterable[Dropped]) -> Iterator[Diagnostic]:

@@ -26,7 +26,7 @@ from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails
 from ..model.lock import Lock, Snapshot
 from ..model.packages import normal_name
 from ..model.source_kinds import Wanted
-from ..model.sources import OCI
+from ..model.sources import OCI, Remote
 from ..passes import credentials
 from ..passes.outcome import Outcome
 from ..reading.text import nearby
@@ -239,6 +239,13 @@ class Project:
         compiled = self.attempt(purpose)
         self.settle(compiled.diagnostics)
         return compiled
+
+    def fetch(self, wanted: Remote) -> tuple[Content, Remote]:
+        """Get a source that the profile does not list, if its policy admits it."""
+        inputs = read_folder(self.folder(), self.options, Purpose.BUNDLES_ONLY, self._kept, ())
+        with inputs.collecting():
+            return inputs.fetch(wanted, self.folder(), None)
+        raise DiagnosticError(*inputs.diagnostics)
 
     def try_bundles(self, listed: Sequence[Wanted]) -> None:
         """Fetch and read these in the place of the profile's `bundles`. Raises any new fault."""

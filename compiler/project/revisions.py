@@ -10,6 +10,7 @@ from ..dialects.choice import dialect_of_lock
 from ..locking.lockfile import parse_lock
 from ..model.lock import LockedFiles, Part, Snapshot
 from ..reading.text import nearby
+from ..sources.bundles import parts_taken
 from ..sources.git import git, read_tree, resolve
 from ..sources.inherited import working_paths
 from ..sources.places import LOCK
@@ -68,7 +69,7 @@ class _Revision:
 
     def files_of(self, part: Part) -> dict[str, bytes]:
         if not isinstance(part, LockedFiles):
-            return self._folder(part.source.folder) if part.source.folder else {}
+            return self._bundle(part.source.folder) if part.source.folder else {}
         files = {}
         for path in part.paths:
             if not (working := part.working_path(path)):
@@ -79,6 +80,16 @@ class _Revision:
                 prefix = "" if path == "." else f"{path}/"
                 files |= {prefix + name: data for name, data in self._folder(working).items()}
         return files
+
+    def _bundle(self, path: str) -> dict[str, bytes]:
+        if path.endswith(".json") and (data := self.file(path)) is not None:
+            return {PurePosixPath(path).name: data}
+        parts = parts_taken(path)
+        return {
+            name: data
+            for name, data in self._folder(path).items()
+            if not parts or name.partition("/")[0] in parts
+        }
 
     def _folder(self, name: str) -> dict[str, bytes]:
         with contextlib.suppress(TackroomError):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
 from ..model.references import Reference
 from ..model.source_kinds import Foreign, Git, Installed, Local, Named, Oci, Shipped, Url, Wanted
-from ..model.sources import OCI, Remote, Source
+from ..model.sources import CHOICES, OCI, Remote, Source
 from ..model.values import Map
 from ..model.versions import fits, is_range, parse_version, series_of, version_of_tag
 from .credentials import public_url
@@ -59,7 +60,7 @@ def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
         return
     [kind] = kinds
     for key in item:
-        if key != kind and key not in _OPTIONS[kind]:
+        if key != kind and key not in (*_OPTIONS[kind], *CHOICES):
             message = f"`{key}` does not apply to a `{kind}` source"
             yield Diagnostic("UNKNOWN_KEY", message, item.at[key], "remove it")
     for key in ("rev", "tag", "digest"):
@@ -90,7 +91,8 @@ def listed_source(item: str | Map) -> Wanted:
 
 
 def identity_of(source: Remote) -> Remote:
-    """A source without its pin, and without any credential."""
+    """A source without its pin, without any credential, and under no other name."""
+    source = replace(source, name=None, prefix=None)
     return source.with_pin(None).with_address(public_url(source.address))
 
 
@@ -111,6 +113,8 @@ def could_lock_as(wanted: Wanted, name: str, source: Source) -> bool:
     """
     if isinstance(wanted, Named):
         return wanted.name == name if source.is_shipped else isinstance(source, Installed)
+    if wanted.choices != source.choices:
+        return False
     if isinstance(wanted, Local):
         return isinstance(source, Local)
     if not isinstance(source, Remote) or wanted.pin not in (None, source.pin):
@@ -146,6 +150,6 @@ def typed_source(
         return Git(address, rev or fragment or None, subdir or None, version=version)
     if re.match("https?://", text):
         return Url(text, subdir or None)
-    if "/" in text or Path(text, "bundle.yml").exists():
+    if "/" in text or Path(text, "bundle.yml").exists() or (is_here and "." in text):
         return Local(address)
     return Named(text)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tackroom.runtime import RELOAD_FAILED, App, Distribution, TackroomError, stop
-from tackroom.runtime.manifest.content import is_shipped
+from tackroom.runtime.manifest.content import is_of_setup
 from tackroom.runtime.seams.agents import AGENT_STATUS, Agent
 from tackroom.runtime.seams.frontend import Frontend, Restartable
 from tackroom.runtime.values import short
@@ -142,8 +142,8 @@ def _state(paths: Iterable[Path]) -> object:
     for path in paths:
         files = [path]
         for folder, folders, names in os.walk(path):
-            folders[:] = [name for name in folders if is_shipped(f"{name}/")]
-            files += [Path(folder, name) for name in names if is_shipped(name)]
+            folders[:] = [name for name in folders if is_of_setup(f"{name}/")]
+            files += [Path(folder, name) for name in names if is_of_setup(name)]
         for file in files:
             with contextlib.suppress(OSError):
                 status = file.stat()

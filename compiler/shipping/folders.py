@@ -6,14 +6,15 @@ from typing import Literal, NamedTuple
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 
-from ..model.diagnostics import DiagnosticError, fails
+from ..model.diagnostics import Diagnostic, DiagnosticError, fails
 from ..model.origins import SourceFile
-from ..reading.bundle import check_entries
+from ..reading.bundle import Bundle, check_entries
 from ..reading.profile import read_profile
 from ..reading.text import decode, nearby
+from ..setups import read_setup
 from ..sources.bundles import load_bundle
 from ..sources.keeping import check_fit_to_keep
-from ..sources.places import ARCHIVE_SUFFIX, yaml_name
+from ..sources.places import ARCHIVE_SUFFIX, is_shipped_bundle, yaml_name
 from ..sources.site import Site
 from .archive import pack_files
 from .scrub import check_files
@@ -39,6 +40,9 @@ def pack_folder(folder: Path) -> Packed:
         profile = read_profile(decode(content.files[file], source))
         kind, name, version = "profile", profile.name, profile.version
         declared = []
+    elif not yaml_name("bundle", content.files, label):
+        bundle = _checked_setup(content, folder)
+        kind, name, version, declared = "bundle", bundle.name, bundle.version, []
     else:
         bundle = load_bundle(content, Site.local(Path.cwd(), folder).source)
         if fails(faults := list(check_entries(bundle))):
@@ -48,3 +52,14 @@ def pack_folder(folder: Path) -> Packed:
     stems = ("bundle", "patch", "policy", "profile")
     check_files({n: d for n, d in content.files.items() if Path(n).stem in stems}, declared)
     return Packed(kind, f"{name}-{version}{ARCHIVE_SUFFIX}", version, pack_files(content.files))
+
+
+def _checked_setup(content: Content, folder: Path) -> Bundle:
+    source = Site.local(Path.cwd(), folder).source
+    bundle, layer = read_setup(content, source, None, is_taken=is_shipped_bundle, packages=False)
+    message, hint = "this is a credential, and would be shipped", "write `${NAME}`"
+    faults = [Diagnostic("LITERAL_CREDENTIAL", message, at, hint) for at in layer.secrets]
+    faults += [found for found in layer.diagnostics if found.severity == "error"]
+    if faults:
+        raise DiagnosticError(*faults)
+    return bundle

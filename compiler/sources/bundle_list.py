@@ -86,6 +86,8 @@ class _Listings:
 
 def _duplicate(first: _Listing, origin: Origin) -> Diagnostic:
     message, hint = f"two bundles are named {first.wish.name!r}", "list it once, or rename one"
+    if first.offer.read.is_setup:
+        hint = "list it once, or give one of them another name here, as with `name: other`"
     related = [Related("the first", first.offer.bundle.origin)]
     return Diagnostic("DUPLICATE_BUNDLE", message, origin, hint, related)
 
@@ -167,7 +169,11 @@ def _as_meant(
 
 def _check_tag(offer: Offer) -> Iterator[Diagnostic]:
     bundle = offer.bundle
-    if offer.is_by_tag and parse_version(offer.version) != parse_version(bundle.version):
+    if (
+        offer.is_by_tag
+        and not offer.read.is_setup
+        and parse_version(offer.version) != parse_version(bundle.version)
+    ):
         message = f"{bundle.name} is tagged {offer.version}, but says that it is {bundle.version}"
         hint = "ranges go by the tag, and reports by bundle.yml; ask its publisher to align them"
         yield Diagnostic("VERSION_MISMATCH", message, bundle.origin, hint, severity="warning")

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.content import Content, is_of_setup, normalise
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, suggest
 from ..model.lock import Fetched, LockedBundle, LockedPlugin
@@ -16,9 +16,9 @@ from ..model.origins import SourceFile
 from ..model.source_kinds import Installed, Local, Shipped, Wanted
 from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
-from ..reading.text import decode, nearby
+from ..reading.text import decode, nearby, read_bytes
 from ..version import VERSION
-from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
+from .places import BUNDLES, is_shipped_bundle, names_in, shipped, yaml_name
 
 Found = tuple[Content, Source]  # With the source as the lock records it.
 
@@ -28,6 +28,9 @@ def find_local(
 ) -> Found:
     """`written` is the item as an ancestor has it, whose path starts elsewhere."""
     folder = profile / os.path.expanduser(path.replace("\\", "/"))
+    relative = Path(os.path.relpath(folder, profile)).as_posix()
+    if folder.suffix == ".json" and folder.is_file():
+        return _single_file(folder), Local(relative)
     if not folder.is_dir():
         hint = "the path is relative to profile.yml; `tackroom bundle new DIR` makes a bundle"
         shown = written.path if isinstance(written, Local) else path
@@ -35,9 +38,23 @@ def find_local(
     if os.path.samefile(folder, profile):
         hint = "move the bundle to a folder of its own, or the two would share patch.yml"
         raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
-    relative = Path(os.path.relpath(folder, profile)).as_posix()
-    key = ("folder", os.path.realpath(folder))
-    return memo.get(key, lambda: Content.read(folder.absolute())), Local(relative)
+    key, parts = ("folder", os.path.realpath(folder)), parts_taken(relative) or ("",)
+    if yaml_name("bundle", names_in(folder), relative):
+        parts = ("",)
+    return memo.get(key, lambda: Content.read(folder.absolute(), parts)), Local(relative)
+
+
+def parts_taken(folder: str) -> tuple[str, ...]:
+    """Of an agent's own folder only some parts are content, as the rest is private. Else none."""
+    is_agents_own = os.path.basename(folder) in (".claude", ".agents")
+    return ("skills", "commands", "agents") if is_agents_own else ()
+
+
+def _single_file(path: Path) -> Content:
+    if not is_of_setup(path.name):
+        message = f"{path.name} starts with a dot, and may hold more than MCP servers"
+        raise TackroomError("UNSAFE_PATH", message, "copy its `mcpServers` to an .mcp.json")
+    return Content({path.name: normalise(read_bytes(path))}, path.absolute().parent)
 
 
 def find_named(name: str, profile: Path) -> Found:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from tackroom.runtime.manifest.content import Content, is_shipped
+from tackroom.runtime.manifest.content import Content
 
 from .marks import own_marks, using
 from .places import BUNDLES
@@ -70,7 +70,7 @@ def _hold(content: Content, store: ContentStore, held: contextlib.ExitStack) -> 
     held.enter_context(using(store.root.parent, folder.name))
     if not folder.is_dir():  # `gc` took it in between.
         return _hold(content, store, held)
-    _remove_unhashed(folder)
+    _remove_unhashed(folder, content)
     for name in content.files:
         is_program = content.root is not None and os.access(content.root / name, os.X_OK)
         if is_program and not os.access(folder / name, os.X_OK):
@@ -78,10 +78,10 @@ def _hold(content: Content, store: ContentStore, held: contextlib.ExitStack) -> 
     return folder
 
 
-def _remove_unhashed(root: Path) -> None:
+def _remove_unhashed(root: Path, content: Content) -> None:
     """A digest passes over caches and dot-files, so checking it does not show that none came."""
     for folder, folders, files in os.walk(root):
         links = [name for name in folders if Path(folder, name).is_symlink()]
         for path in (Path(folder, name) for name in (*files, *links)):
-            if not is_shipped(path.relative_to(root).as_posix()):
+            if path.relative_to(root).as_posix() not in content.files:
                 path.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.content import Content, is_shipped
 from tackroom.runtime.values import canonical
 
 from ..model.diagnostics import DiagnosticError
@@ -271,8 +271,10 @@ def _check_pin(wanted: Remote, got: str) -> None:
 def _unwrapped(files: dict[str, bytes], subdir: str) -> Content:
     """Archives often wrap everything in one folder, which is then passed over."""
     content = as_content(files, subdir)
-    tops = {name.partition("/")[0] for name in as_content(files).files}
-    if len(tops) == 1 and _MARKERS.isdisjoint(content.files):
-        inner = as_content(files, f"{tops.pop()}/{subdir}")
-        return inner if inner.files else content
-    return content
+    tops = {name.partition("/")[0] for name in files if is_shipped(name)}
+    if len(tops) != 1 or not _MARKERS.isdisjoint(content.files):
+        return content
+    inner = as_content(files, f"{min(tops)}/{subdir}")
+    # In another agent's set-up, the one folder may be a part of it.
+    is_part = tops <= {"commands", "agents"} or not all(map(is_shipped, as_content(files).files))
+    return content if not inner.files or (is_part and _MARKERS.isdisjoint(inner.files)) else inner

@@ -10,7 +10,7 @@ from tackroom.runtime.errors import TackroomError
 from ..model.origins import Origin, SourceFile
 from ..model.source_kinds import Wanted
 from ..reading.patch import read_patch
-from ..reading.profile import read_profile
+from ..reading.profile import Profile, read_profile
 from ..reading.recorded_tools import read_recorded_tools, recorded_tools_text
 from ..reading.sources import Listed
 from ..reading.text import decode, nearby, read_bytes, read_source
@@ -53,13 +53,13 @@ def read_folder(
         if listed is not None:
             origins, unwritten = dict(profile.bundles), Origin(profile.origin.source)
             own = [Listed(wanted, origins.get(wanted, unwritten)) for wanted in listed]
+        inputs.locks_programs = _locks_python([*(each.profile for each in ancestors), profile])
         add_bundles(inputs, ancestors, own, site)
     family = [*(ancestor.profile for ancestor in ancestors), *([profile] if profile else [])]
     inputs.accept = [acceptance for member in family for acceptance in member.accept]
     if purpose is Purpose.BUNDLES_ONLY:
         return inputs
-    lock_python = [member.lock_python for member in family if member.lock_python is not None]
-    inputs.locks_python = lock_python[-1:] == [True]
+    inputs.locks_python = _locks_python(family)
     if options.tools is not None:
         inputs.tools = options.tools
         inputs.sources[TOOLS] = recorded_tools_text(options.tools).encode()
@@ -79,6 +79,11 @@ def read_folder(
         inputs.add_home_layer()
     inputs.add_cli_layers()
     return inputs
+
+
+def _locks_python(family: Sequence[Profile]) -> bool:
+    chosen = [member.lock_python for member in family if member.lock_python is not None]
+    return chosen[-1:] == [True]
 
 
 def is_abstract(folder: Path) -> bool:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import is_shipped
+from tackroom.runtime.manifest.content import is_shipped, rule_for
 
 from ..reading.credentials import public_url
 from .unpack import FileTree
@@ -66,12 +66,16 @@ def resolve(folder: Path, rev: str) -> str:
 def read_tree(folder: Path, tree_name: str, label: str) -> dict[str, bytes]:
     """The files of a tree, such as `COMMIT:sub/folder`."""
     tree, entries = FileTree(label), []
-    for line in git(folder, "ls-tree", "--full-tree", "-rlz", tree_name).split(b"\0")[:-1]:
-        head, _, name = line.decode(errors="surrogateescape").partition("\t")
+    listed = git(folder, "ls-tree", "--full-tree", "-rlz", tree_name)
+    lines = [
+        line.split("\t", 1) for line in listed.decode(errors="surrogateescape").split("\0")[:-1]
+    ]
+    counts = rule_for(name for _, name in lines)
+    for head, name in lines:
         mode, kind, blob, size = head.split()
         if kind != "blob" and is_shipped(name):
             raise tree.refuse(f"holds the submodule {name!r}, and submodules are not fetched")
-        if kind == "blob" and is_shipped(name):
+        if kind == "blob" and counts(name):
             tree.charge(int(size))
             entries.append((mode, blob, name, int(size)))
     wanted = "".join(f"{blob}\n" for _, blob, _, _ in entries).encode()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content
+from tackroom.runtime.manifest.content import Content, is_of_setup, rule_for
 from tackroom.runtime.values import JsonObject
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, diagnostics_of
@@ -20,6 +20,7 @@ from ..model.sources import Remote, Source
 from ..model.stages import Stage, stage_of
 from ..passes.policy import check_source
 from ..passes.rows import RowLog
+from ..passes.skills import Files
 from ..reading.bundle import Bundle, Plugin, check_entries
 from ..reading.credentials import public_url
 from ..reading.patch import read_patch, read_set
@@ -47,6 +48,7 @@ class _WithheldError(TackroomError):
 class ReadBundle(NamedTuple):
     bundle: Bundle
     patch: PlacedLayer
+    is_setup: bool = False  # It has no bundle.yml, and was written for another agent.
 
 
 class Followed(NamedTuple):
@@ -89,6 +91,7 @@ class Inputs:
         self.stated: list[StatedRules] = []
         self.accept: list[Acceptance] = []
         self.locks_python = False
+        self.locks_programs = False  # Whether a set-up's `npx` and `uvx` become packages.
         self.python: Environment | None = None
         self.programs: dict[str, Environment] = {}
         self.tools: RecordedTools | None = None
@@ -219,7 +222,15 @@ class Inputs:
 
     def read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
         """`name` stands in file labels until `bundle.yml` has given the real one."""
-        key = ("bundle", content.digest, content.root, source, name, self.is_locked)
+        key = (
+            "bundle",
+            content.digest,
+            content.root,
+            source,
+            name,
+            self.is_locked,
+            self.locks_programs,
+        )
         return self.options.memo.get(key, lambda: self._read_bundle(content, source, name))
 
     def add_bundle(self, read: ReadBundle) -> None:
@@ -285,8 +296,21 @@ class Inputs:
         foreign = any(path.startswith("@") for path in self.paths)
         return Content(self.files, None if foreign else self.root)
 
+    def files_of(self, bundle: str) -> Files:
+        """What the `!path` values of a bundle can name. "" gives those of all other layers."""
+        if found := self.bundles.get(bundle):
+            return Files(
+                found.content.files, f"{found.source.folder or f'<{bundle}>'}/", found.content.root
+            )
+        return Files(self.files, "", self.root)
+
     def _read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
+        if rule_for(content.files) is is_of_setup:
+            return self._read_setup(content, source, name)
         bundle = load_bundle(content, source, name)
+        if key := next(iter(source.choices), None):
+            message = f"`{key}` does not apply to {bundle.name}, which has a bundle.yml"
+            raise TackroomError("UNKNOWN_KEY", message, "remove it")
         if not source.is_shipped and is_shipped_bundle(bundle.name):
             message, hint = f"{bundle.name!r} is the name of a shipped bundle", "choose another"
             raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, bundle.origin, hint))
@@ -295,3 +319,12 @@ class Inputs:
         patch = place(read_patch(text, is_locked=self.is_locked), content.files, f"{bundle.name}:")
         found = [*check_entries(bundle), *patch.diagnostics]
         return ReadBundle(bundle, patch._replace(diagnostics=found))
+
+    def _read_setup(self, content: Content, source: Source, name: str) -> ReadBundle:
+        from ..setups import read_setup
+
+        given = name if self.is_locked else source.name
+        bundle, layer = read_setup(
+            content, source, given, is_taken=is_shipped_bundle, packages=self.locks_programs
+        )
+        return ReadBundle(bundle, place(layer, content.files, f"{bundle.name}:"), is_setup=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import is_shipped, read_files
+from tackroom.runtime.manifest.content import Rule, is_shipped, read_files, rule_for
 
 from ..model.diagnostics import Diagnostic, diagnostics_of
 from ..model.layers import Layer
@@ -33,7 +33,9 @@ def place(layer: Layer, beside: Path | Mapping[str, bytes], prefix: str) -> Plac
     files: dict[str, bytes] = {}
     for reference, origin in layer.paths:
         try:
-            relative = _relative(reference["$path"])
+            relative = _relative(
+                reference["$path"], is_shipped if isinstance(beside, Path) else rule_for(beside)
+            )
             reference["$path"] = name = posixpath.normpath(prefix + relative)
             found = _files_at(relative, beside)
         except TackroomError as error:
@@ -53,12 +55,12 @@ def unreadable(error: OSError, origin: Origin | None) -> Diagnostic:
     return Diagnostic("UNREADABLE", message, origin, "check the path")
 
 
-def _relative(written: str) -> str:
+def _relative(written: str, counts: Rule) -> str:
     relative = posixpath.normpath(written.replace("\\", "/"))
     if relative.split("/")[0] == ".." or ":" in relative or relative.startswith("@"):
         hint = "move the file beside this one, with a name free of `:` and a leading `@`"
         raise TackroomError("UNSAFE_PATH", f"{written} cannot ship with this layer", hint)
-    if relative != "." and not is_shipped(relative):
+    if relative != "." and not counts(relative):
         message = f"{written} is a dot-file, a cache or build output, and those never ship"
         raise TackroomError("UNSAFE_PATH", message, "rename it, or use `!cwd` or `!home`")
     return relative

@@ -31,7 +31,7 @@ class Site(NamedTuple):
     def follow(self, wanted: W) -> W | Local | Remote:
         """Say of a source that is written here how the root profile would have to write it."""
         if isinstance(wanted, Local):
-            return self._follow_path(wanted.path.replace("\\", "/"))
+            return self._follow_path(wanted.path.replace("\\", "/")).with_choices_of(wanted)
         if not isinstance(wanted, Git) or not is_on_this_machine(wanted.git):
             return wanted
         is_path = not wanted.git.startswith("file:")

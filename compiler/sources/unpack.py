@@ -6,7 +6,7 @@ import re
 from typing import IO, Any
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise
+from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise, rule_for
 
 from .keeping import MAX_BYTES, MAX_FILES
 from .places import ZSTD_MAGIC
@@ -56,16 +56,25 @@ class FileTree:
     def files(self) -> dict[str, bytes]:
         """Every file, with each link replaced by a copy."""
         files = dict(self._files)
+        is_setup = rule_for(files) is not is_shipped
         for name, target in self._links.items():
             if target in self._files:
                 self.charge(len(self._files[target]))
                 files[name] = self._files[target]
+            elif is_setup and (below := self._below(target)) and not name.startswith(f"{target}/"):
+                for inner, data in below.items():
+                    self.charge(len(data))
+                    files[f"{name}/{inner}"] = data
             elif is_shipped(name):
                 raise self.refuse(f"holds a link that leads to none of its files: {name!r}")
         folders = {name[: found.start()] for name in files for found in re.finditer("/", name)}
         if clash := folders & files.keys():
             raise self.refuse(f"holds {min(clash)!r} as both a file and a folder")
         return files
+
+    def _below(self, folder: str) -> dict[str, bytes]:
+        names = (name for name in self._files if name.startswith(f"{folder}/"))
+        return {name.removeprefix(f"{folder}/"): self._files[name] for name in names}
 
 
 def as_content(files: dict[str, bytes], folder: str = "") -> Content:
@@ -74,7 +83,8 @@ def as_content(files: dict[str, bytes], folder: str = "") -> Content:
     inside = {
         name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)
     }
-    return Content({name: normalise(data) for name, data in inside.items() if is_shipped(name)})
+    counts = rule_for(inside)
+    return Content({name: normalise(data) for name, data in inside.items() if counts(name)})
 
 
 def read_tar(data: bytes, label: str) -> dict[str, bytes]:

@@ -76,6 +76,7 @@ def find_offer(inputs: Inputs, site: Site, written: Wanted, origin: Origin) -> O
             content, source = find_local(path, root, memo, written)
             if site.source.folder is None:  # It lies in a shipped or installed profile.
                 source = site.source
+            source = source.with_choices_of(wanted)
             return Offer(inputs.read_bundle(content, source, "bundle"), wanted)
         case remote:
             content, pinned = inputs.fetch(remote, root, origin)
@@ -86,7 +87,7 @@ def find_offer(inputs: Inputs, site: Site, written: Wanted, origin: Origin) -> O
 def identity(wanted: Wanted, root: Path) -> Hashable:
     """Equal for two spellings of one source."""
     if isinstance(wanted, Local):
-        return os.path.realpath(root / os.path.expanduser(wanted.path))
+        return os.path.realpath(root / os.path.expanduser(wanted.path)), *wanted.choices.items()
     return as_locked(wanted) if isinstance(wanted, Remote) else wanted
 
 

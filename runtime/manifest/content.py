@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,23 +14,42 @@ _UNPORTABLE = re.compile(r"[\x00-\x1f\\\ud800-\udfff]|^\w:")
 _CACHES = frozenset({"__pycache__", "node_modules", "__snapshots__"})
 _OUTPUT_FOLDERS = frozenset({"build", "dist", "pins", "venv"})
 _OUTPUT_SUFFIXES = (".pyc", ".pyo", ".egg-info", ".whl", ".tar.zst", "tackroom.lock", "~", "\r")
+_OWN_FILES = frozenset({"bundle.yml", "bundle.yaml", "profile.yml", "profile.yaml"})
+# Where other agents keep what is read. What else starts with a dot may be private, and stays out.
+_SETUP_PLACES = re.compile(
+    r"\.mcp\.json$|\.claude-plugin/|(dist|build)/|skills/\.(curated|experimental|system)/"
+    r"|\.(claude|agents)/($|(skills|commands|agents)/)"
+)
+
+Rule = Callable[[str], bool]  # Whether a file counts as content, or a folder, named with a slash.
 
 
 class Content:
     """Files by relative path. `root` is a folder that holds them, if one does.
 
     If `root` is a copy, `source` is the folder that people edit, which tracebacks name.
+    `left_out` are the links in an agent's set-up that lead to nothing in it.
     """
 
     def __init__(
-        self, files: Mapping[str, bytes], root: Path | None = None, *, source: Path | None = None
+        self,
+        files: Mapping[str, bytes],
+        root: Path | None = None,
+        *,
+        source: Path | None = None,
+        left_out: Sequence[str] = (),
     ) -> None:
         self.files = dict(sorted(files.items()))
         self.root, self.source = root, source or root
+        self.left_out = left_out
 
     @classmethod
-    def read(cls, root: Path) -> "Content":
-        return cls(dict(read_files(root, root)), root)
+    def read(cls, root: Path, only: Iterable[str] = ("",)) -> "Content":
+        """`only` are the names in `root` to read, if not all."""
+        is_own = any(os.path.lexists(root / name) for name in _OWN_FILES)
+        walk = _Walk(root) if is_own else _SetupWalk(root)
+        files = {name: data for start in only for name, data in walk.below(root / start)}
+        return cls(files, root, left_out=sorted(walk.left_out))
 
     @cached_property
     def listing(self) -> str:
@@ -59,6 +78,17 @@ def is_shipped(relative: str) -> bool:
     )
 
 
+def is_of_setup(relative: str) -> bool:
+    """Like `is_shipped`, for a set-up that was written for another agent."""
+    found = _SETUP_PLACES.match(relative)
+    return is_shipped(f"setup/{relative[found.end() :]}" if found else relative)
+
+
+def rule_for(names: Iterable[str]) -> Rule:
+    """The rule for a folder with these files. It is the same for the files that it chooses."""
+    return is_of_setup if _OWN_FILES.isdisjoint(names) else is_shipped
+
+
 def is_portable(name: str) -> bool:
     """Say whether a name is UTF-8, with no control character and no backslash."""
     return _UNPORTABLE.search(name) is None
@@ -79,35 +109,69 @@ def normalise(data: bytes) -> bytes:
 
 def read_files(root: Path, start: Path) -> Iterator[tuple[str, bytes]]:
     """Yield the content at or below `start`, named relative to `root`."""
-    name = "" if start == root else start.relative_to(root).as_posix()
-    yield from _walk(os.path.realpath(root), str(start), name, start.is_symlink())
+    return _Walk(root).below(start)
 
 
-def _walk(root: str, path: str, name: str, link: bool) -> Iterator[tuple[str, bytes]]:
-    folder = os.path.isdir(path)
-    if name and not is_shipped(name + "/" if folder else name):
-        return
-    if not is_portable(name):
-        raise TackroomError("UNSAFE_PATH", f"the name {name!a} is not portable", "rename the file")
-    if link and name:
-        _check_link(root, path, name)
-    if folder:
-        with os.scandir(path) as entries:
-            children = [(entry.name, entry.is_symlink()) for entry in entries]
-        for child, is_link in children:
-            below = f"{name}/{child}" if name else child
-            yield from _walk(root, os.path.join(path, child), below, is_link)
-    elif os.path.isfile(path):
-        with open(path, "rb") as file:
-            yield name, normalise(file.read())
+class _Walk:
+    """Reads a folder of tackroom's own kinds, in which a link must lead to one of its files."""
+
+    def __init__(self, root: Path, counts: Rule = is_shipped) -> None:
+        self._root, self._real, self._counts = root, os.path.realpath(root), counts
+        self.left_out: list[str] = []
+
+    def below(self, start: Path) -> Iterator[tuple[str, bytes]]:
+        name = "" if start == self._root else start.relative_to(self._root).as_posix()
+        return self._walk(str(start), name, start.is_symlink())
+
+    def _walk(self, path: str, name: str, link: bool) -> Iterator[tuple[str, bytes]]:
+        folder = os.path.isdir(path)
+        if name and not self._counts(name + "/" if folder else name):
+            return
+        if not is_portable(name):
+            message = f"the name {name!a} is not portable"
+            raise TackroomError("UNSAFE_PATH", message, "rename the file")
+        if link and name and not self._follows(path, name):
+            return
+        if folder:
+            with os.scandir(path) as entries:
+                children = [(entry.name, entry.is_symlink()) for entry in entries]
+            for child, is_link in children:
+                below = f"{name}/{child}" if name else child
+                yield from self._walk(os.path.join(path, child), below, is_link)
+        elif os.path.isfile(path):
+            with open(path, "rb") as file:
+                yield name, normalise(file.read())
+
+    def _follows(self, path: str, name: str) -> bool:
+        if not os.path.isfile(path) or not self._leads_to_content(path):
+            raise TackroomError(
+                "UNSAFE_PATH",
+                f"{name} is a link, but not to a file that ships with it",
+                "replace the link with a copy, or remove it",
+            )
+        return True
+
+    def _leads_to_content(self, path: str) -> bool:
+        target = Path(os.path.realpath(path))
+        if not target.is_relative_to(self._real) or not os.path.exists(target):
+            return False
+        name = target.relative_to(self._real).as_posix()
+        return self._counts(name + "/" if target.is_dir() else name)
 
 
-def _check_link(root: str, path: str, name: str) -> None:
-    target = Path(os.path.realpath(path))
-    inside = target.is_relative_to(root) and target.is_file()
-    if not inside or not is_shipped(target.relative_to(root).as_posix()):
-        raise TackroomError(
-            "UNSAFE_PATH",
-            f"{name} is a link, but not to a file that ships with it",
-            "replace the link with a copy, or remove it",
+class _SetupWalk(_Walk):
+    """Reads another agent's set-up. A link may lead to a folder, and a bad one is left out."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root, is_of_setup)
+
+    def _follows(self, path: str, name: str) -> bool:
+        parent = os.path.realpath(os.path.dirname(path))
+        is_behind_link = Path(parent, os.path.basename(path)) != Path(self._real, name)
+        may_loop = os.path.isdir(path) and (
+            is_behind_link or Path(parent).is_relative_to(os.path.realpath(path))
         )
+        if may_loop or not self._leads_to_content(path):
+            self.left_out.append(name)
+            return False
+        return True

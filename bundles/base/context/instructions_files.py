@@ -1,5 +1,6 @@
 """Finds and reads instruction files, and fits them into one message."""
 
+import functools
 import hashlib
 import os
 import re
@@ -10,6 +11,8 @@ from typing import NamedTuple
 
 from tackroom.runtime.kit.hidden import Hidden
 from tackroom.runtime.kit.text import decode
+
+from .instructions_imports import with_imports
 
 NAMES = ("AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md")
 GLOBAL = "(global)"
@@ -54,12 +57,23 @@ def changes(
     """
     places = {place for folder in folders for place in (folder, *folder.parents)}
     found = {GLOBAL: _read(global_file, None, hidden) if global_file else ""}
+    sent: set[str] = set()
+    read_import = functools.partial(_read, within=root, hidden=hidden)
     for place in sorted(places, key=lambda place: (len(place.parts), place)):
         siblings = set()
         for name in NAMES:
             text = _read(root / place / name, root, hidden)
-            found[(place / name).as_posix()] = "" if text and text in siblings else text
+            is_copy = bool(text) and text in siblings
             siblings.add(text)
+            if text and name.startswith("CLAUDE"):
+                # A copy of AGENTS.md says nothing new, but its imports do.
+                whole = with_imports(text, root / place / name, root, read_import, sent)
+                text = whole.removeprefix(text).strip() if is_copy else whole
+            elif is_copy:
+                text = ""
+            elif text:
+                sent.add(os.path.realpath(root / place / name))
+            found[(place / name).as_posix()] = text
     for name, text in found.items():
         if text is not None and digest(text) != known.get(name):
             yield Change(name, text, known.get(name) is not None)

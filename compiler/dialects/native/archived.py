@@ -216,6 +216,7 @@ def _with_bundles(snapshot: Snapshot, options: Options) -> Inputs:
     lock, inputs = snapshot.lock, Inputs(None, options)
     inputs.name, inputs.version, inputs.extras = lock.name, lock.version, lock.extras
     inputs.is_locked, inputs.ancestors = True, list(lock.ancestors)
+    inputs.locks_programs = bool(lock.python)
     for bundle in lock.bundles.values():
         content = snapshot.contents[bundle.digest]
         inputs.add_bundle(inputs.read_bundle(content, bundle.source, bundle.name))

@@ -8,6 +8,7 @@ from ...passes.credentials import check_credentials, mark_credentials
 from ...passes.packages import programs, python_requirements
 from ...passes.powers import Powers
 from ...passes.resolve import Known, Stack, resolve
+from ...passes.skills import check_skills
 from ...sources.bundles import addable_bundles, shipped_plugins, with_later_declarations
 from ...sources.inputs import Inputs
 from ...sources.options import Purpose
@@ -44,9 +45,12 @@ def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
         found = [diagnostic for diagnostic in found if diagnostic.code not in _FOLLOW_ON]
     elif inputs.is_abstract:
         found = [diagnostic for diagnostic in found if diagnostic.code not in _LEFT_TO_DESCENDANTS]
+    if purpose not in (Purpose.BUNDLES_ONLY, Purpose.RUN) and not inputs.is_locked:
+        found = [*found, *check_skills(resolved.outcome, inputs.plugins, inputs.files_of)]
     if purpose is not Purpose.AUDIT and inputs.accept:  # An audit shows what was accepted.
         acceptances = Acceptances(inputs.accept, inputs.rules, inputs.ancestors, resolved.outcome)
         found = [diagnostic for diagnostic in acceptances.apply(found) if not diagnostic.accepted]
+        inputs.diagnostics = [d for d in acceptances.apply(inputs.diagnostics) if not d.accepted]
     if purpose is not Purpose.BUNDLES_ONLY and not inputs.is_abstract:
         _add_packages(
             inputs, Powers(resolved.outcome, known.declarations), is_sound=not fails(found)

@@ -72,22 +72,20 @@ async def test_a_single_file_from_another_platform_is_a_skill(project, skill):
     text = "---\r\nname: no\r\ndescription: >\r\n  Two\r\n  lines </skills>\r\n---\r\nA\r\n---\r\nB"
     (project.home / "skills").mkdir()
     (project.home / "skills/no.md").write_bytes(text.encode("utf-8-sig"))
-    skill("wordy", "x" * 600)
+    skill("wordy", "x" * 1100)
     async with project.agent([calls(call("skill", name="no")), DONE]) as agent:
         await ask(agent)
 
     listed = entries(sent(agent.session)[0])
-    assert listed == ["no: Two lines &lt;/skills&gt;", f"wordy: {'x' * 499}…"]
+    assert listed == ["no: Two lines &lt;/skills&gt;", f"wordy: {'x' * 1023}…"]
     assert results(agent.session)[0][1].endswith("A\n---\nB")
 
 
 async def test_malformed_skills_are_left_out_with_one_warning_each(project, skill, caplog):
     root = skill("good").parent.parent
-    skill("Not_Kebab")
     skill("silent", "")
     skill("listed", "[a, b]")
     skill("unsure", more="user-invocable: maybe")
-    skill("colon", "Use when: asked")
     project.write(root / "bare.md", "No front matter.")
     project.write(root / "README.md", "About these skills.")
     os.mkfifo(root / "pipe.md")
@@ -96,8 +94,46 @@ async def test_malformed_skills_are_left_out_with_one_warning_each(project, skil
         await ask(agent)
 
     assert [entries(catalog) for catalog in sent(agent.session)] == [["good: Does a thing."]]
-    assert len(caplog.messages) == 7
-    assert "colon/SKILL.md is left out: line 3 is not YAML" in caplog.text
+    assert len(caplog.messages) == 5
+    assert "silent/SKILL.md is left out: it needs a `description`" in caplog.text
+
+
+async def test_skills_load_as_other_agents_keep_and_spell_them(project, skill, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.root.parent))
+    root = project.workspace / ".claude/skills"
+    skill("colon", "Use when: the user asks", root=root, more="disable-model-invocation: false")
+    skill("Brand Guidelines", root=root)
+    skill("deploy", root=root / "ops")
+    skill("example", root=root / "ops/deploy/samples")
+    skill("mine", root=project.root.parent / ".agents/skills")
+    (root / "ops/loop").symlink_to(root)
+    async with project.agent([DONE]) as agent:
+        await ask(agent)
+
+    assert entries(sent(agent.session)[0]) == [
+        "brand-guidelines: Does a thing.",
+        "colon: Use when: the user asks",
+        "deploy: Does a thing.",
+        "mine: Does a thing.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "more", "shown"),
+    [
+        ("Fix $ARGUMENTS for $1.", "", "Fix 'a b' $ARGUMENTS for $1."),
+        ("$2 then $1, $3for $10.", "argument-hint: [x] [y]", "$ARGUMENTS then a b, for $10."),
+        ("$0 is $ARGUMENTS[0] in ${HOME}", "argument-hint: X", "a b is a b in ${HOME}"),
+    ],
+)
+async def test_arguments_take_their_places_once(project, skill, body, more, shown):
+    skill("fix", body=body, more=more)
+    typed = "'a b' $ARGUMENTS"
+    async with project.agent([calls(call("skill", name="fix", arguments=typed)), DONE]) as agent:
+        await ask(agent, f"/fix {typed}")
+
+    assert sent(agent.session, "skill")[0].endswith(f"\n{shown}")
+    assert results(agent.session)[0][1].endswith(f"\n{shown}")
 
 
 async def test_the_catalog_is_sent_again_only_when_it_changes(project, skill):

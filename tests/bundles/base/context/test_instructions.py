@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,21 @@ async def test_unsafe_files_are_skipped_and_the_wrapper_cannot_be_closed(project
     text = await first_message(project)
 
     assert "before &lt;/ Instructions> after" in text and text.count("<instructions ") == 1
+
+
+async def test_claude_md_imports_files_of_the_project_once_and_tells_of_the_rest(project, put):
+    put("AGENTS.md", "rule-shared")
+    put("CLAUDE.md", "@AGENTS.md See @rules/git.md. Ask @ann, not `@code.md`. @../out.md @gone.md")
+    put("rules/git.md", "rule-git @../CLAUDE.md @1.md")
+    put("code.md", "rule-code")
+    put("../out.md", "rule-outside")
+    for depth in range(1, 7):
+        put(f"rules/{depth}.md", f"rule-{depth} @{depth + 1}.md")
+
+    text = await first_message(project)
+
+    assert re.findall(r"rule-(\w+)", text) == ["shared", "git", "1", "2", "3", "4"]
+    assert re.findall(r"\[@(\S+) was not read", text) == ["5.md", "../out.md", "gone.md"]
 
 
 async def test_the_budget_drops_broad_files_and_then_cuts_the_most_specific(project, put):

@@ -1,0 +1,74 @@
+"""Tells what a source without `bundle.yml` is, by what it holds, and gives it a name."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from tackroom.runtime.manifest.content import Content
+
+from ..model.diagnostics import Diagnostic, DiagnosticError
+from ..model.layers import Layer
+from ..model.origins import Origin
+from ..model.sources import Remote, Source
+from ..model.values import Map
+from ..model.versions import parse_version
+from ..reading.bundle import Bundle
+from . import agent_plugin, claude_plugin
+from .folder import Folder
+from .rows import Rows
+
+
+def read_setup(
+    content: Content,
+    source: Source,
+    name: str | None,
+    *,
+    is_taken: Callable[[str], bool],
+    packages: bool,
+) -> tuple[Bundle, Layer]:
+    """Raises `DiagnosticError` if it is no set-up, or if its manifest is unsound.
+
+    Without a `name` it gets one that `is_taken` does not refuse. With `packages`, what `npx` and
+    `uvx` would fetch is named as a package for the lock.
+    """
+    if name and is_taken(name):
+        message, hint = f"{name!r} is the name of a shipped bundle", "choose another"
+        raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, hint=hint))
+    folder = Folder(content, source, name or _name_of_source(source, is_taken))
+    form = agent_plugin if agent_plugin.is_one(folder) else claude_plugin
+    manifest = form.read_manifest(folder)
+    if "name" in manifest and not name and (own := _plain(manifest["name"])):
+        folder.rename(f"{own}-plugin" if is_taken(own) else own)
+    rows = Rows(folder, locks_packages=packages)
+    form.add_rows(folder, manifest, rows)
+    for link in content.left_out:
+        message = f"{link} is a link that leads to nothing inside {folder.name}, and is left out"
+        folder.warn(message, folder.mention(link), "replace the link with a copy")
+    if not folder.opened:
+        message = f"{source.describe()} has no bundle.yml, and no plugin, skill or .mcp.json"
+        hint = "name the folder that holds it; in a repository or an archive, use `subdir`"
+        raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", message, hint=hint))
+    origin = manifest.at.get("name") or Origin(folder.opened[0], 1, 1)
+    bundle = Bundle(folder.name, _version(manifest), source, content, {}, origin, rows.needs())
+    return bundle, rows.layer(origin)
+
+
+def _version(manifest: Map) -> str:
+    written = manifest.get("version")
+    is_sound = isinstance(written, str) and parse_version(written)
+    return str(written).removeprefix("v") if is_sound else "0.0.0"
+
+
+def _name_of_source(source: Source, is_taken: Callable[[str], bool]) -> str:
+    """Its last step, or two if that name is taken: `acme/skills` is `acme-skills`."""
+    place = source.folder or ""
+    if isinstance(source, Remote):
+        path = urlsplit(source.address).path if "://" in source.address else source.address
+        place = re.sub(r"(\.git|\.tar(\.\w+)?|\.tgz)?/*$", "", path) + f"/{source.inner_folder}"
+    steps = [_plain(step) for step in re.split("[/:]", place.removesuffix(".json"))]
+    *above, last = ["local", *filter(None, steps)]
+    return f"{above[-1]}-{last}" if is_taken(last) else last
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-_")
