@@ -24,6 +24,7 @@ def isolated_environment(monkeypatch, tmp_path):
         if personal or name.startswith(("TACKROOM_", "DSH_", "OTEL_")) or name.endswith("_COLOR"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TACKROOM_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TACKROOM_NO_USER_ROOTS", "1")
 
 
 @pytest.fixture

@@ -147,7 +147,8 @@ class Skills:
         yield from (self._scope.cwd / root for root in self._config.roots)
         yield from sets
         yield self._scope.home.absolute() / "skills"
-        yield from (self._scope.cwd / root for root in self._config.user_roots)
+        if not os.environ.get("TACKROOM_NO_USER_ROOTS"):  # A snapshot must suit every machine.
+            yield from (self._scope.cwd / root for root in self._config.user_roots)
 
 
 def _command(name: str, entry: Entry) -> Command:

@@ -7,6 +7,7 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 
 from ..model.diagnostics import Diagnostic, DiagnosticError, fails
+from ..model.lock import LockedPlugin
 from ..model.origins import SourceFile
 from ..reading.bundle import Bundle, check_entries
 from ..reading.profile import read_profile
@@ -35,14 +36,14 @@ def pack_folder(folder: Path) -> Packed:
     content = Content.read(folder)
     check_fit_to_keep({label: content})
     kind: Literal["bundle", "profile"]
+    declared: list[LockedPlugin] = []
     if file := yaml_name("profile", content.files, label):
         source = SourceFile("profile", file, path=nearby(folder / file))
         profile = read_profile(decode(content.files[file], source))
         kind, name, version = "profile", profile.name, profile.version
-        declared = []
     elif not yaml_name("bundle", content.files, label):
         bundle = _checked_setup(content, folder)
-        kind, name, version, declared = "bundle", bundle.name, bundle.version, []
+        kind, name, version = "bundle", bundle.name, bundle.version
     else:
         bundle = load_bundle(content, Site.local(Path.cwd(), folder).source)
         if fails(faults := list(check_entries(bundle))):

@@ -28,7 +28,7 @@ class Recording(NamedTuple):
 
 async def record(distribution: Distribution, scenario: Scenario) -> Recording:
     """Boot in an empty home, with the script in the model's place. Record one at a time."""
-    with _environment(variables_of(scenario)):
+    with _environment({"TACKROOM_NO_USER_ROOTS": "1", **variables_of(scenario)}):
         played = await play(distribution, scenario, replies=scenario.replies)
     text = _rename(_write_up(played.session), played.session.cwd, "<workspace>")
     text = _rename(text, played.session.cwd.parent, "<tmp>")

@@ -10,7 +10,7 @@ import pytest
 from support import REPOSITORY, ask, call, calls, results
 from tackroom.compiler import audit_profile, build_profile, lock_profile
 from tackroom.compiler.testing import tool_results
-from tackroom.runtime import Content, TackroomError
+from tackroom.runtime import Content
 from tackroom.runtime.session import text_of
 
 KEY = "sk-" + "Ab3" * 8
@@ -298,10 +298,9 @@ def test_a_locked_skill_that_cannot_load_fails_check(project):
         ("INVALID_SKILL", "own/x/b/SKILL.md"),
         ("INVALID_SKILL", "set/x/b/SKILL.md"),
     ]
-    with pytest.raises(TackroomError, match="INVALID_SKILL"):
-        lock_profile(project.root, home=project.home)
+    assert len(lock_profile(project.root, home=project.home).diagnostics) == 2
     project.patch(found[-1]["hint"].split("`")[1])
-    assert lock_profile(project.root, home=project.home).changed
+    assert not lock_profile(project.root, home=project.home).diagnostics
 
 
 def test_a_placeholder_in_a_patch_is_told_of_env(project):

@@ -24,7 +24,7 @@ KB_FILES = {
     "- {id: skills, merge: {roots: [!path skills]}}\n",
     "notes.py": "def apply(): ...\n",
     "prompts/rules.md": f"You help.\n{NEVER}\n",
-    "skills/refund/SKILL.md": "Ask for the order.\n",
+    "skills/refund/SKILL.md": "---\ndescription: Refunds.\n---\nAsk for the order.\n",
     "skills/refund/pay.sh": "echo paid\n",
     "README.md": "Old.\n",
     "tests/test_notes.py": "assert True\n",

@@ -46,7 +46,10 @@ def compile_inputs(inputs: Inputs, purpose: Purpose) -> Compiled:
     elif inputs.is_abstract:
         found = [diagnostic for diagnostic in found if diagnostic.code not in _LEFT_TO_DESCENDANTS]
     if purpose not in (Purpose.BUNDLES_ONLY, Purpose.RUN) and not inputs.is_locked:
-        found = [*found, *check_skills(resolved.outcome, inputs.plugins, inputs.files_of)]
+        broken = list(check_skills(resolved.outcome, inputs.plugins, inputs.files_of))
+        if purpose is not Purpose.CHECK:  # The agent runs without such a skill.
+            broken = [diagnostic._replace(severity="warning") for diagnostic in broken]
+        found = [*found, *broken]
     if purpose is not Purpose.AUDIT and inputs.accept:  # An audit shows what was accepted.
         acceptances = Acceptances(inputs.accept, inputs.rules, inputs.ancestors, resolved.outcome)
         found = [diagnostic for diagnostic in acceptances.apply(found) if not diagnostic.accepted]

@@ -99,6 +99,7 @@ async def test_malformed_skills_are_left_out_with_one_warning_each(project, skil
 
 
 async def test_skills_load_as_other_agents_keep_and_spell_them(project, skill, monkeypatch):
+    monkeypatch.delenv("TACKROOM_NO_USER_ROOTS")
     monkeypatch.setenv("HOME", str(project.root.parent))
     root = project.workspace / ".claude/skills"
     skill("colon", "Use when: the user asks", root=root, more="disable-model-invocation: false")
