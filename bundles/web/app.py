@@ -1,5 +1,7 @@
 """The whole site: the page's own files, the inventory and the API, behind the guard."""
 
+import asyncio
+import re
 import secrets
 from typing import cast
 
@@ -11,6 +13,7 @@ from starlette.types import ASGIApp
 
 from tackroom.runtime import Scope, TackroomError
 from tackroom.runtime.seams.frontend import Inspector
+from tackroom.runtime.seams.sessions import Store
 
 from .api import Api
 from .desk import Desk
@@ -28,6 +31,17 @@ _MEDIA_TYPES = {
 _INVENTORY_POLICY = {"content-security-policy": "sandbox allow-scripts; frame-ancestors 'self'"}
 
 
+async def _audit_page(scope: Scope, digest: str) -> str:
+    """The audit of the running lock, or of one that the store kept for its sessions."""
+    inspector = scope.get("inspector", Inspector)
+    if digest == scope.manifest.digest:
+        return await asyncio.to_thread(inspector.audit_page)
+    is_digest = re.fullmatch("sha256:[0-9a-f]{64}", digest)
+    if not (is_digest and (kept := await scope.get("store", Store).manifest(digest))):
+        raise TackroomError("NOT_FOUND", "the session store has no copy of that lock")
+    return await asyncio.to_thread(inspector.audit_page_of, kept)
+
+
 def application(scope: Scope, desk: Desk, logs: Logs, gate: Gate) -> ASGIApp:
     # A frame cannot send a header, so the inventory has a key of its own that opens nothing else.
     key = secrets.token_urlsafe(32)
@@ -40,7 +54,7 @@ def application(scope: Scope, desk: Desk, logs: Logs, gate: Gate) -> ASGIApp:
 
     async def inventory(request: Request) -> Response:
         need_secret(request.query_params.get("key", ""), key)
-        page = scope.get("inspector", Inspector).audit_page()
+        page = await _audit_page(scope, request.query_params.get("lock", scope.manifest.digest))
         return HTMLResponse(page, headers=_INVENTORY_POLICY)
 
     async def refuse(request: Request, error: Exception) -> Response:

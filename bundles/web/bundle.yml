@@ -12,7 +12,9 @@ plugins:
       store: {}
       permissions: {optional: true, live: true}
       inspector: {optional: true}
-    dependencies: ["starlette>=0.40", "uvicorn>=0.30"]
+      jobs: {optional: true, live: true}
+      titles: {optional: true, live: true}
+    dependencies: ["markdown-it-py>=3", "starlette>=0.40", "uvicorn>=0.30"]
     access: [network]
     credentials: [token]
     config:

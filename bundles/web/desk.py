@@ -3,13 +3,20 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from tackroom.runtime import Scope, TackroomError, finish
-from tackroom.runtime.seams.agents import Agent, Agents
-from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
-from tackroom.runtime.seams.sessions import Sessions
-from tackroom.runtime.session import Session
+from tackroom.runtime import JsonObject, Scope, TackroomError, finish
+from tackroom.runtime.kit.output import one_line
+from tackroom.runtime.seams.agents import AGENT_STATUS, Agent, Agents
+from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Mode, Permissions, Question, Verdict
+from tackroom.runtime.seams.jobs import Jobs
+from tackroom.runtime.seams.sessions import Sessions, Store
+from tackroom.runtime.seams.titles import Titles
+from tackroom.runtime.session import Session, user_message
 
+from . import lines
 from .logs import Logs
+
+_TITLE = "session/title"
+_TITLE_WIDTH = 80
 
 
 class Desk:
@@ -22,11 +29,22 @@ class Desk:
         self._questions: dict[tuple[str, str], asyncio.Future[Verdict]] = {}
         self._changing = asyncio.Lock()
 
-    async def create(self, agent_preset: str | None) -> Agent:
-        return await self._start(await self._sessions.create(preset=agent_preset))
+    async def create(self, agent_preset: str | None, permissions: Mode | None = None) -> Agent:
+        agent = await self._start(await self._sessions.create(preset=agent_preset))
+        try:
+            if permissions:
+                self.permit(agent, permissions)
+        except TackroomError:
+            await self.delete(agent.session.id)
+            raise
+        return agent
 
     async def fork(self, session_id: str, boundary: int | None) -> Agent:
-        return await self._start(await self._sessions.fork(session_id, boundary))
+        title = (await self._logs.read(session_id)).latest(_TITLE)
+        session = await self._sessions.fork(session_id, boundary)
+        if title and title != session.latest(_TITLE):  # It was given after the boundary.
+            session.append(_TITLE, {**title.data, "messageSeqs": []})
+        return await self._start(session)
 
     async def resume(self, session_id: str) -> Agent:
         """The session's agent, which is started if it has none."""
@@ -38,10 +56,45 @@ class Desk:
     def agent_of(self, session_id: str) -> Agent | None:
         return self._agents.get(session_id)
 
+    def describe(self, session: Session) -> JsonObject:
+        """What the page must know of a session, and no event says."""
+        jobs = self._scope.find("jobs", Jobs)
+        listed = jobs.list(session) if jobs else ()
+        return {
+            "live": session.scope is not None,
+            "driven": session.id in self._agents,
+            "jobs": [
+                {"id": job.id, "label": job.label} for job in listed if job.state == "running"
+            ],
+            "runningDigest": self._scope.manifest.digest,
+        }
+
+    def permit(self, agent: Agent, permissions: Mode) -> None:
+        self._scope.get("permissions", Permissions).select(agent.session, permissions)
+
     def cancel(self, session_id: str) -> None:
-        if not (agent := self._agents.get(session_id)):
-            raise TackroomError("NOT_RUNNING", f"this page does not drive session {session_id}")
-        agent.cancel("user")
+        self._driving(session_id).cancel("user")
+
+    async def stop_job(self, session_id: str, job_id: str) -> None:
+        agent = self._driving(session_id)
+        status = await self._scope.get("jobs", Jobs).kill(agent.session, job_id)
+        text = f"The user asked to stop the background job {job_id}. Its state is {status.state}."
+        agent.inject(user_message(text, plugin="web"))
+
+    async def rename(self, session_id: str, title: str) -> None:
+        if not title.strip():
+            raise TackroomError("BAD_REQUEST", "the title is empty", "give a few words")
+        session = (await self.resume(session_id)).session
+        if titles := self._scope.find("titles", Titles):
+            await titles.rename(session, title)
+        else:
+            named = {"title": one_line(title, _TITLE_WIDTH), "source": {"kind": "user"}}
+            session.append(_TITLE, {**named, "messageSeqs": []})
+
+    async def delete(self, session_id: str) -> None:
+        await self.release(session_id)
+        await self._scope.get("store", Store).delete(session_id)
+        self._logs.forget(session_id)
 
     def answer(self, session_id: str, question_id: str, verdict: Verdict) -> None:
         waiting = self._questions.get((session_id, question_id))
@@ -68,9 +121,20 @@ class Desk:
         finally:
             self._logs.close()
 
+    def _driving(self, session_id: str) -> Agent:
+        if not (agent := self._agents.get(session_id)):
+            raise TackroomError("NOT_RUNNING", f"this page does not drive session {session_id}")
+        return agent
+
     async def _start(self, session: Session) -> Agent:
+        def hold_when_idle(agent: Agent) -> None:
+            if agent.session is session and agent.status == "idle":
+                lines.hold(agent)
+
         async def listen(agent: Agent) -> None:
             agent.scope.on(APPROVAL_REQUEST, self._ask)
+            agent.scope.on(AGENT_STATUS, hold_when_idle)
+            lines.hold(agent)
 
         agent = await self._scope.get("agents", Agents).start(self._scope, session, setup=listen)
         self._agents[session.id] = agent

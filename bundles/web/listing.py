@@ -1,6 +1,9 @@
-"""The session list. A title costs a read of the log, so only those that are asked for are read."""
+"""The session list. A store gives only headers, so each log is read once, and a summary kept."""
 
+import time
 from collections.abc import Sequence
+
+import attrs
 
 from tackroom.runtime import JsonObject, Scope, TackroomError
 from tackroom.runtime.seams.sessions import Store
@@ -9,59 +12,101 @@ from tackroom.runtime.session import Event, Header, Session, text_of
 from .logs import Logs
 
 _PAGE = 50
+_HURRY_SECONDS = 1
+
+
+@attrs.define
+class _Summary:
+    """`words` has each word of the conversation once. `length` counts the events taken."""
+
+    used_at: int
+    title: str = ""
+    words: str = ""
+    length: int = 0
+
+    def take(self, events: Sequence[Event]) -> None:
+        said = []
+        for event in events[self.length :]:
+            if event.type in ("turn/start", "turn/end"):
+                self.used_at = max(self.used_at, event.time)
+            elif event.type == "session/title":
+                self.title = str(event.data["title"])
+            elif event.type == "assistant/message":
+                said.append(text_of(event.data["message"]["content"]))
+            elif event.type == "user/message" and _is_typed(event):
+                said.append(text_of(event.data["content"]))
+                self.title = self.title or " ".join(said[-1][:400].split())[:80]
+        if said:
+            self.words = " ".join(set(" ".join([self.words, *said]).casefold().split()))
+        self.length = len(events)
 
 
 class Listing:
     def __init__(self, scope: Scope, logs: Logs) -> None:
         self._store, self._logs = scope.get("store", Store), logs
-        self._titles: dict[str, str] = {}
+        self._summaries: dict[str, _Summary] = {}
 
-    async def page(self, search: str, after: str | None) -> JsonObject:
-        """The newest sessions whose title or id holds `search`, from behind the id `after`."""
-        headers = {header["id"]: header for header in await self._store.list()}
-        live = self._logs.live()
-        headers |= {name: session.header for name, session in live.items()}
-        names = sorted(headers, key=lambda name: (headers[name]["createdAt"], name), reverse=True)
-        found: list[JsonObject] = []
-        for name in names[names.index(after) + 1 if after in names else 0 :]:
-            if len(found) == _PAGE:
-                return {"sessions": found, "more": True}
-            row = await self._row(headers[name], live.get(name))
-            if search.casefold() in f"{row['title']}\n{name}".casefold():
+    async def page(self, search: str, after: str | None, *, hurry: bool = False) -> JsonObject:
+        """The sessions that hold every word of `search`, last used first, behind the id `after`.
+
+        In a `hurry`, the oldest logs may be left for a later call. `unread` counts those.
+        """
+        headers, live = await self._headers(), self._logs.live()
+        deadline, wanted = time.monotonic() + _HURRY_SECONDS, search.casefold().split()
+        found, unread = [], 0
+        for header in sorted(headers, key=lambda each: each["createdAt"], reverse=True):
+            name = header["id"]
+            if hurry and name not in self._summaries and time.monotonic() > deadline:
+                unread += 1
+                continue
+            row = await self._row(header, live.get(name))
+            named, words = f"{row['title']}\n{name}".casefold(), self._summaries[name].words
+            if all(word in named or word in words for word in wanted):
                 found.append(row)
-        return {"sessions": found, "more": False}
+        found.sort(key=lambda row: (row["usedAt"], row["id"]), reverse=True)
+        start = next((index + 1 for index, row in enumerate(found) if row["id"] == after), 0)
+        end = start + _PAGE
+        return {"sessions": found[start:end], "more": end < len(found), "unread": unread}
 
     async def recent(self) -> list[JsonObject]:
-        """The sessions that are live here, or lately were."""
+        """The sessions that are live here, or lately were, the last used last."""
         headers = {header["id"]: header for header in self._logs.recent}
         live = self._logs.live()
         headers |= {name: session.header for name, session in live.items()}
-        return [await self._row(header, live.get(name)) for name, header in headers.items()]
+        rows = [await self._row(header, live.get(name)) for name, header in headers.items()]
+        return sorted(rows, key=lambda row: row["usedAt"])
+
+    async def subagents_of(self, session_id: str) -> list[JsonObject]:
+        live = self._logs.live()
+        return [
+            await self._row(header, live.get(header["id"]))
+            for header in await self._headers()
+            if header.get("parentSession") == session_id and header.get("origin") == "subagent"
+        ]
+
+    async def _headers(self) -> list[Header]:
+        headers = {header["id"]: header for header in await self._store.list()}
+        headers |= {name: session.header for name, session in self._logs.live().items()}
+        return list(headers.values())
 
     async def _row(self, header: Header, live: Session | None) -> JsonObject:
         name = header["id"]
-        if live:
-            self._titles.pop(name, None)
-            title = _title(live.latest("session/title"), live.events)
-            return {**header, "title": title, "status": _status(live)}
-        if not self._titles.get(name):
-            try:
-                events = (await self._store.read(name)).events
-                named = next((e for e in reversed(events) if e.type == "session/title"), None)
-                self._titles[name] = _title(named, events)
-            except (TackroomError, LookupError, TypeError):  # Opening it says what is wrong.
-                return {**header, "title": "", "status": "unreadable"}
-        return {**header, "title": self._titles[name], "status": "stored"}
+        status = _status(live) if live else "stored"
+        summary = self._summaries.get(name) or _Summary(header["createdAt"])
+        try:
+            if live:
+                summary.take(live.events)
+            elif not summary.title or self._logs.lengths[name] > summary.length:
+                summary.take((await self._store.read(name)).events)
+        except (TackroomError, LookupError, TypeError):  # Opening it says what is wrong.
+            status = "unreadable"
+        self._summaries[name] = summary
+        return {**header, "title": summary.title, "usedAt": summary.used_at, "status": status}
 
 
-def _title(named: Event | None, events: Sequence[Event]) -> str:
-    if named:
-        return str(named.data["title"])
-    for event in events:
-        source = event.data["source"] if event.type == "user/message" else {}
-        if source.get("kind") == "user" or source.get("plugin") == "subagent":
-            return " ".join(text_of(event.data["content"])[:400].split())[:80]
-    return ""
+def _is_typed(message: Event) -> bool:
+    source = message.data["source"]
+    return bool(source.get("kind") == "user" or source.get("plugin") == "subagent")
 
 
 def _status(session: Session) -> str:

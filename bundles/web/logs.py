@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections import deque
-from collections.abc import AsyncGenerator, Sequence
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Callable, Sequence
 from weakref import WeakValueDictionary
 
 from tackroom.runtime import Effect, JsonObject, Scope
@@ -26,18 +26,25 @@ class Logs:
         self._followers: dict[asyncio.Event, str] = {}
         self._closed = False
         self.recent: deque[Header] = deque(maxlen=50)  # Of the last sessions to become live.
+        self.lengths: Counter[str] = Counter()  # Of each log, when it was last seen here.
 
     def watch(self) -> Effect:
         """Hear of every session in this process, those of subagents included."""
         return self._scope.on(SESSION_EVENT, lambda session, _: self.changed(session))
 
     def changed(self, session: Session) -> None:
+        self.lengths[session.id] = len(session.events)
         if self._seen.get(session.id) is not session:
             self._seen[session.id] = session
             self.recent.append(session.header)
         for wake, followed in self._followers.items():
             if followed == session.id:
                 wake.set()
+
+    def forget(self, session_id: str) -> None:
+        """Take a deleted session off the recent ones."""
+        for header in [header for header in self.recent if header["id"] == session_id]:
+            self.recent.remove(header)
 
     def close(self) -> None:
         self._closed = True
@@ -55,12 +62,16 @@ class Logs:
         """
         if session := self.live().get(session_id):
             return session
-        return await asyncio.to_thread(Session, *await self._store.read(session_id))
+        stored = await self._store.read(session_id)
+        self.lengths[session_id] = len(stored.events)
+        return await asyncio.to_thread(Session, *stored)
 
-    async def follow(self, session: Session, cursor: int) -> AsyncGenerator[JsonObject, None]:
+    async def follow(
+        self, session: Session, cursor: int, describe: Callable[[Session], JsonObject]
+    ) -> AsyncGenerator[JsonObject, None]:
         """Yield each event from the seq `cursor` on, once and in order, as frames.
 
-        A `state` frame comes first, and again whenever the session starts or stops being live.
+        A `state` frame comes first, and again whenever what `describe` says of it changes.
         The log is the only buffer, so a slow reader holds nothing up and misses nothing.
         """
         wake, told = asyncio.Event(), None
@@ -69,16 +80,16 @@ class Logs:
             while True:
                 wake.clear()
                 session = self.live().get(session.id, session)
-                if (live := session.scope is not None) != told:
-                    told, length = live, len(session.events)
-                    yield {"state": {"header": session.header, "live": live, "length": length}}
+                if (state := describe(session)) != told:
+                    told, length = state, len(session.events)
+                    yield {"state": {"header": session.header, "length": length, **state}}
                 while batch := session.events[cursor : cursor + _FRAME_EVENTS]:
                     cursor += len(batch)
                     yield _frame(batch)
                     await asyncio.sleep(0)
                 if self._closed:
                     return
-                with contextlib.suppress(TimeoutError):  # No event says that a subagent has closed.
+                with contextlib.suppress(TimeoutError):  # No event says that a job has ended.
                     async with asyncio.timeout(_RECHECK_SECONDS):
                         await wake.wait()
                 await asyncio.sleep(_GATHER_SECONDS)

@@ -43,7 +43,8 @@ async def describe(session: Session, store: Store) -> JsonObject:
     digests = manifests_of(Stored(session.header, session.events))
     locks = {digest: await _kept_lock(store, digest) for digest in digests}
     latest = session.latest("request/header")
-    before_latest = session.events[: latest.seq if latest else 0]
+    sent = session.latest("request/sent")
+    before_latest = session.events[: sent.seq if sent else 0]
     ran = locks[manifests_of(Stored(session.header, before_latest))[-1]]
     provenances = {row.id: row.provenance for row in ran.rows} if ran else {}
 

@@ -1,7 +1,7 @@
 """The agent seam: the service `agents`, which the loop provides, and the loop's hooks."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from ..kernel.hooks import Broadcast, Serial, Waterfall
 from ..kernel.scope import Scope
@@ -21,6 +21,7 @@ __all__ = [
     "CancelReason",
     "Compaction",
     "FailedAttempt",
+    "Queueing",
     "RequestChoice",
     "Step",
 ]
@@ -57,6 +58,17 @@ class Agent(Protocol):
 
     async def close(self) -> None:
         """Cancel and drain the loop, unwind the scope, and close the session."""
+
+
+@runtime_checkable
+class Queueing(Protocol):
+    """An agent from which a message can be taken back, until a step has claimed it."""
+
+    def waiting(self) -> Sequence[Message]:
+        """The messages that no step has claimed, in the order in which they would be."""
+
+    def withdraw(self, message_id: str) -> None:
+        """Drop a message, if it still waits."""
 
 
 class Agents(Protocol):

@@ -103,7 +103,11 @@ class Asker:
             "sections": [{"name": section.name, "row": section.row} for section in sections],
             "tools": [{"name": name, "row": tool.scope.row.id} for name, tool in tools.items()],
         }
-        header = {"header": {key: part for key, part in parts.items() if part}, "rows": rows}
+        header: dict[str, Any] = {
+            "header": {key: part for key, part in parts.items() if part},
+            "rows": rows,
+        }
+        header["sectionLengths"] = [len(section.text) for section in sections]
         if header != self._header:
             later = "change" if self._header else "resume"
             reason = later if session.latest("request/header") else "initial"

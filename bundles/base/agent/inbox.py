@@ -30,6 +30,16 @@ class Inbox:
             self._splice(queue, start=0, removedCount=len(claimed), inserted=[])
         return claimed
 
+    def waiting(self) -> list[Message]:
+        return [*self._queues["next-step"], *self._queues["next-turn"]]
+
+    def withdraw(self, message_id: str) -> None:
+        for queue, waiting in self._queues.items():
+            ids = [message["id"] for message in waiting]
+            if message_id in ids:
+                start = ids.index(message_id)
+                self._splice(queue, start=start, removedCount=1, inserted=[], outcome="canceled")
+
     def clear(self) -> None:
         for queue, waiting in self._queues.items():
             if count := len(waiting):

@@ -65,6 +65,12 @@ class LoopAgent:
         self._need_open()
         self._inbox.add("next-step", message)
 
+    def waiting(self) -> list[Message]:
+        return self._inbox.waiting()
+
+    def withdraw(self, message_id: str) -> None:
+        self._inbox.withdraw(message_id)
+
     def cancel(self, reason: CancelReason = "user", *, keep_inbox: bool = False) -> None:
         if not keep_inbox:
             self._inbox.clear()

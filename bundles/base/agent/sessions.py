@@ -89,6 +89,8 @@ class LiveSessions:
         inherited = _inherited(parent) if parent else {}
         if parent:
             inherited |= {"origin": "subagent", "delegationDepth": inherited["delegationDepth"] + 1}
+        if parent and seed:
+            inherited |= _began_under(parent)
         chosen = {"cwd": cwd and str(cwd.absolute()), "agentPreset": preset}
         return await self._start(inherited | {k: v for k, v in chosen.items() if v}, seed)
 
@@ -114,7 +116,8 @@ class LiveSessions:
             ends = ", ".join(str(e.seq) for e in source.events if e.type == "turn/end")
             hint = f"turns end at {ends}" if ends else "wait for the turn to end"
             raise TackroomError("OPEN_TURN", f"that cuts inside turn {cut.open_turn}", hint)
-        forked = await self._start(_inherited(cut) | {"origin": "fork"}, cut.events)
+        fields = _inherited(cut) | _began_under(source) | {"origin": "fork"}
+        forked = await self._start(fields, cut.events)
         _limit_permissions(forked, source)
         return forked
 
@@ -221,6 +224,11 @@ def _inherited(parent: Session) -> dict[str, Any]:
         "parentSession": parent.id,
         "delegationDepth": parent.header["delegationDepth"],
     }
+
+
+def _began_under(source: Session) -> dict[str, Any]:
+    """A seed's events ran under its source's manifests. `manifest/changed` then names today's."""
+    return {"manifestDigest": source.header["manifestDigest"]}
 
 
 def _limit_permissions(fork: Session, parent: Session) -> None:

@@ -57,10 +57,16 @@ async def summarise(session: Session, model: Model, span: Sequence[int], cap: in
     Returns None if the span was replaced, and else the code of the error that was logged.
     """
     named = {"compactionId": os.urandom(8).hex(), "turn": session.open_turn}
-    session.append("compaction/start", named)
+    request = _request(session, model, span, cap)
+    recipe = {
+        "config": request.config,
+        "messageSeqs": _sent(session, span),
+        "instruction": request.messages[-1],
+    }
+    session.append("compaction/start", {**named, "request": recipe})
     code = why = None
     try:
-        await _replace(session, model, span, cap, str(named["compactionId"]))
+        await _replace(session, model, span, request, str(named["compactionId"]))
     except TackroomError as failed:
         code, why = failed.code, str(failed)
     except asyncio.CancelledError:
@@ -76,9 +82,8 @@ async def summarise(session: Session, model: Model, span: Sequence[int], cap: in
 
 
 async def _replace(
-    session: Session, model: Model, span: Sequence[int], cap: int, compaction_id: str
+    session: Session, model: Model, span: Sequence[int], request: Request, compaction_id: str
 ) -> None:
-    request = _request(session, model, span, cap)
     await session.flush()
     summary, report = await _ask(session, model, request)
     message = user_message(PREFACE + summary, plugin=PLUGIN, compactionId=compaction_id)
@@ -92,7 +97,7 @@ async def _replace(
         "summary": [{"type": "text", "text": summary}],
         "provider": request.config["provider"],
         "model": request.config["model"],
-        "maxTokens": cap,
+        "maxTokens": request.config["maxTokens"],
         **report,
     }
     session.append("compaction/summary", record)
@@ -104,10 +109,15 @@ def _request(session: Session, model: Model, span: Sequence[int], cap: int) -> R
     config = route_of(session, model).copy()
     config["maxTokens"] = cap
     config.pop("stop", None)
-    messages = [message_of(session.events[seq]) for seq in span]
-    sent = [message for message in messages if message["content"] or message["role"] == "user"]
+    sent = [message_of(session.events[seq]) for seq in _sent(session, span)]
     instruction = user_message(INSTRUCTION, plugin=PLUGIN)
     return session.request()._replace(config=config, messages=(*sent, instruction))
+
+
+def _sent(session: Session, span: Sequence[int]) -> list[int]:
+    """The span without its empty replies."""
+    messages = {seq: message_of(session.events[seq]) for seq in span}
+    return [seq for seq, each in messages.items() if each["content"] or each["role"] == "user"]
 
 
 async def _ask(session: Session, model: Model, request: Request) -> tuple[str, dict[str, Any]]:

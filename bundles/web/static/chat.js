@@ -15,9 +15,10 @@ export function chat(log, fork) {
   return feed;
 }
 
-function message({ text, event }) {
+function message({ text, event, unsent }) {
   const { kind, plugin } = event.data.source;
-  if (kind === "user") return { node: h("div.said", {}, pre(text)) };
+  const mark = unsent && h("span.facts", {}, "Not sent to the model");
+  if (kind === "user") return { node: h("div.said", {}, pre(text), mark) };
   if (plugin === "facts") return null;
   const summary = [h("span.name", {}, plugin ?? kind), h("span.gist", {}, oneLine(text))];
   return {
@@ -78,7 +79,7 @@ function end({ event, turn }, id, fork) {
     {},
     h("span", {}, `Turn ${event.data.turn} · ${duration(event.time - turn.event.time)}`),
     h("a", { href: sessionLink(id, "trajectory", turn.event.seq) }, "Trace"),
-    h("button.plain", { onclick: () => fork(event.seq) }, "Fork from here"),
+    h("button.plain", { onclick: (click) => fork(click, event.seq) }, "Fork from here"),
   );
   return {
     node: h("div.ending", {}, tone !== "" && h("p.note", { "data-tone": tone }, text), footer),

@@ -3,10 +3,9 @@
 import { commandMenu } from "./commands.js";
 import { h, reporting, say } from "./dom.js";
 
-const drafts = new Map();
-
 /** `send(text, steer)` and `stop()` are async. `key` is the session's id, if there is one yet. */
 export function composer(key, { send, stop, extras = [] }) {
+  const draft = `draft:${key}`;
   let running = false;
   let sending = false;
   const box = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Write a message" });
@@ -31,10 +30,14 @@ export function composer(key, { send, stop, extras = [] }) {
     "Queue",
   );
   const cancel = h("button", { onclick: halt, hidden: true, title: "Escape" }, "Stop");
-  box.value = drafts.get(key) ?? "";
+  box.value = sessionStorage.getItem(draft) ?? "";
   box.oninput = () => {
-    drafts.set(key, box.value);
     menu.update();
+    try {
+      sessionStorage.setItem(draft, box.value);
+    } catch {
+      sessionStorage.removeItem(draft); // The storage is full, and an older draft would mislead.
+    }
   };
   box.onkeydown = (event) => {
     if (event.isComposing) return;
@@ -49,6 +52,12 @@ export function composer(key, { send, stop, extras = [] }) {
   return {
     node: h("div.composer", {}, menu.node, box, bar),
     focus: () => box.focus(),
+    /** Put lines that were taken back before whatever is being written. */
+    restore(texts) {
+      box.value = [...texts, box.value].filter(Boolean).join("\n\n");
+      box.oninput();
+      box.focus();
+    },
     setRunning(now) {
       running = now;
       queue.hidden = cancel.hidden = !now;

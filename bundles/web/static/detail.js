@@ -4,26 +4,63 @@ import { at, get } from "./api.js";
 import { callBody } from "./calls.js";
 import { fill, fold, h, pre } from "./dom.js";
 import { count, dotted, duration, json, oneLine, short, textOf, when } from "./format.js";
-import { rowLink } from "./routes.js";
+import { rowLink, sessionLink } from "./routes.js";
 
 const MESSAGES = 50;
+const CHILD_START_MS = 500;
+const CHECKS = {
+  true: ["good", "Matches the digest logged when it was sent"],
+  false: ["bad", "Differs from what was sent"],
+  null: ["", "Rebuilt from the log, which has no digest of it"],
+};
 
 export function detailOf(entry, row, log, about) {
   const { kind, event } = entry;
   const title = kind === "attempt" ? `Turn ${event.data.turn}, step ${event.data.step}` : row.label;
   const head = [h("h2", {}, title), h("p.muted", {}, `Event ${event.seq} · ${when(event.time)}`)];
   if (kind === "attempt") return [...head, ...attempt(entry, row, log, about)];
-  const body = kind === "tool" ? callBody(entry) : [pre(entry.text ?? row.text)];
-  return [...head, ...body, fold("Logged event", () => pre(json(event)))];
+  const logged = fold("Logged event", () => pre(json(event)));
+  if (kind === "tool") return [...head, ...callLinks(entry, log, about), ...callBody(entry), logged];
+  const isCompaction = event.type === "compaction/start" && Boolean(event.data.request);
+  return [...head, pre(entry.text ?? row.text), isCompaction && requestAt(event.seq, log, about), logged];
+}
+
+/** A node that shows what `build` makes of an answer, once that has come. */
+function fetched(path, build, meanwhile) {
+  const node = h("div", {}, meanwhile && h("p.muted", {}, meanwhile));
+  get(path).then(
+    (answer) => fill(node, build(answer)),
+    (error) => fill(node, h("p.note", { "data-tone": "bad" }, error.message)),
+  );
+  return node;
+}
+
+function requestAt(seq, log, about) {
+  const build = (answer) => explained(answer, seq, log, about);
+  return fetched(at(log.id, `requests/${seq}`), build, "Rebuilding the request…");
+}
+
+/** The row that offered a call's tool, and the sessions of the subagents that the call started. */
+function callLinks({ event, request, end, meta }, log, about) {
+  const link = (id, title) => h("p", {}, h("a", { href: sessionLink(id) }, title));
+  function toolRow({ origins, manifestDigest }) {
+    const origin = origins.tools.find(({ name }) => name === event.data.name);
+    return origin && originRow(origin, h("span.muted", {}, "Its row"), manifestDigest, about);
+  }
+  // A child is named only in the result of a call that waited for it. Others are told by time.
+  const isMeanwhile = ({ createdAt }) =>
+    createdAt >= event.time && createdAt <= (end ?? Infinity) + CHILD_START_MS;
+  const children = ({ sessions }) =>
+    sessions.filter(isMeanwhile).map(({ id, title }) => link(id, `Subagent started meanwhile: ${title}`));
+  return [
+    request !== undefined && fetched(at(log.id, `requests/${request}`), toolRow),
+    meta?.childId ? link(meta.childId, "Subagent's session") : fetched(at(log.id, "subagents"), children),
+  ];
 }
 
 function attempt(entry, row, log, about) {
   const { event, first, end, message } = entry;
-  const request = h("div", {}, h("p.muted", {}, "Rebuilding the request…"));
-  get(at(log.id, `requests/${event.seq}`)).then(
-    (answer) => fill(request, explained(answer, `${log.id}-${event.seq}.json`, about)),
-    (error) => fill(request, h("p.note", { "data-tone": "bad" }, error.message)),
-  );
+  const request = requestAt(event.seq, log, about);
   const timing = dotted(
     first !== undefined && `First chunk after ${duration(first - event.time)}`,
     end !== undefined && `ended after ${duration(end - event.time)}`,
@@ -33,29 +70,31 @@ function attempt(entry, row, log, about) {
   return [summary, request, reply && h("h3", {}, "Reply"), reply];
 }
 
-function explained({ request, verified, manifestDigest, origins }, fileName, about) {
+function explained({ request, verified, manifestDigest, origins, sectionTexts }, seq, log, about) {
   const { config, system, tools, messages } = request;
-  const check = verified
-    ? "Matches the digest logged when it was sent"
-    : "Differs from what was sent";
-  const other = manifestDigest !== about.manifestDigest;
+  const [tone, check] = CHECKS[verified];
+  const other = manifestDigest !== log.state.runningDigest;
+  const section = (origin, index) => [
+    originRow(origin, h("span.name", {}, origin.name), manifestDigest, about),
+    sectionTexts && pre(sectionTexts[index]),
+  ];
   const schemaOf = (name) => pre(json(tools.find((tool) => tool.name === name)));
   const toolOrigin = ({ name }) => origins.tools.find((origin) => origin.name === name) ?? { name };
   return [
     h(
       "p.check",
       {},
-      h("span", { "data-tone": verified ? "good" : "bad" }, check),
-      h("button", { onclick: () => save(fileName, json(request)) }, "Save as JSON"),
+      h("span", { "data-tone": tone }, check),
+      h("button", { onclick: () => save(`${log.id}-${seq}.json`, json(request)) }, "Save as JSON"),
     ),
     other && h("p.note", { "data-tone": "info" }, otherLock(manifestDigest)),
     h("h3", {}, "System text"),
-    origins.sections.map((origin) => originRow(origin, h("span.name", {}, origin.name), about)),
-    pre(system || "(none)"),
+    origins.sections.flatMap(section),
+    !sectionTexts?.length && pre(system || "(none)"),
     h("h3", {}, `Tools (${tools.length})`),
     tools.map((tool) => {
       const schema = fold(h("span.name", {}, tool.name), () => schemaOf(tool.name));
-      return originRow(toolOrigin(tool), schema, about);
+      return originRow(toolOrigin(tool), schema, manifestDigest, about);
     }),
     h("h3", {}, `Messages (${count(messages.length)})`),
     messageList(messages),
@@ -64,11 +103,10 @@ function explained({ request, verified, manifestDigest, origins }, fileName, abo
 }
 
 const otherLock = (digest) =>
-  `This step ran under the lock ${short(digest)}, which these layers come from. ` +
-  "The inventory shows the lock that runs now.";
+  `This ran under the lock ${short(digest)}, and another runs now. Rows open as they were then.`;
 
-function originRow({ row, plugin, layer, file, changedBy = [] }, subject, about) {
-  const name = about.inventory ? h("a", { href: rowLink(row), title: plugin }, row) : row;
+function originRow({ row, plugin, layer, file, changedBy = [] }, subject, digest, about) {
+  const name = about.inventory ? h("a", { href: rowLink(row, digest), title: plugin }, row) : row;
   const from = layer ? [" from ", h("span.layer", { title: file }, layer)] : [];
   const changes = changedBy.flatMap((by) => [", changed by ", h("span.layer", {}, by)]);
   return h("div.origin", {}, subject, row && h("span.from", {}, name, from, changes));

@@ -33,6 +33,16 @@ export function fold(summary, build) {
   return node;
 }
 
+/** Buttons behind one. A click, Escape or moving the focus away closes it. */
+export function menu(label, buttons) {
+  const close = () => (node.open = false);
+  const summary = h("summary.button", {}, label);
+  const node = h("details.menu", {}, summary, h("div", { onclick: close }, buttons));
+  node.addEventListener("focusout", (event) => node.contains(event.relatedTarget) || close());
+  node.addEventListener("keydown", ({ key }) => key === "Escape" && (close(), summary.focus()));
+  return node;
+}
+
 /** Preformatted text. A long one comes in slices, since megabytes would stall the page. */
 export function pre(text) {
   if (text.length <= SLICE) return h("pre", {}, text);

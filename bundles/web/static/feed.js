@@ -3,6 +3,7 @@
 import { addGrouped, h } from "./dom.js";
 
 const WINDOW = 300;
+const FAR_PIXELS = 120;
 const BUDGET_MS = 10;
 const BUDGET_ENTRIES = 60;
 
@@ -22,6 +23,7 @@ export class Feed {
   #scrolled = 0;
   #list = h("div.entries");
   #earlier = h("button.more", { onclick: () => this.#extend() }, "Show earlier");
+  #latest = h("button.latest", { onclick: () => this.#jump(), hidden: true }, "Jump to the end");
 
   /** It follows the end of the log, unless `reveal` is the index of an entry to scroll to. */
   constructor(entries, label, view, { stamp = (entry) => entry.version, reveal = -1 } = {}) {
@@ -32,7 +34,8 @@ export class Feed {
       0,
       Math.min(entries.length - WINDOW, reveal < 0 ? Infinity : reveal - 5),
     );
-    this.node = h("section.feed", { "aria-label": label, tabindex: 0 }, this.#earlier, this.#list);
+    const parts = [this.#earlier, this.#list, h("div.foot", {}, this.#latest)];
+    this.node = h("section.feed", { "aria-label": label, tabindex: 0 }, parts);
     this.#earlier.hidden = this.#wanted === 0;
     this.node.onscroll = () => this.#noteScroll();
     // Opening a card or choosing a row is reading, which the next event must not scroll away from.
@@ -64,6 +67,11 @@ export class Feed {
     this.#follow();
   }
 
+  #jump() {
+    this.pin();
+    this.node.focus();
+  }
+
   #add(index, where) {
     const item = this.#view(this.#entries[index]);
     if (item) addGrouped(this.#list, where, item.node);
@@ -80,9 +88,16 @@ export class Feed {
   }
 
   #follow() {
-    if (!this.#pinned) return;
-    this.node.scrollTop = this.node.scrollHeight;
-    this.#scrolled = this.node.scrollTop;
+    if (this.#pinned) {
+      this.node.scrollTop = this.node.scrollHeight;
+      this.#scrolled = this.node.scrollTop;
+    }
+    this.#offerJump();
+  }
+
+  #offerJump() {
+    const { scrollTop, scrollHeight, clientHeight } = this.node;
+    this.#latest.hidden = this.#pinned || scrollHeight - scrollTop - clientHeight < FAR_PIXELS;
   }
 
   #noteScroll() {
@@ -90,5 +105,6 @@ export class Feed {
     if (scrollHeight - scrollTop - clientHeight < 8) this.#pinned = true;
     else if (scrollTop < this.#scrolled) this.#pinned = false;
     this.#scrolled = scrollTop;
+    this.#offerJump();
   }
 }

@@ -6,31 +6,40 @@ import { noteOf } from "./notes.js";
 /**
  * An entry has a `kind` (turn, message, attempt, tool, note or end), the `event` that began it, its
  * `turn`, and a `version` that rises when it changes. One that lasts gets an `end` time.
- * A tool's entry has the `subject` of its call's title.
+ * A tool's entry has the `subject` of its call's title, and the seq of the `request` behind it.
  */
 export class Log {
   entries = [];
   length = 0;
   state = null;
+  loaded = false; // Whether all that the session held when the stream opened has arrived.
   title = "";
   model = "";
   permission = "";
   used = { input: 0, output: 0 };
   questions = new Map();
   inbox = { "next-step": [], "next-turn": [] };
+  held = [];
   turn = null;
   lastEnd = null;
+  #seedInbox = structuredClone(this.inbox);
   #attempt = null;
   #compaction = null;
   #calls = new Map();
+  #claimed = new Map(); // Typed messages that a turn took, and that no step has logged yet.
 
   constructor(id) {
     this.id = id;
   }
 
-  /** Whether all that the session held when the stream opened has arrived. */
-  get loaded() {
-    return this.state !== null && this.length >= this.state.length;
+  /** Whether it is a subagent's, which its parent drives and this page can only watch. */
+  get isWatched() {
+    return this.state.header.origin === "subagent" && !this.state.driven;
+  }
+
+  /** Whether an event happened here, and not in the session that this one was forked from. */
+  owns(event) {
+    return event.seq >= (this.state.header.seedLength ?? 0);
   }
 
   get running() {
@@ -48,6 +57,7 @@ export class Log {
         turn.span = 2 * (event.time - turn.event.time);
       }
     }
+    this.loaded ||= this.length >= this.state.length;
   }
 
   #fold(event, data, subject) {
@@ -71,9 +81,11 @@ export class Log {
         this.#attempt = null;
         return;
       case "tool/call":
-      case "tool/code-dispatch-start":
-        this.#calls.set(data.subCallId ?? data.callId, this.#add("tool", event, { subject }));
+      case "tool/code-dispatch-start": {
+        const entry = this.#add("tool", event, { subject, request: this.#attempt?.event.seq });
+        this.#calls.set(data.subCallId ?? data.callId, entry);
         return;
+      }
       case "tool/code-dispatch":
         return this.#result(event, data.subCallId, data.content, data.isError);
       case "tool/result": {
@@ -94,9 +106,9 @@ export class Log {
         return change(this.#calls.get(asked?.data.callId), decided);
       }
       case "agent/inbox/spliced":
-        // What waited in the session that this one was forked from stays with that session.
-        if (event.seq < (this.state.header.seedLength ?? 0)) return;
-        this.inbox[data.target].splice(data.start, data.removedCount ?? 0, ...data.inserted);
+        return this.#splice(event, data);
+      case "web/held":
+        if (this.owns(event)) this.held = data.lines;
         return;
       case "compaction/start":
         this.#compaction = this.#add("note", event, noteOf(event));
@@ -123,17 +135,30 @@ export class Log {
     return entry;
   }
 
+  #splice(event, { target, start, removedCount = 0, inserted, outcome }) {
+    // What waited in the session that this one was forked from stays with that session.
+    const queues = this.owns(event) ? this.inbox : this.#seedInbox;
+    const removed = queues[target].splice(start, removedCount, ...inserted);
+    for (const data of outcome ? [] : removed) {
+      if (data.source.kind === "user") this.#claimed.set(data.id, { ...event, data });
+    }
+  }
+
   #endTurn(event) {
+    // The turn ended before the model saw these, as when a command fails.
+    for (const typed of this.#claimed.values()) this.#message(typed, typed.data).unsent = true;
     this.lastEnd = this.#add("end", event);
     change(this.turn, { end: event.time, span: Math.max(1, event.time - this.turn.event.time) });
     this.turn = null;
     this.questions.clear();
   }
 
-  #message(event, { content, source }) {
+  #message(event, { id, content, source }) {
+    this.#claimed.delete(id);
     const entry = this.#add("message", event, { text: textOf(content) });
     if (source.kind === "user" || source.plugin === "subagent")
       this.title ||= oneLine(entry.text, 80);
+    return entry;
   }
 
   #chunk(event, chunk) {

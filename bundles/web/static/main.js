@@ -1,7 +1,7 @@
 // Takes the token from the launch address, and shows the page that the address names.
 
 import { get, keepToken } from "./api.js";
-import { fill, markCurrent } from "./dom.js";
+import { fill, markCurrent, say } from "./dom.js";
 import { short } from "./format.js";
 import { inventoryPage, startPage, troublePage } from "./pages.js";
 import { currentRoute, sessionLink } from "./routes.js";
@@ -20,18 +20,25 @@ function takeToken() {
 }
 
 function start(about) {
-  const sessions = sidebar(byId("sessions"), byId("search"));
+  const sessions = sidebar(byId("sessions"), byId("search"), showLock);
+  const unfold = (isOpen) => byId("fold").setAttribute("aria-expanded", isOpen);
   let page = null;
 
+  function showLock(digest) {
+    about.manifestDigest = digest;
+    say(byId("lock"), short(digest));
+  }
+
   function navigate() {
+    unfold(false);
     const [place, id, ...rest] = currentRoute();
     const isSession = place === "session" && Boolean(id);
     const isInventory = place === "inventory" && Boolean(about.inventory);
     if (!isSession || page?.id !== id) {
       page?.close?.();
       document.title = about.name;
-      if (isSession) page = sessionPage(id, about, sessions.refresh);
-      else page = isInventory ? inventoryPage(about, id) : startPage(about);
+      if (isSession) page = sessionPage(id, about, sessions);
+      else page = isInventory ? inventoryPage(about, id, rest[0]) : startPage(about);
       fill(byId("main"), page.node);
       page.focus?.();
     }
@@ -41,7 +48,9 @@ function start(about) {
   }
 
   byId("name").textContent = about.name;
-  byId("lock").textContent = short(about.manifestDigest);
+  showLock(about.manifestDigest);
+  byId("fold").onclick = () => unfold(byId("fold").getAttribute("aria-expanded") !== "true");
+  byId("sidebar").onclick = ({ target }) => void (target.closest("a") && unfold(false));
   byId("inventory").hidden = !about.inventory;
   byId("skip").onclick = () => (page.focus ? page.focus() : byId("main").focus());
   addEventListener("hashchange", navigate);

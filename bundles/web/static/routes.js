@@ -4,7 +4,8 @@ const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 
 /** `rest` is nothing for the chat, or "trajectory" and perhaps the seq of an entry. */
 export const sessionLink = (id, ...rest) => link("session", id, ...rest);
-export const rowLink = (row) => link("inventory", row);
+/** A row as it is in the lock with this digest. */
+export const rowLink = (row, digest) => link("inventory", row, digest);
 
 export function currentRoute() {
   try {

@@ -11,9 +11,9 @@ import { sessionLink } from "./routes.js";
 /** For each kind of entry, the `{label, text, state, tone}` of its row. */
 const ROWS = {
   turn: ({ event }) => ({ label: `Turn ${event.data.turn}`, text: when(event.time) }),
-  message({ event, text }) {
+  message({ event, text, unsent }) {
     const { kind, plugin } = event.data.source;
-    if (kind === "user") return { label: "User", text: oneLine(text) };
+    if (kind === "user") return { label: unsent ? "Not sent" : "User", text: oneLine(text) };
     return { label: "Context", text: `${plugin ?? kind}: ${oneLine(text, 80)}` };
   },
   attempt(entry) {
@@ -68,8 +68,9 @@ export class Trajectory {
       this.node.querySelector(".row[aria-current]")?.scrollIntoView({ block: "center" });
     }
     const chosen = this.#chosen;
-    if (chosen && (this.#shown?.entry !== chosen || this.#shown.end !== chosen.end)) {
-      this.#shown = { entry: chosen, end: chosen.end };
+    const stamp = `${chosen?.end} ${this.#log.state.runningDigest}`;
+    if (chosen && (this.#shown?.entry !== chosen || this.#shown.stamp !== stamp)) {
+      this.#shown = { entry: chosen, stamp };
       fill(this.#detail, detailOf(chosen, ROWS[chosen.kind](chosen), this.#log, this.#about));
       this.#detail.scrollTop = 0;
     }
