@@ -94,6 +94,8 @@ def diff(
     from ..reports.results_views import changes_markdown, changes_text
     from ..reports.unified import Excerpts
 
+    if form == "html":
+        raise UsageError("--format html compares the states of one profile", "choose one with -p")
     shows_words = wants_words(form, content)
     results = workspace.diff(old, new, fetches=shows_words)
     changes = [shared.item for shared in results.changes()]

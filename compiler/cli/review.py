@@ -14,7 +14,8 @@ from ..reports import graph as graphs
 from ..reports import problems
 from ..reports.audit import Audit
 from ..reports.diff_views import diff_markdown, diff_text
-from ..reports.page import audit_page
+from ..reports.difference import Difference
+from ..reports.page import audit_page, diff_page
 from ..reports.unified import Excerpts
 from . import many
 from .options import Chosen, chooses, example
@@ -73,7 +74,7 @@ def graph(chosen: Chosen) -> None:
         "tackroom diff git:origin/main --format markdown", "tackroom diff v1 v2 --content"
     )
 )
-@chooses(formats=("text", "json", "markdown"), many=many.diff)
+@chooses(formats=("text", "json", "markdown", "html"), many=many.diff)
 @click.argument("old", metavar="[A]", default="lock")
 @click.argument("new", metavar="[B]", required=False)
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if they differ.")
@@ -81,7 +82,7 @@ def graph(chosen: Chosen) -> None:
     "--content/--no-content",
     default=None,
     help="Print unified diffs of files and long texts."
-    "  [default: in Markdown, of what the model reads]",
+    "  [default: in HTML, and in Markdown of what the model reads]",
 )
 def diff(chosen: Chosen, old: str, new: str | None, exit_code: bool, content: bool | None) -> None:
     """Compare two states by meaning: security first, and then what the model reads.
@@ -91,17 +92,26 @@ def diff(chosen: Chosen, old: str, new: str | None, exit_code: bool, content: bo
     """
     # Two locks or archives can be compared where there is no profile.
     project = Project.open_if_any(chosen.name, chosen.options) or Project(Path(), chosen.options)
-    shows_words = many.wants_words(chosen.form, content)
-    differences = project.diff(old, new, fetches=shows_words)
-    excerpts = Excerpts(differences, of_all=bool(content)) if shows_words else None
-    if chosen.form == "json":
+    if chosen.form == "html":
+        with_words = content is not False
+        before, after, differences = project.audits_and_diff(old, new, fetches=with_words)
+        show([diff_page(before, after, differences, with_words=with_words)])
+    else:
+        shows_words = many.wants_words(chosen.form, content)
+        differences = project.diff(old, new, fetches=shows_words)
+        excerpts = Excerpts(differences, of_all=bool(content)) if shows_words else None
+        _show_differences(differences, excerpts, chosen.form)
+    sys.exit(1 if exit_code and differences else 0)
+
+
+def _show_differences(differences: list[Difference], excerpts: Excerpts | None, form: str) -> None:
+    if form == "json":
         show_json(
             {"changes": [excerpts.json_of(d) if excerpts else d.to_json() for d in differences]}
         )
-    elif chosen.form == "markdown":
+    elif form == "markdown":
         show(diff_markdown(differences, excerpts))
     elif differences:
         show(diff_text(differences, excerpts))
     else:
         tell("No changes")
-    sys.exit(1 if exit_code and differences else 0)

@@ -323,6 +323,21 @@ class Project:
         If it `fetches`, it gets the files of a changed bundle of which this machine has no copy.
         """
         from ..reports.diff import compare
+
+        return compare(*self._sides(old, new, fetches=fetches))
+
+    def audits_and_diff(
+        self, old: str, new: str | None = None, *, fetches: bool = False
+    ) -> "tuple[Audit, Audit, list[Difference]]":
+        """The audit of each side's lock, and what `diff` gives."""
+        from ..reports.diff import compare
+        from .sides import audit_of
+
+        sides = self._sides(old, new, fetches=fetches)
+        before, after = (audit_of(side.lock, side.outcome) for side in sides)
+        return before, after, compare(*sides)
+
+    def _sides(self, old: str, new: str | None, *, fetches: bool) -> "tuple[Side, Side]":
         from .sides import compiled_side
 
         if new and self.options.has_layers:
@@ -334,7 +349,7 @@ class Project:
 
             before = with_changed_files(before, after, self._kept, self.options)
             after = with_changed_files(after, before, self._kept, self.options)
-        return compare(before, after)
+        return before, after
 
     # Locking.
 

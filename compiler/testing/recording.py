@@ -109,6 +109,9 @@ def _event_line(event: Event) -> str:
         data.pop("title", None)  # It is for front ends, and only repeats the arguments.
     if event.type == "request/header":
         data["header"] = data["header"]["config"]
+        data.pop("sectionLengths", None)  # The prompt is written out above.
+    if event.type == "compaction/start":
+        data.pop("request", None)
     if "message" in data:
         data["message"] = data["message"]["content"]
     return f"{event.type} {json.dumps(data, ensure_ascii=False)}"

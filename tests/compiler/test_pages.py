@@ -185,3 +185,29 @@ def test_all_who_touched_a_row_are_seen_with_20_layers_and_2000_rows_of_dsh(
     expect(listed.locator("[data-row=row-0] .layer")).to_have_text(
         "bundle:@deepseek-ai/dsh-base insert"
     )
+
+
+def test_the_diff_page_leads_from_a_change_to_its_words_and_to_its_row_in_both_states(
+    project, show
+):
+    role = "- insert: [{id: role, name: base/prompt-section, config: {file: !path role.md}}]\n"
+    project.write("role.md", "Be kind.\nKeep secrets.\n")
+    project.patch(role)
+    project.cli("lock")
+    project.write("role.md", f"Be kind.\n{MARKUP}\n")
+    project.patch(role + "- {id: permissions, merge: {preset: danger-full-access}}")
+    done = project.cli("diff", "--format", "html", "--exit-code", status=1)
+    page, listed, details = show(done.stdout)
+
+    expect(listed.locator("h2")).to_contain_text(["New findings", "Security", "the model reads"])
+    listed.locator(".change", has_text="role.md").click()
+    expect(details.locator(".diff :is(.removed, .added)")).to_have_text(
+        ["-Keep secrets.", f"+{MARKUP}"]
+    )
+    listed.locator(".change", has_text="permissions.config.preset").click()
+    expect(details.locator(".cited")).to_contain_text("preset: danger-full-access")
+    details.get_by_role("link", name="permissions").first.click()
+    preset = details.locator("summary", has_text="config.preset")
+    expect(preset).to_contain_text("workspace-write")
+    page.get_by_role("link", name="After", exact=True).click()
+    expect(preset).to_contain_text("danger-full-access")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from conversation import LAST, PARTIAL, PATCH, REPLIES, TASKS
-from drivers.web import launch
+from drivers.web import launch, scrolls_sideways
 from playwright.sync_api import expect
 
 from support import call, calls
@@ -13,6 +13,21 @@ from support import call, calls
 expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+SECRET = "sk-0123456789abcdef0123"
+REFUSING = """
+from tackroom.runtime import TackroomError, plugin
+from tackroom.runtime.seams.commands import Command, offer_commands
+
+async def refuse(agent, text):
+    raise TackroomError("REFUSED", "not today")
+
+async def commands(agent):
+    return [Command(name="refuse", description="Fails", run=refuse)]
+
+@plugin
+async def apply(config, scope):
+    offer_commands(scope, commands)
+"""
 
 
 @pytest.fixture
@@ -68,6 +83,7 @@ def test_a_conversation_with_approval_cancel_and_fork_works_by_keyboard(project,
     expect(page.get_by_text("Queued: Later.")).to_be_visible()
     page.keyboard.press("Escape")
     expect(page.get_by_text("Stopped")).to_be_visible()
+    expect(page.get_by_label("Message")).to_have_value("Later.")
 
     page.get_by_text("Fork from here").first.press("Enter")
     expect(page.get_by_text("Stopped")).to_have_count(0)
@@ -103,7 +119,7 @@ def test_text_stays_text_and_a_long_reply_survives_broken_connections(project, s
     expect(page.locator(".prose p")).to_have_text(
         [f"{MARKUP} bold [bad](javascript:alert(3))", "The end."]
     )
-    assert "\n".join(page.locator(".prose pre").all_text_contents()) == code.strip()
+    assert page.locator(".prose pre").all_text_contents() == [code]
     assert starts == [0, 500]
     expect(page.locator("h1, .said, .session .title")).to_have_text([MARKUP] * 3)
     expect(page.locator("main :is(img, script), .prose a")).to_have_count(0)
@@ -134,8 +150,15 @@ def test_the_trajectory_leads_from_a_step_to_the_layer_of_a_prompt_section(proje
         page.keyboard.press(key)
 
     expect(details).to_contain_text("Matches the digest")
-    expect(details).to_contain_text("house-style from profile")
+    expect(details.locator(".origin:has-text('house-style from profile') + pre")).to_have_text(
+        "Be brief."
+    )
     expect(rows.locator("[data-kind=tool] .state")).to_have_text(re.compile(r"\d m?s"))
+    rows.get_by_text("A summary replaced").click()
+    details.get_by_text("Stop working for a moment").wait_for()
+    rows.locator("[data-kind=tool]").click()
+    expect(details.get_by_role("link", name="tool-glob")).to_be_visible()
+    rows.locator("[data-kind=attempt]").last.click()
     details.get_by_role("link", name="house-style").press("Enter")
     inventory = page.frame_locator("iframe")
     expect(inventory.get_by_text("Be brief.").locator("visible=true").first).to_be_visible()
@@ -162,3 +185,115 @@ def test_commands_are_listed_as_text_and_completed_by_keyboard(project, serve, v
     expect(options).to_have_count(3)
 
     assert "Always review twice." in str(server.requests[0])
+
+
+def test_a_line_that_a_failed_turn_left_waits_for_the_user_and_can_be_withdrawn(
+    project, serve, visit
+):
+    project.patch(PATCH)
+    server = serve([REPLIES[0], {"status": 400}, {"text": "Kept it."}, {"text": "Listed."}])
+    _, page = visit(viewport={"width": 390, "height": 700})
+    say(page, TASKS[0])
+    expect(page.get_by_label("Approval")).to_be_visible()
+    for line in ("then delete it", "then list it", "then tidy"):
+        say(page, line, "Alt+Enter")
+    page.get_by_label("Queued: then tidy").get_by_text("Edit").click()
+    expect(page.get_by_label("Message")).to_have_value("then tidy")
+    assert page.get_by_label("Conversation").bounding_box()["height"] > 100
+    assert not scrolls_sideways(page)
+    page.get_by_text("Allow once").click()
+
+    expect(page.get_by_label("Not sent: then delete it")).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("Message")).to_have_value("then tidy")
+    page.get_by_label("Message").fill("")
+    say(page, "do not delete")
+    expect(page.get_by_text("Kept it.")).to_be_visible()
+    page.get_by_label("Not sent: then delete it").get_by_text("Remove").click()
+    expect(page.locator(".strip")).to_have_count(1)
+    page.get_by_label("Not sent: then list it").get_by_text("Send", exact=True).click()
+
+    expect(page.get_by_text("Listed.")).to_be_visible()
+    expect(page.locator(".strip")).to_have_count(0)
+    expect(page.locator(".said")).to_have_text([TASKS[0], "do not delete", "then list it"])
+    assert "then delete it" not in str(server.requests)
+
+
+def test_an_old_step_of_a_forked_session_is_traced_to_its_own_lock(project, serve, visit):
+    style = "- insert: [{id: style, name: base/prompt-section, config: {text: %s}}]\n"
+    serve([{"text": "A zebra."}, {"text": "Again."}])
+    project.patch(style % "Be brief.")
+    with launch(project) as site:
+        site.send(site.create(), "Name an animal.")
+    project.patch(style % "Be long." + f"- {{id: anthropic, merge: {{api_key: {SECRET}}}}}")
+    _, page = visit()
+    page.get_by_label("Search sessions").fill("ZEBRA")
+    page.locator(".session").click()
+    page.get_by_role("button", name="Fork", exact=True).dblclick()
+    expect(page.get_by_text("Now running under")).to_be_visible()
+    page.get_by_label("Message").focus()
+    say(page, "Once more.")
+    expect(page.get_by_text("Again.")).to_be_visible()
+
+    page.get_by_role("link", name="Trace").first.click()
+    details, inventory = page.get_by_label("Details"), page.frame_locator("iframe")
+    expect(details).to_contain_text("another runs now")
+    details.get_by_role("link", name="style", exact=True).click()
+    expect(inventory.locator("summary", has_text="config.text")).to_contain_text("Be brief.")
+    page.get_by_text("See the one that runs now").click()
+    expect(inventory.locator("summary", has_text="config.text")).to_contain_text("Be long.")
+    expect(inventory.get_by_label("List")).to_contain_text("LITERAL_CREDENTIAL")
+    fork, _ = sorted(project.json("session", "list")["sessions"], key=lambda s: -s["createdAt"])
+    assert len(project.json("session", "show", fork["id"])["manifests"]) == 2
+
+
+def test_a_job_is_shown_and_stopped_and_a_subagent_is_only_watched(project, serve, visit):
+    project.profile("base", "web", "jobs", "subagents")
+    job = call("bash", command="sleep 600", run_in_background=True)
+    child = {"text": "Looking around", "fault": "stall"}
+    serve([calls(job), {"text": "Started."}, calls(call("subagent", prompt="Explore.")), child])
+    _, page = visit()
+    page.get_by_label("Permissions").select_option("read-only")
+    page.get_by_label("Message").focus()
+    say(page, "Start it.")
+    expect(page.get_by_text("Waiting for a job")).to_be_visible()
+    expect(page.get_by_label("Permissions")).to_have_value("read-only")
+    page.get_by_label("Running bash-1: sleep 600").get_by_text("Stop job").click()
+    expect(page.get_by_text("Ready", exact=True)).to_be_visible()
+
+    say(page, "Delegate.")
+    expect(page.locator(".session")).to_have_count(2)
+    page.get_by_role("link", name="Trajectory").click()
+    page.locator("[data-kind=tool]").last.click()
+    page.get_by_role("link", name="Subagent started").click()
+    expect(page.get_by_text("Only its parent can steer")).to_be_visible()
+    expect(page.locator(".composer:visible, .menu:visible")).to_have_count(0)
+
+
+def test_markdown_a_failed_command_and_the_list_of_sessions(project, serve, visit):
+    project.plugin("refuse", REFUSING)
+    project.profile("base", "web", {"path": "bundles/acme"})
+    text = "**Sizes**\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n3. _one_ \\*\n   - inner\n4. [two][x]\n\n"
+    text += "More.\n\n" * 60 + "[x]: https://example.com"
+    serve([{"text": "Earlier."}, {"text": text, "chunks": 150}])
+    site, page = visit()
+    older = site.create()
+    site.send(site.create(), "The newer one")
+    site.send(older, "The older one")
+    expect(page.locator(".session .title")).to_have_text(["The older one", "The newer one"])
+    page.locator(".session").first.click()
+
+    expect(page.locator(".prose td")).to_have_text(["1", "2"])
+    expect(page.locator(".prose ol[start='3'] > li").first).to_have_text("one *inner")
+    expect(page.locator(".prose :is(li > em, ol ul, li > a[href^=https])")).to_have_count(3)
+    say(page, "/refuse my words")
+    expect(page.locator(".said").last).to_have_text("/refuse my wordsNot sent to the model")
+    page.get_by_label("Conversation").press("Home")
+    page.get_by_text("Jump to the end").click()
+    expect(page.locator(".footer").last).to_be_in_viewport()
+
+    page.on("dialog", lambda dialog: dialog.accept("Tables"))
+    for action, titles in (("Rename", ["Tables", "The newer one"]), ("Delete", ["The newer one"])):
+        page.locator(".menu > summary").click()
+        page.get_by_role("button", name=action).click()
+        expect(page.locator(".session .title")).to_have_text(titles)
