@@ -77,7 +77,9 @@ class Desk:
 
     async def stop_job(self, session_id: str, job_id: str) -> None:
         agent = self._driving(session_id)
-        status = await self._scope.get("jobs", Jobs).kill(agent.session, job_id)
+        if not (jobs := self._scope.find("jobs", Jobs)):
+            raise TackroomError("NOT_FOUND", "this profile runs no background jobs")
+        status = await jobs.kill(agent.session, job_id)
         text = f"The user asked to stop the background job {job_id}. Its state is {status.state}."
         agent.inject(user_message(text, plugin="web"))
 
@@ -107,6 +109,7 @@ class Desk:
         async with self._changing:
             if agent := self._agents.pop(session_id, None):
                 if agent.status == "running":
+                    lines.hold(agent)
                     agent.cancel("user")
                 try:
                     await agent.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..model.origins import Origin, SourceFile
-from ..project import Project, Workspace
+from ..project import Project, UsageError, Workspace
 from ..reading.text import nearby
 from ..reports.results import NAMED, Results
 from ..reports.text import count, paint

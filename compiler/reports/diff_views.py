@@ -46,7 +46,7 @@ def _line(difference: Difference, excerpts: "Excerpts | None") -> list[str]:
     return [
         paint(f"{_MARKS.get(kind, '~')} {kind}", kind if kind in _MARKS else ""),
         paint(difference.subject, "name"),
-        paint(_detail(difference, excerpts)),
+        paint(detail(difference, excerpts)),
         f"{paint_layer(origin.layer)} {paint(origin.place, 'dim')}" if origin else "",
     ]
 
@@ -59,7 +59,7 @@ def _excerpt_text(excerpt: "Excerpt", difference: Difference) -> Iterator[str]:
         yield paint(f"({excerpt.left_out})", "note")
 
 
-def _detail(difference: Difference, excerpts: "Excerpts | None") -> str:
+def detail(difference: Difference, excerpts: "Excerpts | None") -> str:
     """The summary. Where the words follow, it need not hold them all, and is masked as they are."""
     summary = difference.summary
     quotes_words = difference.kind in ("field", "tool") or difference.model_reads
@@ -97,7 +97,7 @@ def classes_markdown(cited: Sequence[Cited], excerpts: "Excerpts | None") -> Ite
             head.append("Profiles")
         shown = listed[:_MOST_FILES] if rank == MODEL else listed
         rows = [
-            (change.kind, change.subject, _detail(change, excerpts), layer, profiles)[: len(head)]
+            (change.kind, change.subject, detail(change, excerpts), layer, profiles)[: len(head)]
             for change, layer, profiles in shown
         ]
         yield from ("", f"**{heading}**", "", *markdown_table(head, rows))

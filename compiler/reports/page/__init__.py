@@ -1,4 +1,4 @@
-"""An audit, or two with their differences, as one page that loads nothing, and shows every value as text."""
+"""An audit, or two with their differences, as one page that loads nothing."""
 
 import contextlib
 from collections.abc import Sequence
@@ -48,7 +48,9 @@ def _row_of(difference: Difference, rows: set[str]) -> str | None:
     """The row that a change is about, or to one of whose fields or needs it is."""
     if difference.subject in rows:
         return difference.subject
-    if difference.kind in ("field", "binding"):
+    if difference.kind == "binding":
+        return difference.subject.rpartition(": ")[0]
+    if difference.kind == "field":
         with contextlib.suppress(ValueError):
             return str(parse_path(difference.subject)[0])
     return None

@@ -14,6 +14,7 @@ import pytest
 from drivers.web import Site, launch, streamed
 
 from support import Project, ask, call, calls
+from tackroom.bundles.web.markdown import parse
 from tackroom.compiler.sessions.records import verify
 from tackroom.runtime.seams.frontend import Frontend
 from tackroom.runtime.seams.sessions import Stored
@@ -283,3 +284,54 @@ async def test_unloading_stops_the_server_and_leaves_nothing_behind(project, cap
     assert list(frames)[-1]["state"]["live"] is False
     assert asyncio.all_tasks() <= tasks | {asyncio.current_task()}
     assert not any(app._host.listeners.values())
+
+
+def test_markdown_that_is_parsed_as_it_grows_ends_as_if_parsed_whole():
+    text = (
+        "Title\n===\n1. a\n\n2. b\r\n   - c\n\n10\n\n> q\nlazy\n\n"
+        "```\nx\n\ny\n```\n**t**\n| a |\n|---|\n| 1 |\n\n    code\n\n    more\n---\nend"
+    )
+    tokens, line = [], 0
+    for end in range(1, len(text) + 1):
+        parsed = parse("".join(text[:end].splitlines(keepends=True)[line:]))
+        assert tokens + parsed["tokens"] == parse(text[:end])["tokens"]
+        tokens += parsed["tokens"][: parsed["settled"]["tokens"]]
+        line += parsed["settled"]["lines"]
+    assert line > 15
+
+
+def test_bad_texts_titles_lines_locks_and_permissions_are_refused(idle):
+    session = idle.create()
+    listed = idle.get("/sessions")["sessions"]
+    for path, body, refused in (
+        ("/markdown", {"texts": [1]}, (400, "BAD_REQUEST")),
+        ("/sessions", {"permissions": "all"}, (409, "UNKNOWN_PRESET")),
+        (f"/sessions/{session}/rename", {"title": " "}, (400, "BAD_REQUEST")),
+        (f"/sessions/{session}/withdraw", {"line": "gone"}, (409, "NOT_WAITING")),
+        (f"/sessions/{session}/jobs/bash-1/stop", {}, (404, "NOT_FOUND")),
+        ("/sessions/missing/delete", {}, (404, "SESSION_NOT_FOUND")),
+    ):
+        assert refusal(idle.http.post(path, json=body)) == refused
+    assert idle.get("/sessions")["sessions"] == listed
+    inventory = idle.origin + idle.get("/about")["inventory"]
+    assert refusal(idle.http.get(f"{inventory}&lock=../other")) == (404, "NOT_FOUND")
+
+
+def test_a_fork_of_an_early_turn_keeps_the_title_and_leaves_held_lines_behind(project, serve):
+    serve([{"text": "One."}, STALL])
+    with launch(project) as site:
+        session = site.create()
+        first = site.send(session, "First.")[-1]
+        site.send(session, "Second.", streamed("Half"))
+        site.post(f"/sessions/{session}/send", text="Later.")
+        site.post(f"/sessions/{session}/release")
+        site.post(f"/sessions/{session}/rename", title="Plans")
+        [line] = site.until(session, "web/held")[-1]["data"]["lines"]
+
+        early = site.post(f"/sessions/{session}/fork", boundary=first["seq"])["id"]
+        whole = site.post(f"/sessions/{session}/fork")["id"]
+
+        assert site.until(early, "session/title")[-1]["data"]["title"] == "Plans"
+        refused = site.http.post(f"/sessions/{whole}/withdraw", json={"line": line["id"]})
+        assert refusal(refused) == (409, "NOT_WAITING")
+        assert site.post(f"/sessions/{session}/withdraw", line=line["id"]) == {"texts": ["Later."]}

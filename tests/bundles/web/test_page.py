@@ -41,8 +41,8 @@ def visit(project, browser):
 
     with contextlib.ExitStack() as stack:
 
-        def start(**options):
-            site = stack.enter_context(launch(project))
+        def start(*arguments, **options):
+            site = stack.enter_context(launch(project, *arguments))
             page = stack.enter_context(browser.new_context(**options)).new_page()
             page.on("pageerror", errors.append)
             page.on("console", note)
@@ -243,7 +243,7 @@ def test_an_old_step_of_a_forked_session_is_traced_to_its_own_lock(project, serv
     page.get_by_text("See the one that runs now").click()
     expect(inventory.locator("summary", has_text="config.text")).to_contain_text("Be long.")
     expect(inventory.get_by_label("List")).to_contain_text("LITERAL_CREDENTIAL")
-    fork, _ = sorted(project.json("session", "list")["sessions"], key=lambda s: -s["createdAt"])
+    fork, _ = sorted(project.json("session", "list"), key=lambda s: -s["createdAt"])
     assert len(project.json("session", "show", fork["id"])["manifests"]) == 2
 
 
@@ -272,7 +272,6 @@ def test_a_job_is_shown_and_stopped_and_a_subagent_is_only_watched(project, serv
 
 def test_markdown_a_failed_command_and_the_list_of_sessions(project, serve, visit):
     project.plugin("refuse", REFUSING)
-    project.profile("base", "web", {"path": "bundles/acme"})
     text = "**Sizes**\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n3. _one_ \\*\n   - inner\n4. [two][x]\n\n"
     text += "More.\n\n" * 60 + "[x]: https://example.com"
     serve([{"text": "Earlier."}, {"text": text, "chunks": 150}])
@@ -288,7 +287,7 @@ def test_markdown_a_failed_command_and_the_list_of_sessions(project, serve, visi
     expect(page.locator(".prose :is(li > em, ol ul, li > a[href^=https])")).to_have_count(3)
     say(page, "/refuse my words")
     expect(page.locator(".said").last).to_have_text("/refuse my wordsNot sent to the model")
-    page.get_by_label("Conversation").press("Home")
+    page.get_by_label("Conversation").evaluate("feed => feed.scrollTo(0, 0)")
     page.get_by_text("Jump to the end").click()
     expect(page.locator(".footer").last).to_be_in_viewport()
 
@@ -297,3 +296,22 @@ def test_markdown_a_failed_command_and_the_list_of_sessions(project, serve, visi
         page.locator(".menu > summary").click()
         page.get_by_role("button", name=action).click()
         expect(page.locator(".session .title")).to_have_text(titles)
+
+
+def test_after_a_reload_under_watch_only_the_earlier_steps_name_another_lock(project, serve, visit):
+    serve([{"text": "One."}, {"text": "Two."}])
+    _, page = visit("--watch")
+    say(page, "First.")
+    page.get_by_role("link", name="Trace").click()
+    details = page.get_by_label("Details")
+    expect(details).to_contain_text("Matches the digest")
+    expect(details).not_to_contain_text("another runs now")
+
+    project.patch("- insert: [{id: style, name: base/prompt-section, config: {text: Be brief.}}]")
+    expect(details).to_contain_text("another runs now")
+    page.get_by_label("Message").focus()
+    say(page, "Second.")
+    expect(page.locator("[data-kind=attempt]")).to_have_count(2)
+    page.locator("[data-kind=attempt]").last.click()
+    expect(details).to_contain_text("style from profile")
+    expect(details).not_to_contain_text("another runs now")
