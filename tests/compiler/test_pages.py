@@ -148,6 +148,24 @@ def test_keys_choose_a_row_the_address_keeps_it_and_values_stay_text(risky, show
     expect(details.locator("b.node")).to_have_text("tools")
 
 
+def test_no_source_line_gives_a_secret_away(project):
+    secrets = ["Zq8vLm3XkT9wRb2NcY7pHd4", "correcthorse", "batterystaple", "MIIEvQIBADANBg"]
+    project.patch(f"""
+        # api_key: {secrets[0]}
+        - id: deepseek
+          merge:
+            api_key: >-
+              {secrets[1]}
+              {secrets[2]}
+        # -----BEGIN PRIVATE KEY-----
+        # {secrets[3]}
+        - {{id: retry, disabled: true}}
+    """)
+    text = audited(project, sets=(f"anthropic.config.api_key={SECRET}",))
+    assert "id: retry, disabled" in text
+    assert [secret for secret in (*secrets, SECRET) if secret in text] == []
+
+
 def test_patches_of_one_name_and_the_cause_of_a_disabled_child_are_told(project, show):
     child = "{id: role, name: base/prompt-section, config: {text: Hello}}"
     project.patch(f"- insert: [{{id: team, group: true, config: [{child}]}}]")

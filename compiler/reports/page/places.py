@@ -7,7 +7,7 @@ from tackroom.runtime.values import JsonObject
 
 from ...model.origins import Origin, SourceFile
 from ...model.stages import Stage, stage_of
-from ...reading.credentials import mask
+from ...reading.credentials import key_block_lines, mask
 
 Place = tuple[int, int | None]  # The index of a file, and a line.
 
@@ -61,10 +61,12 @@ def _lines(source: SourceFile, cited: set[int]) -> dict[int, str]:
     near = {line + offset for line in cited for offset in range(-_AROUND, _AROUND + 1)}
     # A secret that is folded over several lines is in none of them whole.
     words = [word for secret in source.secrets for word in secret.split() if len(word) > 5]
-    secrets, shown = [*source.secrets, *words], {}
+    secrets, keys, shown = [*source.secrets, *words], key_block_lines(lines), {}
     for number in sorted(near):
         if 1 <= number <= len(lines):
             line = lines[number - 1].rstrip()
+            if number - 1 in keys:
+                line = "*" * len(line)
             masked = mask(line[: _WIDTH + _MARGIN], secrets, source.credential_keys)
             shown[number] = masked[:_WIDTH] + ("…" if len(line) > _WIDTH else "")
     return shown

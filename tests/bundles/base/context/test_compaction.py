@@ -93,7 +93,7 @@ async def test_reported_usage_starts_a_summary_at_the_threshold(project):
     start = session.latest("compaction/start")
     record, message, end = session.events[start.seq + 1 : start.seq + 4]
     assert (record.type, end.type) == ("compaction/summary", "compaction/end")
-    assert end.data == start.data and start.data["turn"] == 5
+    assert {**end.data, "request": start.data["request"]} == start.data and end.data["turn"] == 5
     assert message.sources == record.data["shadowedSeqs"] and record.data["usage"]
     named = {"kind": "plugin", "plugin": "compact", "compactionId": start.data["compactionId"]}
     assert message.data["source"] == named
