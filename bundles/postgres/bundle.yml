@@ -6,7 +6,7 @@ plugins:
     description: All sessions in one PostgreSQL schema, with one writer for each across hosts.
     entry: store:apply
     provides: {store: {version: 1.0.0}}
-    dependencies: ["psycopg>=3.2"]
+    dependencies: ["psycopg[binary]>=3.2"]
     access: [network]
     config:
       type: object
