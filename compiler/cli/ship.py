@@ -109,7 +109,7 @@ def sign(file: Path, key: Path) -> None:
 @click.option("--revoked", type=_PATH, help="Public keys, or a KRL, that no longer count.")
 @_JSON
 def verify(file: Path, signers: Path | None, revoked: Path | None, as_json: bool) -> None:
-    """Name each file of a build that differs from its lock, and its signer."""
+    """Check a build's files against its lock, and name its signer."""
     if revoked and not signers:
         raise click.UsageError("--revoked needs --signers")
     try:
@@ -139,7 +139,7 @@ def verify(file: Path, signers: Path | None, revoked: Path | None, as_json: bool
 @PLAIN_HTTP
 @_JSON
 def push(file: Path, reference: str, force: bool, plain_http: bool, as_json: bool) -> None:
-    """Publish an archive with its signature, or an image, to a registry.
+    """Publish an archive with its signature, or an image.
 
     The tag is by default its version.
     """

@@ -42,6 +42,8 @@ class Reference(NamedTuple):
                 raise TackroomError("INVALID_VALUE", message, "log in with `docker login`")
             raise TackroomError("INVALID_VALUE", f"{text!r} is no place in a registry", hint)
         host, repository, tag, digest = found.groups()
+        if (port := host.rpartition(":")[2]).isdecimal() and ":" in host and int(port) > 65535:
+            raise TackroomError("INVALID_VALUE", f"{port} is no port", "ports end at 65535")
         if host == DOCKER_HUB and "/" not in repository:
             repository = f"library/{repository}"
         return cls(host.lower(), repository, tag, digest)

@@ -42,7 +42,8 @@ def admit_unbuilt(label: str, options: Options) -> None:
     """Under the machine's rule only a signed build boots. Else unpacking one would evade it."""
     for rule in outside_signers(options._replace(policies=(), enforced=())):
         hint = "this machine runs only signed builds: give -p one that `build --sign` made"
-        raise refusal(rule, f"{label} is not a signed archive", hint)
+        named = "this folder" if label == "." else label
+        raise refusal(rule, f"{named} is not a signed archive", hint)
 
 
 def admit_fetched(lock: Lock, root: Path, options: Options) -> None:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tackroom.runtime.errors import TackroomError
+
 from ..model.diagnostics import Diagnostic
 from ..model.origins import Origin
 from ..model.references import Reference
@@ -136,6 +138,9 @@ def typed_source(
     """Tell what kind of source was typed. A path is made relative to the profile."""
     if text.startswith(OCI):
         host, repository, tag, digest = Reference.parse(text)
+        if version and (rev or tag or digest):
+            message = "--version excludes a tag or a digest"
+            raise TackroomError("INVALID_VALUE", message, f"write {OCI}{host}/{repository}")
         return Oci(f"{host}/{repository}", rev or tag, subdir or None, digest, version)
     address, _, fragment = text.removeprefix("git+").partition("#")
     if pinned := re.fullmatch(r"(.*\.git)@([^:]+)", address):

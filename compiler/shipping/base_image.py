@@ -6,7 +6,7 @@ import posixpath
 import re
 import tarfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ DEFAULT_PLATFORM = "linux/amd64"
 LAYER = "application/vnd.oci.image.layer.v1.tar"
 _MACHINES = {"linux/amd64": "x86_64", "linux/arm64": "aarch64"}
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_GLIBC = re.compile(r"(/usr)?/lib(64)?/([^/]+/)?libc(\.so\.6|-2\.\d+\.so)")
+_MANYLINUX = (17, 28, *range(31, 41))  # The minor versions of glibc that uv knows.
 _MOST_BYTES = 2**31
 _OLDEST_MINOR = 11
 
@@ -94,12 +96,8 @@ def _read(source: Registry | Layout, label: str, platform: str | None) -> Base:
     layers = [_as_oci(source.blob(each, _MOST_BYTES)) for each in manifest.layers]
     files, folders = _files_of(layers, label), variables.get("PATH", _USUAL_PATH).split(":")
     python, minor = _find_python(files, folders, label)
-    is_musl = any("/ld-musl-" in name for name in files) and not any(
-        "/libc.so.6" in n for n in files
-    )
-    system = "unknown-linux-musl" if is_musl else "manylinux_2_28"
     has_node = any(posixpath.join(folder, "node") in files for folder in folders)
-    target = Target(f"3.{minor}", f"{_MACHINES[own]}-{system}")
+    target = Target(f"3.{minor}", f"{_MACHINES[own]}-{_system(files)}")
     return Base(None, manifest.digest, config, layers, own, python, target, has_node)
 
 
@@ -109,33 +107,49 @@ def _as_oci(data: bytes) -> Blob:
     return Blob(LAYER + compression, data)
 
 
-def _files_of(layers: Sequence[Blob], label: str) -> set[str]:
-    """The paths that are left once each layer has applied. Nothing is unpacked."""
-    files: set[str] = set()
+def _files_of(layers: Sequence[Blob], label: str) -> dict[str, int]:
+    """The paths that are left once each layer has applied, as `_files_in` gives them."""
+    files: dict[str, int] = {}
     for layer in layers:
-        names = _names_in(layer, label)
-        whiteouts = [name for name in names if "/.wh." in name]
+        added = _files_in(layer, label)
+        whiteouts = [name for name in added if "/.wh." in name]
         gone = [name.removesuffix("/.wh..wh..opq").replace("/.wh.", "/") for name in whiteouts]
-        inside = tuple(f"{name}/" for name in gone)
-        files = {name for name in files.difference(gone) if not name.startswith(inside)}
-        files.update(names)
+        below = tuple(f"{name}/" for name in gone)
+        files = {name: n for name, n in files.items() if not f"{name}/".startswith(below)} | added
     return files
 
 
-def _names_in(layer: Blob, label: str) -> list[str]:
-    names: list[str] = []
+def _files_in(layer: Blob, label: str) -> dict[str, int]:
+    """Each path with 0, but glibc's with its minor version. Nothing is unpacked."""
+    files: dict[str, int] = {}
     try:
         with tarfile.open(fileobj=decompressed(layer.data), mode="r|") as archive:
             for member in archive:
-                names.append(posixpath.normpath(f"/{member.name.lstrip('/')}"))
+                name = posixpath.normpath(f"/{member.name.lstrip('/')}")
+                files[name] = 0
+                if (
+                    member.isfile()
+                    and _GLIBC.fullmatch(name)
+                    and (file := archive.extractfile(member))
+                ):
+                    symbols = re.findall(rb"GLIBC_2\.(\d+)", file.read())
+                    files[name] = max(map(int, symbols), default=0)
     except (tarfile.TarError, zstandard.ZstdError, zlib.error, OSError, EOFError) as error:
         # `umoci insert` leaves out the padding after the last file, and runtimes accept that.
-        if not (names and isinstance(error, tarfile.ReadError)):
+        if not (files and isinstance(error, tarfile.ReadError)):
             raise _unfit(label, "has a layer that is no tar archive") from None
-    return names
+    return files
 
 
-def _find_python(files: set[str], folders: Sequence[str], label: str) -> tuple[str, int]:
+def _system(files: Mapping[str, int]) -> str:
+    """The newest kind of wheel that the base's C library can load, as uv names it."""
+    glibc = max(files.values(), default=0)
+    if not glibc and any("/ld-musl-" in name for name in files):
+        return "unknown-linux-musl"
+    return f"manylinux_2_{max(minor for minor in _MANYLINUX if minor <= max(glibc, _MANYLINUX[0]))}"
+
+
+def _find_python(files: Iterable[str], folders: Sequence[str], label: str) -> tuple[str, int]:
     """The newest in the first folder of the image's PATH that has one."""
     found = [match for name in files if (match := re.fullmatch(r"(.*)/python3\.(\d+)", name))]
     for folder in folders:

@@ -1,5 +1,6 @@
 """A bundle, or a profile that others extend, as one file to publish."""
 
+import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,6 +20,8 @@ from ..sources.places import ARCHIVE_SUFFIX, is_shipped_bundle, yaml_name
 from ..sources.site import Site
 from .archive import pack_files
 from .scrub import check_files
+
+_SETTINGS = re.compile(r"(.*/)?(bundle|patch|policy|profile)\.ya?ml")
 
 
 class Packed(NamedTuple):
@@ -50,8 +53,8 @@ def pack_folder(folder: Path) -> Packed:
             raise DiagnosticError(*faults)
         kind, name, version = "bundle", bundle.name, bundle.version
         declared = [plugin.locked for plugin in bundle.plugins.values()]
-    stems = ("bundle", "patch", "policy", "profile")
-    check_files({n: d for n, d in content.files.items() if Path(n).stem in stems}, declared)
+    settings = filter(_SETTINGS.fullmatch, content.files)
+    check_files({file: content.files[file] for file in settings}, declared)
     return Packed(kind, f"{name}-{version}{ARCHIVE_SUFFIX}", version, pack_files(content.files))
 
 

@@ -114,7 +114,13 @@ def _installed(
                 pypi.install(environment.packages, source, environments.context, base.target)
             except InstallerError as error:
                 what = f"the packages for Python {base.target.python} on {base.platform}"
-                raise not_installed(what, error) from None
+                failure = not_installed(what, error)
+                if "no wheels with a matching" in error.message:
+                    hint = (
+                        "choose a base that it has a wheel for, or lock with an index that has one"
+                    )
+                    raise TackroomError("UNFIT_BASE", failure.message, hint) from None
+                raise failure from None
         return {
             f"{folder}/{name}": _File(file.data, file.is_executable)
             for name, file in installed_files(source).items()

@@ -1,6 +1,7 @@
 """SSH signatures. `ssh-keygen` makes and checks each one."""
 
 import contextlib
+import os
 import re
 import subprocess
 import tempfile
@@ -41,7 +42,7 @@ def sign(data: bytes, key: Path) -> bytes:
         raise TackroomError("SIGNING_FAILED", f"there is no key {nearby(key)}", hint)
     with _scratch(message=data) as folder:
         # From a file, which leaves the terminal free to ask for a passphrase.
-        done = _keygen("sign", "-n", NAMESPACE, "-f", key.absolute(), folder / "message")
+        done = _keygen("sign", "-n", NAMESPACE, "-f", os.path.abspath(key), folder / "message")
         if done.returncode:
             message = f"cannot sign with {nearby(key)}: {_said(done, folder)}"
             raise TackroomError("SIGNING_FAILED", message, hint)

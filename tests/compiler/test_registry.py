@@ -182,6 +182,22 @@ def test_an_ancestor_and_its_bundles_come_from_a_registry_if_signed(project, reg
     }
 
 
+def test_a_profile_whose_source_has_a_password_is_not_published(project, registry):
+    project.profile("base", {"git": f"https://ann:{PASSWORD}@{registry.host}/tools.git"})
+
+    refused = project.cli("bundle", "push", ".", f"oci://{registry.host}/org", status=1)
+
+    assert "LITERAL_CREDENTIAL" in refused.stderr
+    assert PASSWORD not in refused.stderr
+
+
+def test_a_token_server_without_tls_gets_no_credential(project, registry):
+    registry.password, registry.realm = PASSWORD, f"ftp://{registry.host}/token"
+
+    with pytest.raises(TackroomError, match="without TLS"):
+        compile_profile(f"oci://{registry.host}/a:1")
+
+
 def test_a_bundle_with_a_credential_is_not_published(project, registry):
     project.write("tools/bundle.yml", "{name: tools, version: 1.0.0}")
     project.write("tools/patch.yml", "- {id: deepseek, merge: {api_key: sk-" + "a1B2" * 8 + "}}")

@@ -245,3 +245,35 @@ def test_a_base_without_python_is_refused(greeter, tmp_path):
     refused = greeter.cli("build", "--format", "image", "--base", tmp_path / "empty", status=1)
 
     assert "has no python3.11 or newer" in refused.stderr
+
+
+def test_packages_are_chosen_for_the_bases_platform_and_python(greeter, tmp_path):
+    layout, root = tmp_path / "layout", tmp_path / "root"
+    for name in ("python3.9", "python3.12", "python3.13"):
+        greeter.write(root / "usr/bin" / name, "")
+    greeter.write(root / "lib/ld-musl-aarch64.so.1", "")
+    run("umoci", "init", "--layout", layout)
+    run("umoci", "new", "--image", f"{layout}:arm")
+    run("umoci", "insert", "--rootless", "--image", f"{layout}:arm", root, "/")
+    run(
+        "umoci",
+        "insert",
+        "--rootless",
+        "--image",
+        f"{layout}:arm",
+        "--whiteout",
+        "/usr/bin/python3.13",
+    )
+    run("umoci", "config", "--image", f"{layout}:arm", "--os=linux", "--architecture=arm64")
+    index = json.loads((layout / "index.json").read_text())
+    [image] = index["manifests"]
+    platforms = [{"os": system, "architecture": "arm64"} for system in ("unknown", "linux")]
+    index["manifests"] = [image | {"platform": each} for each in platforms]
+    (layout / "index.json").write_text(json.dumps(index))
+    build = "build", "--format", "image", "--base", layout
+
+    assert "give --platform linux/arm64" in greeter.cli(*build, status=1).stderr
+    # The index has only the wheels of this machine.
+    refused = greeter.cli(*build, "--platform", "linux/arm64", status=1).stderr
+    assert "UNFIT_BASE" in refused
+    assert "Python 3.12 on linux/arm64" in refused

@@ -159,6 +159,7 @@ class Connection:
     ) -> Answer:
         """httpx's own messages are never quoted, since a URL may be a signed one."""
         self._check_scheme(url)
+        self._http.cookies.clear()  # They are credentials too, and would reach a host's every port.
         headers = {**headers, "Accept-Encoding": "identity"}
         if method in ("POST", "PUT"):
             headers["Content-Length"] = str(len(content))
