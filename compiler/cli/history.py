@@ -6,23 +6,47 @@ from tackroom.runtime.values import short
 
 from ..project import collect_garbage
 from ..reading.text import nearby
+from ..reports.commits import commits_text
 from ..reports.text import count
 from ..sources.places import default_home
+from . import many
 from .options import Chosen, chooses, example
 from .output import Printer, note, show, show_changes, show_json, tell
 
 
-@click.command(epilog=example("tackroom history"))
+@click.command(epilog=example("tackroom history", "tackroom history --git -n 20"))
 @chooses(layers=False, formats=("text", "json"))
-def history(chosen: Chosen) -> None:
+@click.option("--git", "of_git", is_flag=True, help="List the commits that changed the lock.")
+@click.option(
+    "-n", "most", metavar="N", type=click.IntRange(1), help="With --git, only the last N."
+)
+def history(chosen: Chosen, of_git: bool, most: int | None) -> None:
     """List the profile's generations, oldest first, and its pins."""
+    if of_git:
+        _list_commits(chosen, most)
+        return
+    if most:
+        raise click.UsageError("-n goes with --git")
     timeline = chosen.project.timeline()
     if chosen.form == "json":
         show_json(timeline.to_json())
     elif lines := timeline.text():
         show(lines)
     else:
-        note("there is no generation yet: each `tackroom lock` that changes something records one")
+        note(
+            "there is no generation yet: each `tackroom lock` that changes something records one,"
+            " and --git lists the commits that changed the lock"
+        )
+
+
+def _list_commits(chosen: Chosen, most: int | None) -> None:
+    commits = chosen.project.commits(most)
+    if chosen.form == "json":
+        show_json([each.to_json() for each in commits])
+    elif commits:
+        show(commits_text(commits))
+    else:
+        note("no commit has the lock yet")
 
 
 @click.command(epilog=example("tackroom pin v1", "git add pins"))
@@ -42,15 +66,16 @@ def pin(chosen: Chosen, name: str, force: bool) -> None:
         "tackroom rollback git:HEAD~1 --dry-run",
     )
 )
-@chooses(layers=False, formats=("text", "json"))
+@chooses(layers=False, formats=("text", "json"), many=many.rollback)
 @click.argument("target", required=False)
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--with-bundles", is_flag=True, help="Restore local bundles and !path files too.")
 def rollback(chosen: Chosen, target: str | None, dry_run: bool, with_bundles: bool) -> None:
     """Restore an earlier lock, with profile.yml and patch.yml.
 
-    TARGET is a generation, a digest prefix, a pin, an archive or git:REV; by default, the previous
-    generation. The present state is saved first, so a second rollback undoes the first.
+    TARGET is a generation, a digest prefix, a pin, an archive, git:REV or session:ID; by default,
+    the previous generation. The present state is saved first, so a second rollback undoes the
+    first. With --all, TARGET is git:REV or a pin, and ancestors and policies are restored too.
     """
     restored = chosen.project.rollback(target, with_bundles=with_bundles, dry_run=dry_run)
     if chosen.form == "json":

@@ -44,8 +44,12 @@ def dump(chosen: Chosen, bundles_only: bool) -> None:
 @chooses(formats=("text", "json"))
 @click.argument("row", shell_complete=complete_row)
 @click.argument("field", required=False)
-def why(chosen: Chosen, row: str, field: str | None) -> None:
+@click.option("--blame", is_flag=True, help="Add the commit of each change to the field's value.")
+def why(chosen: Chosen, row: str, field: str | None, blame: bool) -> None:
     """Show who introduced and changed a row or one of its fields, or who brought bundle:NAME."""
+    if blame:
+        _why_with_blame(chosen, row, field)
+        return
     outcome = chosen.project.outcome()
     if row.startswith("bundle:") and not field and not outcome.find(row):
         _why_bundle(chosen, row.removeprefix("bundle:"))
@@ -55,6 +59,22 @@ def why(chosen: Chosen, row: str, field: str | None) -> None:
         show_json(why_json(outcome, *found))
     else:
         show(why_text(outcome, *found))
+
+
+def _why_with_blame(chosen: Chosen, row: str, field: str | None) -> None:
+    from ..reports.commits import blame_text
+
+    outcome = chosen.project.outcome()
+    found, path = find(outcome, row, field, may_be_unset=True)
+    if not path:
+        raise click.UsageError("--blame needs a FIELD, such as config.model, or config for all")
+    commits = chosen.project.blame(found, path)
+    if not commits:
+        find(outcome, row, field)  # It refuses a field that was never set.
+    if chosen.form == "json":
+        show_json({**why_json(outcome, found, path), "blame": [each.to_json() for each in commits]})
+    else:
+        show([*why_text(outcome, found, path), *blame_text(commits)])
 
 
 def _why_bundle(chosen: Chosen, name: str) -> None:

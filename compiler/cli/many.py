@@ -1,4 +1,4 @@
-"""`check`, `lock`, `audit`, `diff` and `build`, given `--all` or several `-p`.
+"""`check`, `lock`, `audit`, `diff`, `build` and `rollback`, given `--all` or several `-p`.
 
 Each says whether all is well. The commands for one profile load this file too, so the views are
 imported on use.
@@ -136,6 +136,28 @@ def build(
     else:
         show(paint(nearby(built.path)) for built in results.values)
         show_report(results, "Built")
+    return not results.failed
+
+
+def rollback(
+    workspace: Workspace, form: str, *, target: str | None, dry_run: bool, with_bundles: bool
+) -> bool:
+    results = workspace.rollback(target, with_bundles=with_bundles, dry_run=dry_run)
+    changed = sum(bool(restored.files) for restored in results.values)
+    if form == "json":
+        show_json(results.to_json(lambda restored: restored.to_json(), with_changes=True))
+    elif results.failed:
+        show_report(results, "Restored", if_failed="; nothing was restored")
+    elif not changed:
+        show_report(results, "Nothing to restore in")
+    else:
+        _show_changes(results)
+        verb, undo = (
+            ("Would restore", "")
+            if dry_run
+            else ("Restored", ". `tackroom rollback --all` undoes it")
+        )
+        show_report(results, verb, if_well=f", of which {changed:,} changed{undo}")
     return not results.failed
 
 

@@ -13,9 +13,9 @@ import click
 from tackroom.runtime.errors import TackroomError
 
 from ..model.diagnostics import CompileError, Diagnostic, diagnostics_of
-from ..project import DriftError, Project, UsageError, Workspace, completions
+from ..project import STATE_PREFIXES, DriftError, Project, UsageError, Workspace, completions
 from ..reports.text import paint
-from ..sources.options import Options
+from ..sources.options import Options, Run, Runs
 from ..sources.places import default_home
 from .output import Printer, report, report_as, show_changes
 
@@ -39,6 +39,23 @@ class Chosen:
         """The file for a diagnostic that has no place of its own."""
         project = Project.open_if_any(self.name, self.options)
         return project.anchor if project else "."
+
+
+class _StoredRuns(Runs):
+    """`is_named` says that `-p` names one profile, whose own store may then boot."""
+
+    def __init__(self, *, is_named: bool) -> None:
+        self._is_named = is_named
+
+    def of_session(self, place: Path, options: Options, name: str) -> Run:
+        from ..sessions.runs import run_of
+
+        return run_of(place, options, name, is_named=self._is_named)
+
+    def with_digest(self, place: Path, options: Options, prefix: str) -> list[Run]:
+        from ..sessions.runs import runs_with
+
+        return runs_with(place, options, prefix)
 
 
 def _complete_profile(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
@@ -130,7 +147,8 @@ def chooses(
             if given.pop("as_json", False):
                 form = "json"
             names, with_all = given.pop("profiles", ()), given.pop("with_all", False)
-            options = _take_options(given)
+            is_named = len(names) == 1 and not names[0].startswith(("@", *STATE_PREFIXES))
+            options = _take_options(given)._replace(runs=_StoredRuns(is_named=is_named))
             if with_all and names:
                 raise click.UsageError("give --all or -p, and not both")
             if many and (with_all or len(names) > 1):

@@ -18,7 +18,7 @@ from ..sources.packages.environments import is_used_by_an_archive, short_digest
 from ..sources.places import OCI_CACHE
 from ..sources.store import DIGEST
 from .batch import finish_batch
-from .history import Generation, locked_home, numbers_in, tell_of_strays
+from .history import Generation, locked_home, numbers_in, seen_locks, tell_of_strays
 from .lockfile import as_text
 
 _DRAFT_AGE = 24 * 3600
@@ -88,8 +88,7 @@ def _unused_environments(home: Path, needed: Container[str]) -> Iterator[Path]:
 
 def _named_by_seen_locks(home: Path) -> Iterator[str]:
     """Their text is searched, so that one with a merge conflict keeps both sides."""
-    for note in home.glob("seen/[!.]*"):
-        lock = Path(os.fsdecode(note.read_bytes()))
+    for lock in seen_locks(home):
         with contextlib.suppress(OSError):
             if lock.is_file():
                 yield from (found[0] for found in DIGEST.finditer(as_text(lock.read_bytes())))

@@ -35,7 +35,10 @@ class State(NamedTuple):
 
 
 class Generation(NamedTuple):
-    """`undo` holds the bundle files that a `rollback --with-bundles` was about to replace."""
+    """`undo` holds the bundle files that a `rollback --with-bundles` was about to replace.
+
+    One that `is_partial` comes of a rollback that left differing files alone.
+    """
 
     number: int
     time: int
@@ -44,12 +47,16 @@ class Generation(NamedTuple):
     sources: Mapping[str, bytes]
     digests: list[str]
     undo: Files = {}
+    is_partial: bool = False
 
     def has_lock(self, data: bytes) -> bool:
         return as_text(self.lock) == as_text(data)
 
     def to_bytes(self) -> bytes:
-        return dump_record({"format": FORMAT, **self._asdict()})
+        fields = self._asdict()
+        if not self.is_partial:
+            del fields["is_partial"]
+        return dump_record({"format": FORMAT, **fields})
 
     @classmethod
     def read(cls, path: Path) -> "Generation":
@@ -82,6 +89,10 @@ def note_seen(lock: Path, home: Path) -> None:
     with contextlib.suppress(OSError):  # Nothing is collected from a read-only home.
         if (home / "store").is_dir() and lock.is_file() and not note.exists():
             write_atomically(note, os.fsencode(os.path.realpath(lock)))
+
+
+def seen_locks(home: Path) -> list[Path]:
+    return [Path(os.fsdecode(note.read_bytes())) for note in home.glob("seen/[!.]*")]
 
 
 def numbers_in(folder: Path) -> list[int]:
@@ -123,6 +134,14 @@ class History:
     def latest(self) -> Generation | None:
         numbers = self.numbers()
         return self.generation(numbers[-1]) if numbers else None
+
+    def latest_if_partial(self) -> Generation | None:
+        """Every run asks, so it types no other generation, and never fails for a damaged one."""
+        with contextlib.suppress(TackroomError, OSError):
+            numbers = self.numbers()
+            if numbers and b'"is_partial"' in self.path(numbers[-1]).read_bytes():
+                return self.generation(numbers[-1])
+        return None
 
     def state(self, generation: Generation) -> State:
         """A generation, with as much of its content as the store still has."""

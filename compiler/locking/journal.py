@@ -3,6 +3,7 @@
 The journal lives in the home, where a cloned repository cannot plant one.
 """
 
+import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,15 +25,30 @@ class _Journal(NamedTuple):
     generations: Mapping[str, bytes]
 
 
-def commit(history: History, files: Files, generations: Sequence[Generation]) -> None:
-    """Write or delete files of the profile, and add generations. The caller holds the home."""
-    journal = _Journal(
-        files=files,
-        before={name: _digest(history.root / name) for name in files},
-        generations={str(generation.number): generation.to_bytes() for generation in generations},
-    )
-    write_atomically(_path(history), dump_record(journal._asdict()), mode=0o600)
-    _carry_out(journal, history)
+class Step(NamedTuple):
+    """The files of one profile to write or delete, and the generations to add."""
+
+    history: History
+    files: Files
+    generations: Sequence[Generation]
+
+
+def commit(steps: Sequence[Step]) -> None:
+    """No file changes until every step has its journal. The caller holds the home."""
+    journals = []
+    with contextlib.ExitStack() as on_failure:
+        for history, files, generations in steps:
+            journal = _Journal(
+                files=files,
+                before={name: _digest(history.root / name) for name in files},
+                generations={str(each.number): each.to_bytes() for each in generations},
+            )
+            write_atomically(_path(history), dump_record(journal._asdict()), mode=0o600)
+            on_failure.callback(_path(history).unlink)
+            journals.append((journal, history))
+        on_failure.pop_all()
+    for journal, history in journals:
+        _carry_out(journal, history)
 
 
 def finish_pending(history: History) -> bool:

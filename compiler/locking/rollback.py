@@ -15,7 +15,7 @@ from ..sources.inherited import is_inherited, working_paths
 from ..sources.places import LOCK
 from .finder import Finder
 from .history import Files, Generation, History, State, readable_lock
-from .journal import commit
+from .journal import Step
 
 
 class Target(NamedTuple):
@@ -38,9 +38,10 @@ def previous_generation(history: History) -> Generation:
 
 
 class Rollback:
-    """`files` is all that would change. Nothing does until `perform`.
+    """`files` is all that would change. Nothing does until its `step` is committed.
 
-    `before` and `after` are the present lock and the target's, where those can be read.
+    `before` and `after` are the present lock and the target's, where those can be read. `wanted`
+    has the files that are right already too. `with_inherited` restores ancestors and policies.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Rollback:
         target: Target,
         *,
         with_bundles: bool,
+        with_inherited: bool = False,
     ) -> None:
         self._history, self._root, self._finder = history, history.root, finder
         self._own = [*source_names, LOCK]
@@ -71,37 +73,42 @@ class Rollback:
         self.present = State(lock_bytes, sources, contents)
 
         self._restores_bundles = with_bundles or bool(target.undo)
+        self._restores_inherited = self._restores_bundles or with_inherited
         wanted = self._bundle_files(target.undo) if self._restores_bundles else {}
-        if self._restores_bundles:
+        if self._restores_inherited:
             wanted |= self._inherited_files()
         wanted |= {name: self.target.sources.get(name) for name in source_names}
         wanted[LOCK] = self.target.lock_bytes or None
+        self.wanted: Files = wanted
         self.files: Files = {
             name: data for name, data in wanted.items() if self._read(name) != data
         }
 
-    def perform(self) -> Generation:
-        """Save the present state, and change the files. Gives the generation that undoes it."""
+    def step(self, note: str) -> tuple[Step, Generation]:
+        """What saves the present state and changes the files, and the generation that undoes it."""
         history, undo = self._history, {}
-        if self._restores_bundles:
+        in_generation = {*self._own, *(working_paths(self.before).values() if self.before else ())}
+        if self._restores_bundles or not in_generation.issuperset(self.files):
             names = [*self._working_files(self.before), *self._working_files(self.after)]
             names += [name for name in self.files if name not in self._own]
             undo = {name: self._read(name) for name in names}
         latest = history.latest()
         saved = history.draft(self.present, "saved before a rollback")._replace(undo=undo)
-        restored = history.draft(self.target, f"rollback to {self.label}")
+        restored = history.draft(self.target, note)
+        differing = differing_files(self._root, self._finder, self.target)
+        restored = restored._replace(is_partial=any(path not in self.files for path in differing))
         if latest and not undo and (latest.lock, latest.sources) == (saved.lock, saved.sources):
-            commit(history, self.files, [restored])
-            return latest
-        commit(history, self.files, [saved, restored._replace(number=saved.number + 1)])
-        return saved
+            return Step(history, self.files, [restored]), latest
+        return Step(history, self.files, [saved, restored._replace(number=saved.number + 1)]), saved
 
     def leftovers(self) -> Iterator[str]:
         """What will still differ from the restored lock."""
-        if not self._restores_bundles and (shared := ", ".join(self._differing_inherited())):
+        shared = ", ".join(_differing_inherited(self._root, self.after, self.target))
+        if shared and not self._restores_inherited:
             yield (
                 f"what other profiles may share is left alone, though it differs ({shared});"
-                " `run --locked` boots the restored lock, and --with-bundles restores those too"
+                " `run --locked` and `build` use the restored lock, and --with-bundles restores"
+                " those too"
             )
         for part in self.after.boot_parts if self.after else ():
             folder, locked = _folder_of(part), self.target.contents.get(part.digest)
@@ -116,9 +123,9 @@ class Rollback:
                 if names := [path for name in differing if (path := _path_of(part, name))]:
                     names = [name.removeprefix(f"{folder}/") for name in names]
                     yield (
-                        f"{folder or part.name} differs from the restored lock"
-                        f" ({', '.join(names[:8])}) and is left alone; `run --locked` boots the"
-                        " stored copy, and --with-bundles restores it"
+                        f"{folder or 'what `!path` names'} differs from the restored lock"
+                        f" ({', '.join(names[:8])}) and is left alone; `run --locked` and `build`"
+                        " use the stored copy, and --with-bundles restores it"
                     )
 
     def _bundle_files(self, undo: Files) -> dict[str, bytes | None]:
@@ -146,26 +153,19 @@ class Rollback:
                     wanted[path] = here if is_same else data
         return wanted
 
-    def _differing_inherited(self) -> dict[str, bytes | None]:
-        """The target's files of local ancestors and policies, where those here differ."""
-        differing = {}
-        for name, path in working_paths(self.after).items() if self.after else ():
-            data, here = self.target.sources.get(name), self._read(path)
-            if (data and normalise(data)) != (here and normalise(here)) and (data or here):
-                differing[path] = data
-        return differing
-
     def _inherited_files(self) -> dict[str, bytes | None]:
         trusted = working_paths(self.before).values() if self.before else ()
-        files = self._differing_inherited()
+        files = _differing_inherited(self._root, self.after, self.target)
         for path in files:
             self._check_writable(path, is_shipped(posixpath.basename(path)), path in trusted)
-        return files
+        paths = working_paths(self.after).values() if self.after else ()
+        return {path: self._read(path) for path in paths} | files
 
     def _check_writable(self, path: str, is_content: bool, is_trusted: bool) -> None:
         if not is_content or not (is_trusted or self._is_plainly_inside(path)):
             message = f"{self.label} would write {path}, which is no part of the profile now"
-            raise TackroomError("UNSAFE_PATH", message, "roll back without --with-bundles")
+            hint = "roll back this profile alone, and without --with-bundles"
+            raise TackroomError("UNSAFE_PATH", message, hint)
 
     def _is_plainly_inside(self, path: str) -> bool:
         """A target may be a stranger's, so it may write no dot-file and nothing outside."""
@@ -180,6 +180,28 @@ class Rollback:
 
     def _read(self, name: str) -> bytes | None:
         return _read(self._root / name)
+
+
+def differing_files(root: Path, finder: Finder, state: State) -> list[str]:
+    """The working files of a state's local bundles, `!path` values and ancestors that differ."""
+    lock = readable_lock(state.lock_bytes)
+    paths = list(_differing_inherited(root, lock, state))
+    for part in lock.boot_parts if lock else ():
+        if _folder_of(part) is not None and (locked := state.contents.get(part.digest)):
+            working = finder.working_copy(part)
+            names = locked.differing_files(working.files if working else {})
+            paths += filter(None, (_path_of(part, name) for name in names))
+    return paths
+
+
+def _differing_inherited(root: Path, lock: Lock | None, state: State) -> dict[str, bytes | None]:
+    """A state's files of local ancestors and policies, where those here differ."""
+    differing = {}
+    for name, path in working_paths(lock).items() if lock else ():
+        data, here = state.sources.get(name), _read(root / path)
+        if (data and normalise(data)) != (here and normalise(here)) and (data or here):
+            differing[path] = data
+    return differing
 
 
 def _read(path: Path) -> bytes | None:

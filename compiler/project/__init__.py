@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from .core import Bootable, Project, UsageError, collect_garbage, compare_locks
 from .drift import Drift, DriftError
-from .finding import completions, names_profile
+from .finding import STATE_PREFIXES, completions, holds_project, names_profile
 from .inspector import Inspector
 from .publishing import pull_file, push_file, push_folder, sign_file, verify_file
 from .workspace import Workspace
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .interpreter import Elsewhere
 
 __all__ = [
+    "STATE_PREFIXES",
     "Bootable",
     "Drift",
     "DriftError",
@@ -24,6 +25,7 @@ __all__ = [
     "collect_garbage",
     "compare_locks",
     "completions",
+    "holds_project",
     "names_profile",
     "pull_file",
     "push_file",

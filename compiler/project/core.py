@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 from tackroom.runtime.manifest.model import Distribution, Manifest
-from tackroom.runtime.values import JsonObject
+from tackroom.runtime.values import FieldPath, JsonObject
 
 from ..dialects.choice import DIALECTS, NATIVE, dialect_of_folder, dialect_of_lock
 from ..dialects.compiled import Compiled
 from ..dialects.dialect import Dialect
 from ..locking.document import lock_of
-from ..locking.history import History, note_seen
+from ..locking.history import History, locked_home, note_seen
 from ..locking.lockfile import lock_text, read_lock
 from ..locking.replay import fit_to_show, outcome_of
 from ..model.diagnostics import CompileError, Diagnostic, DiagnosticError, fails, suggest
@@ -29,6 +29,7 @@ from ..model.source_kinds import Wanted
 from ..model.sources import OCI, Remote
 from ..passes import credentials
 from ..passes.outcome import Outcome
+from ..passes.rows import Row
 from ..reading.text import nearby
 from ..sources.copies import boot_copies
 from ..sources.folder import is_abstract, read_folder
@@ -52,17 +53,19 @@ from .finding import (
 from .inspector import Inspector
 from .kept import Kept, open_archive
 from .publishing import pulled_copy
+from .restored import HalfRestored, half_restored
 
 if TYPE_CHECKING:
     from ..locking.garbage import Freed
     from ..reports.audit import Audit
     from ..reports.bundle_tree import BundleTree
+    from ..reports.commits import Blamed, LockCommit
     from ..reports.diff import Difference, Side
     from ..reports.history import Timeline
     from ..reports.versions import Outdated
     from .artifacts import Kind, Written
     from .interpreter import Elsewhere
-    from .past import Restored
+    from .past import Plan, Restored
 
 # An audit reports these as findings, where other work stops at them.
 _FINDINGS = ("POLICY_VIOLATION", credentials.CODE)
@@ -359,7 +362,7 @@ class Project:
         If it is locked `among_others`, `--upgrade` may name a bundle that only those have.
         """
         path = self.folder() / LOCK
-        compiled = self._fit_to_keep(self.attempt(Purpose.LOCK))
+        compiled = self._fit_to_keep(self._over_rollback(Purpose.LOCK))
         known = compiled.lock.upgradable
         for name in self.options.upgrade:
             if name != "*" and known.isdisjoint((name, normal_name(name))) and not among_others:
@@ -384,12 +387,22 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """The lock with its sources and content. Raises `DriftError` if it is out of date."""
+        has_edits = self.options.patches or self.options.sets
         if self._earlier and self._archive:
             from .earlier import fit_to_ship
 
-            if self.options.has_layers:
-                raise UsageError(f"{self._earlier.name} is kept as it was locked, with no layer")
+            if has_edits:
+                raise UsageError(f"{self._earlier.name} ships as it is, with no --patch or --set")
+            if not is_archive(Path(self._earlier.name)):
+                admit_fetched(self._archive.lock, self.root, self.options)
+            self._check_before_boot(self._archive.lock, self._archive.contents)
             return fit_to_ship(self._earlier.name, self._archive, self.options)
+        half = self._half_restored
+        if half and not has_edits and half.is_unedited(self.root, self.dialect.source_names):
+            self.options.listener.note(half.shipping_note())
+            return self.at(str(half.generation.number)).snapshot()
+        if half:
+            self.options.listener.report([half.warning(is_locking=True)])
         path = self.folder() / LOCK
         locked = self.read_lock()
         if self.is_lock_alone:
@@ -408,6 +421,19 @@ class Project:
             self._kept, History(self.folder(), self.options.home), self.options.listener
         )
 
+    def commits(self, most: int | None = None) -> "list[LockCommit]":
+        """The last commits that changed the lock, oldest first."""
+        from .commits import lock_commits
+
+        self.folder()  # Only a folder has commits.
+        return lock_commits(self._kept, self.options.listener, most)
+
+    def blame(self, row: Row, path: FieldPath) -> "list[Blamed]":
+        """The commits that led to a field's value in a row of `outcome`, oldest first."""
+        from .commits import blame
+
+        return blame(self.folder(), row.id, path, row.get(path)[0], self.options.listener)
+
     def pin(self, name: str, *, force: bool = False) -> "Written":
         from .artifacts import check_pin_name, write_pin
 
@@ -419,9 +445,24 @@ class Project:
     ) -> "Restored":
         from .past import roll_back
 
+        self.folder()  # It refuses what cannot be written, before the home is touched.
+        with locked_home(self.options.home):
+            return roll_back(self.plan_rollback(target, with_bundles=with_bundles), dry_run=dry_run)
+
+    def plan_rollback(
+        self, target: str | None, *, with_bundles: bool, with_inherited: bool = False
+    ) -> "Plan":
+        """The caller holds the home."""
+        from .past import Plan
+
         dialect = dialect_of_folder(self.folder()) or NATIVE  # Its lock may be what is broken.
-        return roll_back(
-            self._kept, dialect, self.options, target, with_bundles=with_bundles, dry_run=dry_run
+        return Plan(
+            self._kept,
+            dialect,
+            self.options,
+            target,
+            with_bundles=with_bundles,
+            with_inherited=with_inherited,
         )
 
     # Shipping and booting.
@@ -473,7 +514,8 @@ class Project:
             admit_fetched(self.read_lock(), self.root, self.options)
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
-            compiled = self.compile()
+            compiled = self._over_rollback(Purpose.RUN)
+            self.settle(compiled.diagnostics)
             paths = [*compiled.distribution.profile_paths, self.place]
             distribution = compiled.distribution.situated(profile_paths=paths)
             return Bootable(distribution, Inspector(compiled))
@@ -617,9 +659,22 @@ class Project:
         return side_of(snapshot.lock, snapshot.contents)
 
     def _target(self, name: str) -> Snapshot:
-        from .targets import find_target
+        from .targets import Targets
 
-        return find_target(name, self._kept, History(self.root, self.options.home), self.options)
+        return Targets(self.place, self._kept, self.options).find(name)
+
+    @cached_property
+    def _half_restored(self) -> HalfRestored | None:
+        if self._earlier or not self.place.is_dir():
+            return None
+        return half_restored(History(self.root, self.options.home), self._kept.finder)
+
+    def _over_rollback(self, purpose: Purpose) -> Compiled:
+        """Compile, with a warning if that takes files that a rollback left alone."""
+        compiled = self.attempt(purpose)
+        if half := self._half_restored:
+            compiled.diagnostics.append(half.warning(is_locking=purpose is Purpose.LOCK))
+        return compiled
 
 
 def compare_locks(before: Manifest, after: Manifest) -> "list[Difference]":

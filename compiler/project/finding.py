@@ -21,7 +21,7 @@ from ..sources.places import (
     names_in,
 )
 
-_STATE_PREFIXES = ("git:",)  # Targets that need no `PROFILE@`, since no profile could be meant.
+STATE_PREFIXES = ("git:", "session:")  # These need no `PROFILE@`, as no profile could be meant.
 
 
 def split_state(name: str, home: Path) -> tuple[str, str] | None:
@@ -29,7 +29,7 @@ def split_state(name: str, home: Path) -> tuple[str, str] | None:
 
     A path that holds an `@` is a path.
     """
-    if name.startswith(_STATE_PREFIXES):
+    if name.startswith(STATE_PREFIXES):
         return "", name
     if "@" not in name or os.path.lexists(os.path.expanduser(name)) or spellings_of(name, home):
         return None

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.values import JsonObject, sha256
 
 from ..dialects.dialect import Dialect
-from ..locking.history import Generation, History, State, locked_home, readable_lock, tell_of_strays
+from ..locking.history import Generation, History, State, readable_lock, tell_of_strays
+from ..locking.journal import commit
 from ..locking.rollback import Rollback, Target, previous_generation
 from ..model.lock import Lock
 from ..model.stages import Stage
@@ -18,9 +20,10 @@ from ..reports.history import Entry, Timeline
 from ..sources.options import Listener, Options
 from ..sources.places import LOCK
 from .kept import Kept
+from .sharing import sharing_note
 from .sides import side_of
 from .summaries import Summary, keep_summaries, read_summaries, summary_key
-from .targets import find_target
+from .targets import Targets
 
 
 class Restored(NamedTuple):
@@ -101,49 +104,73 @@ def _side(lock_bytes: bytes) -> Side | None:
     return side_of(lock) if lock else None
 
 
-def roll_back(
-    kept: Kept,
-    dialect: Dialect,
-    options: Options,
-    name: str | None,
-    *,
-    with_bundles: bool,
-    dry_run: bool,
-) -> Restored:
-    history = History(kept.root, options.home)
-    with locked_home(options.home):
-        target = _target(name, kept, history, options, with_bundles)
-        plan = Rollback(
-            history, kept.finder, dialect.source_names, target, with_bundles=with_bundles
+class Plan:
+    """One profile's rollback, which changes nothing until it is carried out."""
+
+    def __init__(
+        self,
+        kept: Kept,
+        dialect: Dialect,
+        options: Options,
+        name: str | None,
+        *,
+        with_bundles: bool,
+        with_inherited: bool = False,
+    ) -> None:
+        self.history = History(kept.root, options.home)
+        self.rollback = rollback = Rollback(
+            self.history,
+            kept.finder,
+            dialect.source_names,
+            _target(name, kept, options, with_bundles),
+            with_bundles=with_bundles,
+            with_inherited=with_inherited,
         )
-        notes = list(plan.leftovers())
-        if plan.after:
-            notes += _out_of_reach(plan.after, kept, dialect, options)
-        saved = plan.perform() if plan.files and not dry_run else None
-    changes = []
-    if plan.before and plan.after:
-        old = side_of(plan.before, plan.present.contents)
-        changes = compare(old, side_of(plan.after, plan.target.contents))
-    return Restored(
-        target=plan.label,
-        digest=plan.after.digest if plan.after else None,
-        dry_run=dry_run,
-        files=list(plan.files),
-        notes=notes,
-        changes=changes,
-        undo=saved.number if saved else None,
-    )
+        self.notes = list(rollback.leftovers())
+        if rollback.after:
+            self.notes += _out_of_reach(rollback.after, kept, dialect, options)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.history.root / name for name in self.rollback.files]
+
+    def restored(self, *, dry_run: bool, undo: int | None = None) -> Restored:
+        rollback, changes = self.rollback, []
+        if rollback.before and rollback.after:
+            old = side_of(rollback.before, rollback.present.contents)
+            changes = compare(old, side_of(rollback.after, rollback.target.contents))
+        return Restored(
+            target=rollback.label,
+            digest=rollback.after.digest if rollback.after else None,
+            dry_run=dry_run,
+            files=list(rollback.files),
+            notes=self.notes,
+            changes=changes,
+            undo=undo,
+        )
 
 
-def _target(
-    name: str | None, kept: Kept, history: History, options: Options, with_bundles: bool
-) -> Target:
+def roll_back(plan: Plan, *, dry_run: bool) -> Restored:
+    """The caller holds the home."""
+    if note := sharing_note(plan.paths, [plan.history.root], plan.history.home):
+        plan.notes.append(
+            f"{note}; `tackroom rollback --all TARGET` takes a workspace back together"
+        )
+    if dry_run or not plan.rollback.files:
+        return plan.restored(dry_run=dry_run)
+    step, saved = plan.rollback.step(f"rollback to {plan.rollback.label}")
+    commit([step])
+    return plan.restored(dry_run=False, undo=saved.number)
+
+
+def _target(name: str | None, kept: Kept, options: Options, with_bundles: bool) -> Target:
+    history = History(kept.root, options.home)
     generation = history.named(name) if name else previous_generation(history)
     if generation:
         # Undoing a rollback that restored bundles puts those back too.
         undo = generation.undo if with_bundles or not name else {}
         return Target(f"generation {generation.number}", history.state(generation), undo)
-    snapshot = find_target(str(name), kept, history, options)
+    snapshot = Targets(kept.root, kept, options).find(str(name))
     return Target(str(name), State(snapshot.lock_bytes, snapshot.sources, snapshot.contents))
 
 

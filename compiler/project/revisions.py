@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import Content
 
 from ..dialects.choice import dialect_of_lock
 from ..locking.lockfile import parse_lock
@@ -22,23 +24,28 @@ def snapshot_at(root: Path, rev: str) -> Snapshot:
     lock_bytes = revision.file(LOCK)
     if not lock_bytes:
         hint = "choose a revision in which the lock is committed"
+        if below := revision.locked_folders():
+            hint = f"name a profile, such as {below[0]}: `-p FOLDER`, or `-p FOLDER@git:{rev}`"
         raise TackroomError("UNKNOWN_TARGET", f"{rev} has no {nearby(root / LOCK)}", hint)
     lock = parse_lock(lock_bytes, f"{LOCK} at {rev}")
     paths = {name: name for name in dialect_of_lock(lock).source_names} | working_paths(lock)
     files = {name: revision.file(path) for name, path in paths.items()}
     sources = {name: data for name, data in files.items() if data is not None}
-    contents = {}
-    for part in lock.parts:
-        content = as_content(revision.files_of(part))
-        if content.digest == part.digest:
-            contents[part.digest] = content
-    return Snapshot(lock, lock_bytes, sources, contents)
+    return Snapshot(lock, lock_bytes, sources, revision.contents(lock.parts))
+
+
+def contents_at(root: Path, rev: str, parts: Sequence[Part]) -> dict[str, Content]:
+    """Those of some parts that a revision holds exactly, by digest."""
+    return _Revision(root, rev).contents(parts) if any(map(is_local, parts)) else {}
+
+
+def is_local(part: Part) -> bool:
+    return isinstance(part, LockedFiles) or bool(part.source.folder)
 
 
 def locked_at(root: Path, rev: str) -> list[str]:
     """The folders below `root` that had a lock, as paths from there."""
-    paths = map(PurePosixPath, _Revision(root, rev).names())
-    return [str(path.parent) for path in paths if path.name == LOCK]
+    return _Revision(root, rev).locked_folders()
 
 
 class _Revision:
@@ -53,9 +60,10 @@ class _Revision:
             hint = error.hint or "check the name; in CI, fetch it first, as with `fetch-depth: 0`"
             raise TackroomError("UNKNOWN_TARGET", message, hint) from None
 
-    def names(self) -> list[str]:
+    def locked_folders(self) -> list[str]:
         listed = git(self._root, "ls-tree", "-rz", "--name-only", self._commit)
-        return os.fsdecode(listed).split("\0")[:-1]
+        paths = map(PurePosixPath, os.fsdecode(listed).split("\0"))
+        return [str(path.parent) for path in paths if path.name == LOCK]
 
     def file(self, name: str) -> bytes | None:
         wanted = f"{self._commit}:./{name}\n".encode()
@@ -66,6 +74,10 @@ class _Revision:
             message = f"at {self._rev}, {name} is a link to something that the repository lacks"
             raise TackroomError("UNKNOWN_TARGET", message, "use a pin or a generation")
         return data.removesuffix(b"\n") if second == b"blob" else None
+
+    def contents(self, parts: Sequence[Part]) -> dict[str, Content]:
+        found = {part.digest: as_content(self.files_of(part)) for part in parts}
+        return {digest: content for digest, content in found.items() if content.digest == digest}
 
     def files_of(self, part: Part) -> dict[str, bytes]:
         if not isinstance(part, LockedFiles):

@@ -1,76 +1,108 @@
-"""What `diff` and `rollback` take: a file, a generation, a digest, a pin, git:REV or oci://."""
+"""What names a state of a profile: a file, a generation, a digest, a pin, a commit or a run."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.values import short
 
 from ..locking.history import History, readable_lock
 from ..locking.lockfile import as_text, parse_lock, read_lock
 from ..model.diagnostics import suggest
 from ..model.lock import Snapshot
 from ..model.sources import OCI
-from ..sources.options import Options
+from ..sources.options import Options, Run
 from ..sources.places import LOCK, is_archive
+from .commits import committed, committed_contents
 from .kept import Kept, open_archive
 from .publishing import pulled_copy
+from .revisions import is_local, snapshot_at
 
 
-def find_target(name: str, kept: Kept, history: History, options: Options) -> Snapshot:
-    """A snapshot with all of its content that can be found. A bare lock may have no sources."""
-    if name.startswith(OCI):
-        return open_archive(pulled_copy(name, options))
-    snapshot = _find(name, kept, history)
-    if all(part.digest in snapshot.contents for part in snapshot.lock.parts):
-        return snapshot
-    return snapshot._replace(contents={**kept.finder.contents(snapshot.lock), **snapshot.contents})
+class Targets:
+    """Those of the profile, lock or archive at `place`."""
+
+    def __init__(self, place: Path, kept: Kept, options: Options) -> None:
+        self._place, self._kept, self._options = place, kept, options
+        self._history = History(kept.root, options.home)
+
+    def find(self, name: str) -> Snapshot:
+        """A snapshot with all of its content that is at hand. A bare lock may have no sources."""
+        snapshot = self._find(name)
+        if all(part.digest in snapshot.contents for part in snapshot.lock.parts):
+            return snapshot
+        contents = {**self._kept.finder.contents(snapshot.lock), **snapshot.contents}
+        lost = [p for p in snapshot.lock.parts if p.digest not in contents and is_local(p)]
+        if lost:
+            contents |= committed_contents(self._kept.root, lost)
+        return snapshot._replace(contents=contents)
+
+    def _find(self, name: str) -> Snapshot:
+        kept, options = self._kept, self._options
+        if name.startswith(OCI):
+            return open_archive(pulled_copy(name, options))
+        if name.startswith("git:"):
+            return snapshot_at(kept.root, name.removeprefix("git:"))
+        if name.startswith("session:") and (session := name.removeprefix("session:")):
+            return self._of_run(options.runs.of_session(self._place, options, session))
+        if "/" not in name and kept.pin_path(name).is_file():
+            return self._from_file(kept.pin_path(name))
+        if generation := self._history.named(name):
+            return Snapshot(parse_lock(generation.lock), *self._history.state(generation))
+        if name == "lock":
+            return self._from_file(kept.root / LOCK)
+        if Path(name).is_file():
+            return self._from_file(Path(name))
+        hint = "give a lock, an archive, a pin, git:REV, session:ID, a generation or a digest"
+        if re.fullmatch("(sha256:)?[0-9a-f]{4,64}", name):
+            prefix = "sha256:" + name.removeprefix("sha256:")
+            if found := self._with_digest(prefix):
+                return found
+            if runs := options.runs.with_digest(self._place, options, prefix):
+                _refuse_several(runs, prefix)
+                return self._of_run(runs[0])
+            hint = f"a commit is git:{name}; `tackroom history`, also with --git, lists the digests"
+        message = f"nothing is known as {name!r}"
+        raise TackroomError("UNKNOWN_TARGET", message, suggest(name, kept.pin_names(), hint))
+
+    def _of_run(self, run: Run) -> Snapshot:
+        if known := self._with_digest(run.digest):
+            return known
+        if not run.text:
+            message = f"the session ran under {short(run.digest)}, and no copy of that lock is left"
+            hint = "fetch the commit that has it, or name the archive that was run"
+            raise TackroomError("UNKNOWN_TARGET", message, hint)
+        data = run.text.encode()
+        return Snapshot(parse_lock(data, "the session's lock"), data, {}, {})
+
+    def _from_file(self, path: Path) -> Snapshot:
+        if is_archive(path):
+            return open_archive(path)
+        lock = read_lock(path)
+        if known := self._with_digest(lock.digest):
+            return known
+        beside = Kept(path.absolute().parent, self._options.home)
+        return Snapshot(lock, path.read_bytes(), {}, beside.finder.contents(lock))
+
+    def _with_digest(self, prefix: str) -> Snapshot | None:
+        """Among the pins and the generations, and else among the commits."""
+        pins = self._kept.pins.values()
+        matches = {pin.lock.digest: pin for pin in pins if pin.lock.digest.startswith(prefix)}
+        for generation in self._history.generations():
+            lock = readable_lock(generation.lock) if prefix in as_text(generation.lock) else None
+            if not lock or not lock.digest.startswith(prefix):
+                continue
+            # The sources of a saved state may have been edited since it was locked, so it is taken
+            # only if nothing else has its digest.
+            if generation.note == "lock" or lock.digest not in matches:
+                matches[lock.digest] = Snapshot(lock, *self._history.state(generation))
+        found = list(matches.values()) or committed(self._kept.root, prefix)
+        _refuse_several(found, prefix)
+        return found[0] if found else None
 
 
-def _find(name: str, kept: Kept, history: History) -> Snapshot:
-    if name.startswith("git:"):
-        from .revisions import snapshot_at
-
-        return snapshot_at(kept.root, name.removeprefix("git:"))
-    if "/" not in name and kept.pin_path(name).is_file():
-        return _from_file(kept.pin_path(name), kept, history)
-    if generation := history.named(name):
-        return Snapshot(parse_lock(generation.lock), *history.state(generation))
-    if name == "lock":
-        return _from_file(kept.root / LOCK, kept, history)
-    if Path(name).is_file():
-        return _from_file(Path(name), kept, history)
-    is_digest = re.fullmatch("(sha256:)?[0-9a-f]{4,64}", name)
-    if is_digest and (found := _with_digest(name, kept, history)):
-        return found
-    hint = "give a lock, an archive, a pin, git:REV, or a number or digest from `tackroom history`"
-    message = f"nothing is known as {name!r}"
-    raise TackroomError("UNKNOWN_TARGET", message, suggest(name, kept.pin_names(), hint))
-
-
-def _from_file(path: Path, kept: Kept, history: History) -> Snapshot:
-    if is_archive(path):
-        return open_archive(path)
-    lock = read_lock(path)
-    if known := _with_digest(lock.digest, kept, history):
-        return known
-    beside = Kept(path.absolute().parent, history.home)
-    return Snapshot(lock, path.read_bytes(), {}, beside.finder.contents(lock))
-
-
-def _with_digest(prefix: str, kept: Kept, history: History) -> Snapshot | None:
-    wanted = "sha256:" + prefix.removeprefix("sha256:")
-    matches = {
-        pin.lock.digest: pin for pin in kept.pins.values() if pin.lock.digest.startswith(wanted)
-    }
-    for generation in history.generations():
-        lock = readable_lock(generation.lock) if wanted in as_text(generation.lock) else None
-        if not lock or not lock.digest.startswith(wanted):
-            continue
-        # The sources of a saved state may have been edited since it was locked, so it is taken
-        # only if nothing else has its digest.
-        if generation.note == "lock" or lock.digest not in matches:
-            matches[lock.digest] = Snapshot(lock, *history.state(generation))
+def _refuse_several(matches: Collection[object], prefix: str) -> None:
     if len(matches) > 1:
-        message = f"{len(matches)} digests start with {prefix}"
+        message = f"{len(matches)} digests start with {prefix.removeprefix('sha256:')}"
         raise TackroomError("UNKNOWN_TARGET", message, "give more digits")
-    return next(iter(matches.values()), None)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from tackroom.runtime.errors import TackroomError
 
+from ..locking.history import locked_home
 from ..model.diagnostics import suggest
 from ..model.memo import Memo
 from ..model.packages import normal_name
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ..reports.audit import Audit
     from ..reports.query import Answer, Query
     from .artifacts import Kind
+    from .past import Restored
 
 T = TypeVar("T")
 Prepare = Callable[[Project], Project]  # Gives a profile as it is to be locked, as after a probe.
@@ -191,6 +193,20 @@ class Workspace:
             return Built(written.path, written.sha256, written.lock.digest)
 
         return self.each("Building", build_one)
+
+    def rollback(
+        self, target: str | None, *, with_bundles: bool, dry_run: bool
+    ) -> "Results[Restored]":
+        """Restore every profile or, if any cannot be, none. With no target, undo the last such."""
+        from .together import Together
+
+        places = self.places()  # Opening one may finish an earlier rollback, which takes the home.
+        with locked_home(self.options.home):
+            together = Together(places, self.options.home, target, with_bundles=with_bundles)
+            results = self.each("Planning", together.plan)
+            if not results.failed:
+                together.finish(results.each, dry_run=dry_run)
+        return results
 
     def ls(self, query: "Query") -> "Results[Answer]":
         """Ask each lock, and compile nothing. A profile without one gets a warning."""

@@ -15,8 +15,13 @@ from ..passes.rows import Change, Edit, Row, fields_of, leaves
 from .text import paint, spell, table, whence
 
 
-def find(outcome: Outcome, name: str, field: str | None) -> tuple[Row, FieldPath]:
-    """Take `ROW FIELD`, `ROW.FIELD`, or a config key without `config.`."""
+def find(
+    outcome: Outcome, name: str, field: str | None, *, may_be_unset: bool = False
+) -> tuple[Row, FieldPath]:
+    """Take `ROW FIELD`, `ROW.FIELD`, or a config key without `config.`.
+
+    If it `may_be_unset`, a config key that no layer sets is taken too, as it may once have been.
+    """
     rows = {**outcome.removed, **outcome.rows}
     if name not in rows and not field and name.partition(".")[0] in rows:
         name, _, field = name.partition(".")
@@ -36,6 +41,8 @@ def find(outcome: Outcome, name: str, field: str | None) -> tuple[Row, FieldPath
     for path in (given, indexed, ("config", *given), ("config", *indexed)):
         if row.history(path) or path == ("disabled",):
             return row, path
+    if may_be_unset:
+        return row, given if given[0] == "config" else ("config", *given)
     known = [format_path(path) for path, _, _ in fields_of(row)]
     hint = suggest(field if "." in field else f"config.{field}", known)
     raise TackroomError("UNKNOWN_KEY", f"no layer sets {field} on row {name!r}", hint)

@@ -19,19 +19,27 @@ from .failures import explaining_failures
 _SESSIONS = ["sessions"]
 
 
-@contextlib.asynccontextmanager
-async def open_sessions(
+def open_sessions(
     name: str | None, options: Options, *, whole: bool = False
-) -> AsyncIterator[App]:
+) -> contextlib.AbstractAsyncContextManager[App]:
     """Boot the rows behind the service `sessions`; or, if `whole`, all but the front end.
 
     Without a `name`, nobody has asked to run this folder's profile, so only shipped code boots.
     """
-    only, without = ([], ["frontend"]) if whole else (_SESSIONS, [])
     project = Project.open_if_any(name or ".", options)
-    if not project or (name in (None, ".") and not project.dialect.is_runnable):
+    if project and name == "." and not project.dialect.is_runnable:
+        project = None
+    return sessions_of(project, options, is_named=bool(name), whole=whole)
+
+
+@contextlib.asynccontextmanager
+async def sessions_of(
+    project: Project | None, options: Options, *, is_named: bool, whole: bool = False
+) -> AsyncIterator[App]:
+    only, without = ([], ["frontend"]) if whole else (_SESSIONS, [])
+    if not project or (not is_named and not project.dialect.is_runnable):
         distribution = _shipped_default(options, runs_tools=whole)
-    elif name:
+    elif is_named:
         distribution = project.distribution().distribution
     else:
         if whole:

@@ -5,6 +5,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tackroom.runtime.errors import TackroomError
+
 from ..model.diagnostics import Diagnostic
 from ..model.memo import NO_MEMO, Memo
 
@@ -26,6 +28,24 @@ class Listener:
 
     def report(self, diagnostics: Sequence[Diagnostic]) -> None:
         """Diagnostics that do not end the work."""
+
+
+class Run(NamedTuple):
+    """The digest of the lock that a session ran under and, if its store kept it, the text."""
+
+    digest: str
+    text: str | None
+
+
+class Runs:
+    """Looks into a profile's stored sessions. That takes a boot, so this one knows of none."""
+
+    def of_session(self, place: Path, options: "Options", name: str) -> Run:
+        message = "only the command can read a session as a target"
+        raise TackroomError("UNKNOWN_TARGET", message, "give the digest of its lock, or git:REV")
+
+    def with_digest(self, place: Path, options: "Options", prefix: str) -> list[Run]:
+        return []
 
 
 class Purpose(Enum):
@@ -76,6 +96,7 @@ class Options(NamedTuple):
     tools: "RecordedTools | None" = None
     memo: Memo = NO_MEMO
     plain_http: bool = False
+    runs: Runs = Runs()
 
     @property
     def has_layers(self) -> bool:

@@ -57,6 +57,8 @@ LOOKING = [
     "gc",
     "init inner",
     "completion bash",
+    "diff session:last",
+    "diff 0123abcd",
     "session list",
     "session show last",
     "session export last",
@@ -153,7 +155,10 @@ def test_looking_at_a_native_profile_runs_none_of_it(project, tmp_path, marker, 
     assert not marker.exists()
     failed = {line for line, status in statuses.items() if status}
     refused = "session" if plant is swap_the_store else "session replay"
-    assert failed == {line for line in LOOKING if line.startswith((refused, "bundle update"))}
+    unmet = ("bundle update", "diff 0123abcd")  # Neither has anything to find.
+    if plant is swap_the_store:
+        unmet += ("diff session:",)
+    assert failed == {line for line in LOOKING if line.startswith((refused, *unmet))}
     project.cli("test", status=None)
     assert marker.exists()
 
