@@ -64,7 +64,7 @@ class _Agent:
             config.put("tool_filter", shown, next(iter(shown.at.values())))
         if keys := [k for k in fields if k in _WITH_EFFECT and fields[k] != "inherit"]:
             message = (
-                f"{', '.join(f'`{key}`' for key in keys)} is left out: the agent has its parent's"
+                f"the agent has its parent's settings, and not this {', '.join(f'`{key}`' for key in keys)}"
             )
             hint = "to choose a model, set the row's `model` in patch.yml; `accept` the rest"
             self._folder.warn(message, self._at(keys[0]), hint)

@@ -1,6 +1,7 @@
 """Claude Code's layout. Its manifest is optional, so bare skills and a bare `.mcp.json` fit too."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,7 @@ OTHER_PARTS = {
 }
 _READ = ("skills", "commands", "agents", "mcpServers", "userConfig")
 _MANIFEST = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
+_LOOKS_LIKE_PART = re.compile(r"([^.].*/)?SKILL\.md|(commands|agents)/(?!README)[^/]+\.md")
 _PROJECT_FOLDERS = ("", ".claude/", ".agents/")
 
 
@@ -59,7 +61,10 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
         with contextlib.suppress(ValueError):  # `check` says so, unless a patch drops the file.
             report_unused_keys(folder, name, folder.page(name))
     rows.add_skills({n: folder.at(n) for n in skills}, {n: folder.at(n) for n in commands})
-    add_agents(folder, _pages(folder, manifest, "agents", skills), rows, servers)
+    agents = _pages(folder, manifest, "agents", skills)
+    add_agents(folder, agents, rows, servers)
+    if not folder.source.plugin:  # Then the rest is that of the marketplace's other plugins.
+        _report_unlisted(folder, [*skills, *commands, *agents])
     _report_unread_keys(folder, manifest)
     for name, effect in OTHER_PARTS.items():
         if folder.holds(name) and folder.opened and (manifest or name != "bin"):
@@ -68,6 +73,21 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
             folder.warn(
                 f"`{name}` is left out: {effect}", origin, "`accept` this if it can do without"
             )
+
+
+def _report_unlisted(folder: Folder, taken: list[str]) -> None:
+    """Tell of files that look like skills, commands or agents, but lie where none is looked for."""
+    texts = {folder.files[name] for name in taken}
+    left = [
+        name
+        for name, data in folder.files.items()
+        if _LOOKS_LIKE_PART.fullmatch(name) and data not in texts
+    ]
+    if left:
+        more = f", like {len(left) - 1} more," if len(left) > 1 else ""
+        message = f"this file{more} is not offered: it lies inside a skill, or where the manifest lists none"
+        hint = f"to offer a skill, `append` its path to `skills` of the row {folder.name}-skills"
+        folder.warn(message, folder.at(left[0]), hint)
 
 
 def _report_unread_keys(folder: Folder, manifest: Map) -> None:

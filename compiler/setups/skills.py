@@ -23,7 +23,7 @@ _OTHER_CODE = re.compile(r"^```[^!\n]*\n.*?^```", re.MULTILINE | re.DOTALL)
 
 def report_unused_keys(folder: Folder, name: str, page: Page) -> None:
     if keys := [key for key in page.lines if key in _WITH_EFFECT]:
-        message = f"{', '.join(f'`{key}`' for key in keys)} has no effect: only the text is taken"
+        message = f"only the text is taken, and not {', '.join(f'`{key}`' for key in keys)}"
         hint = (
             "the profile decides the model, the tools and the approvals; `accept` this if they do"
         )

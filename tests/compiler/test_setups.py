@@ -284,6 +284,7 @@ def test_a_folder_of_skills_gets_a_name_that_is_free(project):
     project.profile("base", Path("acme/skills"))
 
     assert configs(project)["acme-skills-skills"]["skills"] == ["a/SKILL.md", "x/y/b/SKILL.md"]
+    assert said(project) == [("NOT_CARRIED", "acme/skills/a/eg/SKILL.md:1")]
 
 
 def test_a_locked_skill_that_cannot_load_fails_check(project):
