@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -116,7 +117,10 @@ def add_bundle(
     rev: str | None,
     subdir: str | None,
     version: str | None,
+    *,
     plugin: str | None = None,
+    name: str | None = None,
+    prefix: str | None = None,
 ) -> None:
     """A `version` that is no range stands for the range from there to the next major one."""
     if version and parse_version(version):
@@ -126,6 +130,13 @@ def add_bundle(
     wanted = typed_source(text, project.folder(), rev, subdir, version)
     project = project.reopened(memo=project.options.memo.lasting())  # So that it is fetched once.
     wanted = from_marketplace(project, wanted, plugin)
+    if name or prefix:
+        words = filter(None, (name, prefix))
+        if isinstance(wanted, Named) or not all(
+            re.fullmatch(r"[^\W_][\w-]*", w, re.A) for w in words
+        ):
+            raise UsageError("--name and --prefix take plain names, and go with a path or a URL")
+        wanted = replace(wanted, name=name, prefix=prefix)
     if public_url(text) != text:
         risk = "it stays out of the lock, but is now in profile.yml"
         project.options.listener.note(f"the URL holds a credential: {risk}")

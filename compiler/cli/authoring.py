@@ -98,6 +98,8 @@ def new(chosen: Chosen, folder: Path, kind: str) -> None:
 )
 @click.option("--subdir", help="The folder that holds bundle.yml, in a repository or an archive.")
 @click.option("--plugin", metavar="NAME", help="Which plugin to take, if SOURCE is a marketplace.")
+@click.option("--name", help="The bundle's name, if SOURCE has no bundle.yml.")
+@click.option("--prefix", help="Goes before the ids of its rows, if SOURCE has no bundle.yml.")
 def add(
     chosen: Chosen,
     source: str,
@@ -105,12 +107,16 @@ def add(
     version: str | None,
     subdir: str | None,
     plugin: str | None,
+    name: str | None,
+    prefix: str | None,
 ) -> None:
     """List a bundle: a shipped or installed name, a folder, a git repository or a URL.
 
     It may also be another agent's plugin, a collection of skills, or an .mcp.json file.
     """
-    add_bundle(chosen.project, source, rev, subdir, version, plugin)
+    add_bundle(
+        chosen.project, source, rev, subdir, version, plugin=plugin, name=name, prefix=prefix
+    )
 
 
 @bundle.command(epilog=example("tackroom bundle update kb", "tackroom bundle update kb --to 2.1.0"))

@@ -63,9 +63,8 @@ class _Agent:
         if shown:
             config.put("tool_filter", shown, next(iter(shown.at.values())))
         if keys := [k for k in fields if k in _WITH_EFFECT and fields[k] != "inherit"]:
-            message = (
-                f"the agent has its parent's settings, and not this {', '.join(f'`{key}`' for key in keys)}"
-            )
+            named = ", ".join(f"`{key}`" for key in keys)
+            message = f"the agent has its parent's settings, and not this {named}"
             hint = "to choose a model, set the row's `model` in patch.yml; `accept` the rest"
             self._folder.warn(message, self._at(keys[0]), hint)
         return config

@@ -64,7 +64,7 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
     agents = _pages(folder, manifest, "agents", skills)
     add_agents(folder, agents, rows, servers)
     if not folder.source.plugin:  # Then the rest is that of the marketplace's other plugins.
-        _report_unlisted(folder, [*skills, *commands, *agents])
+        _report_unlisted(folder, [*skills, *commands, *agents], rows.skills_id)
     _report_unread_keys(folder, manifest)
     for name, effect in OTHER_PARTS.items():
         if folder.holds(name) and folder.opened and (manifest or name != "bin"):
@@ -75,7 +75,7 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
             )
 
 
-def _report_unlisted(folder: Folder, taken: list[str]) -> None:
+def _report_unlisted(folder: Folder, taken: list[str], row_id: str) -> None:
     """Tell of files that look like skills, commands or agents, but lie where none is looked for."""
     texts = {folder.files[name] for name in taken}
     left = [
@@ -85,8 +85,9 @@ def _report_unlisted(folder: Folder, taken: list[str]) -> None:
     ]
     if left:
         more = f", like {len(left) - 1} more," if len(left) > 1 else ""
-        message = f"this file{more} is not offered: it lies inside a skill, or where the manifest lists none"
-        hint = f"to offer a skill, `append` its path to `skills` of the row {folder.name}-skills"
+        why = "it lies inside a skill, or where the manifest lists none"
+        message = f"this file{more} is not offered: {why}"
+        hint = f"to offer a skill, `append` its path to `skills` of the row {row_id}"
         folder.warn(message, folder.at(left[0]), hint)
 
 

@@ -21,20 +21,25 @@ from .rows import Rows
 def read_setup(
     content: Content,
     source: Source,
-    name: str | None,
     *,
+    name: str | None = None,
+    written: Source | None = None,
     is_taken: Callable[[str], bool],
     packages: bool,
 ) -> tuple[Bundle, Layer]:
     """Raises `DiagnosticError` if it is no set-up, or if its manifest is unsound.
 
-    Without a `name` it gets one that `is_taken` does not refuse. With `packages`, what `npx` and
-    `uvx` would fetch is named as a package for the lock.
+    Without a `name` it gets one that `is_taken` does not refuse: its manifest's, or one from the
+    source as it is `written`, which is the same for every descendant of the profile that lists it.
+    With `packages`, what `npx` and `uvx` would fetch is named as a package for the lock.
     """
     if name and is_taken(name):
         message, hint = f"{name!r} is the name of a shipped bundle", "choose another"
         raise DiagnosticError(Diagnostic("DUPLICATE_BUNDLE", message, hint=hint))
-    folder = Folder(content, source, name or _name_of_source(source, is_taken))
+    folder = Folder(content, source, name or _name_of_source(written or source, is_taken))
+    for link in {agent_plugin.MANIFEST, claude_plugin.MANIFEST}.intersection(content.left_out):
+        message, hint = f"{link} is a link out of the plugin", "replace the link with a copy"
+        raise DiagnosticError(Diagnostic("UNSAFE_PATH", message, folder.mention(link), hint))
     form = agent_plugin if agent_plugin.is_one(folder) else claude_plugin
     manifest = form.read_manifest(folder)
     if "name" in manifest and not name and (own := _plain(manifest["name"])):

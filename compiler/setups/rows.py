@@ -55,6 +55,10 @@ class Rows:
         plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-") or "unnamed"
         return (self._folder.source.prefix or "") + plain
 
+    @property
+    def skills_id(self) -> str:
+        return self.id_of(f"{self._folder.name.removesuffix('-skills')}-skills")
+
     def path(self, origin: Origin, inner: str = ".") -> Deferred:
         """A place in the set-up's locked copy."""
         reference = Deferred({"$path": inner})
@@ -90,7 +94,7 @@ class Rows:
                 listed.add(file, at)
             if listed:
                 config.put(key, listed, listed.at[0])
-        self._add(self.id_of(f"{name}-skills"), "skills/set", config, origin)
+        self._add(self.skills_id, "skills/set", config, origin)
 
     def needs(self) -> tuple[Need, ...]:
         return tuple(Need(name, "", None, origin) for name, origin in self._needs.items())

@@ -60,7 +60,7 @@ def pack_folder(folder: Path) -> Packed:
 
 def _checked_setup(content: Content, folder: Path) -> Bundle:
     source = Site.local(Path.cwd(), folder).source
-    bundle, layer = read_setup(content, source, None, is_taken=is_shipped_bundle, packages=False)
+    bundle, layer = read_setup(content, source, is_taken=is_shipped_bundle, packages=False)
     message, hint = "this is a credential, and would be shipped", "write `${NAME}`"
     faults = [Diagnostic("LITERAL_CREDENTIAL", message, at, hint) for at in layer.secrets]
     faults += [found for found in layer.diagnostics if found.severity == "error"]

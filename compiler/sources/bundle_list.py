@@ -87,7 +87,7 @@ class _Listings:
 def _duplicate(first: _Listing, origin: Origin) -> Diagnostic:
     message, hint = f"two bundles are named {first.wish.name!r}", "list it once, or rename one"
     if first.offer.read.is_setup:
-        hint = "list it once, or give one of them another name here, as with `name: other`"
+        hint = "list it once, or give one of them another name: `name: other`, or `--name other`"
     related = [Related("the first", first.offer.bundle.origin)]
     return Diagnostic("DUPLICATE_BUNDLE", message, origin, hint, related)
 

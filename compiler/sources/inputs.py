@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -220,17 +221,17 @@ class Inputs:
             raise TackroomError("MISSING_FILE", message, "check its `subdir` or `path`")
         return Site(root, content.root, source), content.digest
 
-    def read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
-        """`name` stands in file labels until `bundle.yml` has given the real one."""
-        key = (
-            "bundle",
-            content.digest,
-            content.root,
-            source,
-            name,
-            self.is_locked,
-            self.locks_programs,
-        )
+    def read_bundle(
+        self, content: Content, source: Source, name: str, written: Source | None = None
+    ) -> ReadBundle:
+        """`name` stands in file labels until `bundle.yml` has given the real one.
+
+        `written` is the source as its author wrote it, if that differs.
+        """
+        key = ("bundle", content.digest, content.root, source, name, self.is_locked)
+        if rule_for(content.files) is is_of_setup:
+            read = partial(self._read_setup, content, source, name, written)
+            return self.options.memo.get((*key, written, self.locks_programs), read)
         return self.options.memo.get(key, lambda: self._read_bundle(content, source, name))
 
     def add_bundle(self, read: ReadBundle) -> None:
@@ -305,8 +306,6 @@ class Inputs:
         return Files(self.files, "", self.root)
 
     def _read_bundle(self, content: Content, source: Source, name: str) -> ReadBundle:
-        if rule_for(content.files) is is_of_setup:
-            return self._read_setup(content, source, name)
         bundle = load_bundle(content, source, name)
         if key := next(iter(source.choices), None):
             message = f"`{key}` does not apply to {bundle.name}, which has a bundle.yml"
@@ -320,11 +319,18 @@ class Inputs:
         found = [*check_entries(bundle), *patch.diagnostics]
         return ReadBundle(bundle, patch._replace(diagnostics=found))
 
-    def _read_setup(self, content: Content, source: Source, name: str) -> ReadBundle:
+    def _read_setup(
+        self, content: Content, source: Source, name: str, written: Source | None
+    ) -> ReadBundle:
         from ..setups import read_setup
 
         given = name if self.is_locked else source.name
         bundle, layer = read_setup(
-            content, source, given, is_taken=is_shipped_bundle, packages=self.locks_programs
+            content,
+            source,
+            name=given,
+            written=written,
+            is_taken=is_shipped_bundle,
+            packages=self.locks_programs,
         )
         return ReadBundle(bundle, place(layer, content.files, f"{bundle.name}:"), is_setup=True)

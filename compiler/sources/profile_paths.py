@@ -6,6 +6,7 @@ from pathlib import Path
 from tackroom.runtime.manifest.content import Content
 
 from ..model.lock import Lock
+from ..model.sources import path_in
 from .inherited import working_paths
 from .places import LOCK, TOOLS
 
@@ -30,4 +31,4 @@ def profile_paths(root: Path | None, lock: Lock, contents: Mapping[str, Content]
         if folder := bundle.source.folder:
             yield root / folder
             parts = {name.partition("/")[0] for name in contents[bundle.digest].files}
-            yield from (root / folder / part for part in sorted(parts))
+            yield from (root / path_in(folder, part) for part in sorted(parts))

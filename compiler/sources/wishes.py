@@ -68,6 +68,7 @@ class Offer:
 def find_offer(inputs: Inputs, site: Site, written: Wanted, origin: Origin) -> Offer:
     """Of a source with a range, this is the version that the lock has, or else the highest."""
     root, memo, wanted = site.root, inputs.options.memo, site.follow(written)
+    as_written = written if isinstance(written, Local) else None
     match wanted:
         case Named(name):
             found = memo.get(("named", name), lambda: find_named(name, root))
@@ -77,10 +78,10 @@ def find_offer(inputs: Inputs, site: Site, written: Wanted, origin: Origin) -> O
             if site.source.folder is None:  # It lies in a shipped or installed profile.
                 source = site.source
             source = source.with_choices_of(wanted)
-            return Offer(inputs.read_bundle(content, source, "bundle"), wanted)
+            return Offer(inputs.read_bundle(content, source, "bundle", as_written), wanted)
         case remote:
             content, pinned = inputs.fetch(remote, root, origin)
-            read = inputs.read_bundle(content, as_locked(pinned), "bundle")
+            read = inputs.read_bundle(content, as_locked(pinned), "bundle", as_written)
             return Offer(read, pinned, is_by_tag=bool(remote.range))
 
 

@@ -94,6 +94,9 @@ def test_a_link_out_of_the_plugin_costs_only_what_it_names(project, plugin):
 
     assert rows["acme-tools-skills"]["skills"] == ["skills/greet/SKILL.md"]
     assert warning.startswith("kit/skills/away: ")
+    (project.root / "kit/plugin.json").rename(project.root / "plugin.json")
+    (project.root / "kit/plugin.json").symlink_to("../plugin.json")
+    assert [found.code for found in project.compile().diagnostics] == ["UNSAFE_PATH"]
 
 
 def test_missing_locations_are_no_fault_and_those_of_a_wrong_kind_are_reported(project):

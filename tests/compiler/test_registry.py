@@ -198,6 +198,16 @@ def test_a_token_server_without_tls_gets_no_credential(project, registry):
         compile_profile(f"oci://{registry.host}/a:1")
 
 
+def test_another_agents_plugin_is_published_and_listed(project, registry):
+    project.write("kit/.claude-plugin/plugin.json", '{"name": "kit", "version": "1.2.0"}')
+    project.write("kit/.mcp.json", '{"notes": {"command": "notes"}}')
+    project.cli("bundle", "push", "kit", f"oci://{registry.host}/kit")
+
+    project.cli("bundle", "add", f"oci://{registry.host}/kit", "--version", "1.2")
+
+    assert compile_profile(project.root).manifest.rows["notes"].config["command"] == "notes"
+
+
 def test_a_bundle_with_a_credential_is_not_published(project, registry):
     project.write("tools/bundle.yml", "{name: tools, version: 1.0.0}")
     project.write("tools/patch.yml", "- {id: deepseek, merge: {api_key: sk-" + "a1B2" * 8 + "}}")

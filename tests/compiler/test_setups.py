@@ -283,8 +283,22 @@ def test_a_folder_of_skills_gets_a_name_that_is_free(project):
     put(project, "acme/skills", {**files, ".claude/skills/a/SKILL.md": skill("a")})
     project.profile("base", Path("acme/skills"))
 
-    assert configs(project)["acme-skills-skills"]["skills"] == ["a/SKILL.md", "x/y/b/SKILL.md"]
+    assert configs(project)["acme-skills"]["skills"] == ["a/SKILL.md", "x/y/b/SKILL.md"]
     assert said(project) == [("NOT_CARRIED", "acme/skills/a/eg/SKILL.md:1")]
+
+
+def test_an_ancestors_rows_have_the_same_ids_in_every_descendant(project):
+    files = {
+        "profile.yml": "{name: org, bundles: [base, {path: skills}, {path: .mcp.json, prefix: o}]}",
+        "patch.yml": "[{id: local-skills, disabled: true}, {id: onotes, disabled: true}]",
+        "skills/a/SKILL.md": skill("a"),
+        ".mcp.json": '{"notes": {"command": "notes"}}',
+    }
+    put(project, "../org", files)
+    project.profile("headless", extends=["../org"])
+
+    assert said(project) == []
+    assert {"local-skills", "local-mcp"} <= project.compile().manifest.bundles.keys()
 
 
 def test_a_locked_skill_that_cannot_load_fails_check(project):
@@ -339,11 +353,11 @@ def test_bundle_add_chooses_from_a_marketplace(project, repository):
 
     assert "with these plugins: kit, docs, near" in add(status=1)
     assert "lies neither" in add("--plugin", "near", status=1)
-    add("--plugin", "kit")
+    add("--plugin", "kit", "--prefix", "my-")
     add("--plugin", "docs")
 
     found = configs(project)
-    assert found["docs-skills"]["skills"] == ["skills/pdf/SKILL.md"] and "reviewer" in found
+    assert found["docs-skills"]["skills"] == ["skills/pdf/SKILL.md"] and "my-reviewer" in found
     assert "subdir: plugins/kit" in (project.root / "profile.yml").read_text()
 
 

@@ -84,6 +84,22 @@ def test_each_server_runs_its_own_locked_version(project, index):
     assert answers(project, *greetings) == ["hello 1.0", "hello 3.0"]
 
 
+def test_uvx_in_an_mcp_json_runs_its_locked_version(project, index):
+    wheels.mirror_requirements(index)
+    wheels.publish(index, "tiny", "1.0", TINY, command="tiny-server")
+    project.write(".mcp.json", '{"tiny": {"command": "uvx", "args": ["tiny@latest"]}}')
+    project.profile("base", "headless", {"path": ".mcp.json"}, python={"lock": True})
+    serve_with(project, replies=[calls(call("mcp__tiny__greet"))])
+    project.cli("lock")
+    wheels.publish(index, "tiny", "2.0", TINY, command="tiny-server")
+    project.cli("build", "-o", "agent.tar.zst")
+
+    project.cli("verify", "agent.tar.zst")
+    ran = project.cli("run", "-p", "agent.tar.zst", "--json", "Go.")
+
+    assert "hello 1.0" in ran.stdout
+
+
 def test_scripts_and_binaries_of_a_package_run_from_the_home_and_from_a_pex(
     project, index, tmp_path
 ):
