@@ -105,5 +105,7 @@ class _Revision:
 
     def _folder(self, name: str) -> dict[str, bytes]:
         with contextlib.suppress(TackroomError):
-            return read_tree(self._root, f"{self._commit}:./{name}", f"git:{self._rev}")
+            return read_tree(
+                self._root, f"{self._commit}:./{name}", f"git:{self._rev}", lambda _: None
+            )
         return {}

@@ -15,6 +15,7 @@ from ..model.versions import parse_version
 from ..reading.bundle import Bundle
 from . import agent_plugin, claude_plugin
 from .folder import Folder
+from .json_files import secret_places
 from .rows import Rows
 
 
@@ -44,6 +45,9 @@ def read_setup(
     manifest = form.read_manifest(folder)
     if "name" in manifest and not name and (own := _plain(manifest["name"])):
         folder.rename(f"{own}-plugin" if is_taken(own) else own)
+    for key in manifest:
+        if key != "mcpServers":  # Those are screened with all other servers.
+            folder.secrets += secret_places(manifest[key], manifest.at[key])
     rows = Rows(folder, locks_packages=packages)
     form.add_rows(folder, manifest, rows)
     for link in content.left_out:

@@ -198,7 +198,7 @@ def _from_network(
     options.listener.progress("Fetching", label)
     match wanted:
         case Git():
-            pin, content, find_signatures = _from_git(wanted, root)
+            pin, content, find_signatures = _from_git(wanted, root, options)
         case Url():
             pin, content, find_signatures = _from_url(wanted, options)
         case Oci():
@@ -222,12 +222,16 @@ def _from_network(
     return content, pin
 
 
-def _from_git(wanted: Git, root: Path) -> _Fetched:
+def _from_git(wanted: Git, root: Path, options: Options) -> _Fetched:
     from .git import fetch_tree
     from .git_signatures import fetch_signatures
 
-    place = place_on_machine(wanted, root)
-    commit, files = fetch_tree(place, wanted.commit or wanted.rev or "HEAD", wanted.subdir or "")
+    def leave_out(name: str) -> None:
+        why = "it is a submodule, or a link to nothing in this source"
+        options.listener.note(f"{name!r} of {public_url(wanted.git)} is left out: {why}")
+
+    place, rev = place_on_machine(wanted, root), wanted.commit or wanted.rev or "HEAD"
+    commit, files = fetch_tree(place, rev, wanted.subdir or "", leave_out)
     _check_pin(wanted, commit)
     return _Fetched(commit, as_content(files), lambda: fetch_signatures(place, commit, wanted.rev))
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
@@ -63,18 +64,24 @@ def resolve(folder: Path, rev: str) -> str:
     )
 
 
-def read_tree(folder: Path, tree_name: str, label: str) -> dict[str, bytes]:
-    """The files of a tree, such as `COMMIT:sub/folder`."""
-    tree, entries = FileTree(label), []
+def read_tree(
+    folder: Path, tree_name: str, label: str, leave_out: Callable[[str], None]
+) -> dict[str, bytes]:
+    """The files of a tree, such as `COMMIT:sub/folder`.
+
+    `leave_out` is told of each bad link and submodule in another agent's set-up. Any other tree
+    that has one is refused.
+    """
     listed = git(folder, "ls-tree", "--full-tree", "-rlz", tree_name)
     lines = [
         line.split("\t", 1) for line in listed.decode(errors="surrogateescape").split("\0")[:-1]
     ]
     counts = rule_for(name for _, name in lines)
+    tree, entries = FileTree(label, None if counts is is_shipped else leave_out), []
     for head, name in lines:
         mode, kind, blob, size = head.split()
         if kind != "blob" and is_shipped(name):
-            raise tree.refuse(f"holds the submodule {name!r}, and submodules are not fetched")
+            tree.pass_over(name, f"holds the submodule {name!r}, and submodules are not fetched")
         if kind == "blob" and counts(name):
             tree.charge(int(size))
             entries.append((mode, blob, name, int(size)))
@@ -119,7 +126,9 @@ def fetch_revision(folder: Path, url: str, rev: str) -> str:
     return rev
 
 
-def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
+def fetch_tree(
+    url: str, rev: str, subdir: str, leave_out: Callable[[str], None]
+) -> tuple[str, dict[str, bytes]]:
     """The commit that `rev` names in a remote repository, and its files below `subdir`."""
     label = public_url(url)
     with tempfile.TemporaryDirectory(prefix="tackroom-git-") as scratch:
@@ -128,7 +137,7 @@ def fetch_tree(url: str, rev: str, subdir: str) -> tuple[str, dict[str, bytes]]:
         try:
             commit = resolve(folder, fetch_revision(folder, url, rev))
             inside = posixpath.normpath(f"/{subdir}").lstrip("/")
-            return commit, read_tree(folder, f"{commit}:{inside}", label)
+            return commit, read_tree(folder, f"{commit}:{inside}", label, leave_out)
         except TackroomError as error:
             if error.code != "GIT_FAILED":
                 raise

@@ -3,6 +3,7 @@
 import io
 import posixpath
 import re
+from collections.abc import Callable
 from typing import IO, Any
 
 from tackroom.runtime.errors import TackroomError
@@ -13,10 +14,13 @@ from .places import ZSTD_MAGIC
 
 
 class FileTree:
-    """Gathers files and links, and refuses whatever leaves the folder or passes a limit."""
+    """Gathers files and links, and refuses whatever leaves the folder or passes a limit.
 
-    def __init__(self, label: str) -> None:
-        self._label = label
+    With `leave_out`, a bad link costs only itself, and that is told its name.
+    """
+
+    def __init__(self, label: str, leave_out: Callable[[str], None] | None = None) -> None:
+        self._label, self._leave_out = label, leave_out
         self._files: dict[str, bytes] = {}
         self._links: dict[str, str] = {}
         self._bytes = self._count = 0
@@ -24,6 +28,12 @@ class FileTree:
     def refuse(self, why: str) -> TackroomError:
         hint = "nothing was kept; ask its publisher for a clean one"
         return TackroomError("UNSAFE_ARCHIVE", f"{self._label} {why}", hint)
+
+    def pass_over(self, name: str, why: str) -> None:
+        """Leave out an entry that is no file of the tree, or refuse the tree."""
+        if not self._leave_out or posixpath.basename(name) == "plugin.json":
+            raise self.refuse(why)
+        self._leave_out(name)
 
     def charge(self, size: int) -> None:
         """Count an entry before it is read."""
@@ -50,8 +60,9 @@ class FileTree:
     def add_link(self, name: str, target: str) -> None:
         """`target` is relative to the tree's root."""
         if (target := posixpath.normpath(target)).startswith("/") or target.split("/")[0] == "..":
-            raise self.refuse(f"holds a link out of its folder: {name!r}")
-        self._links[self.name(name)] = target
+            self.pass_over(name, f"holds a link out of its folder: {name!r}")
+        else:
+            self._links[self.name(name)] = target
 
     def files(self) -> dict[str, bytes]:
         """Every file, with each link replaced by a copy."""
@@ -66,7 +77,7 @@ class FileTree:
                     self.charge(len(data))
                     files[f"{name}/{inner}"] = data
             elif is_shipped(name):
-                raise self.refuse(f"holds a link that leads to none of its files: {name!r}")
+                self.pass_over(name, f"holds a link that leads to none of its files: {name!r}")
         folders = {name[: found.start()] for name in files for found in re.finditer("/", name)}
         if clash := folders & files.keys():
             raise self.refuse(f"holds {min(clash)!r} as both a file and a folder")

@@ -127,6 +127,7 @@ def test_a_locked_run_gets_the_skill_as_it_was(project, kit):
 
 def test_every_kind_of_source_gives_one_digest(project, kit, repository, server):
     (project.root / "kit/linked").symlink_to("commands")
+    (project.root / "kit/skills/away").symlink_to("../../elsewhere")
     shutil.copytree(project.root / "kit", repository.folder / "plugins/kit", symlinks=True)
     repository.commit()
     flat = {**KIT, "linked/fix.md": KIT["commands/fix.md"]}
@@ -141,6 +142,8 @@ def test_every_kind_of_source_gives_one_digest(project, kit, repository, server)
         digests.add(project.compile().manifest.bundles["kit"]["digest"])
 
     assert len(digests) == 1
+    project.profile("base", {"git": repository.url, "subdir": "plugins/kit"})
+    assert "'skills/away' of file:" in project.cli("check").stderr
 
 
 def test_a_bundle_of_our_own_still_leaves_dot_files_out(project, kit):
@@ -187,6 +190,17 @@ def test_a_literal_key_is_never_locked_or_shown(project, server):
 
     assert "LITERAL_CREDENTIAL" in refused.stderr and "${NAME}" in refused.stderr
     assert KEY not in refused.stderr + refused.stdout
+
+
+def test_a_literal_key_in_a_manifest_or_a_prompt_is_found_too(project, kit):
+    manifest = {"name": "kit", "userConfig": {"login": {"default": KEY}}}
+    project.write("kit/.claude-plugin/plugin.json", json.dumps(manifest))
+    project.write("kit/agents/reviewer.md", f"---\ndescription: R.\n---\nReview.\nUse {KEY}")
+
+    assert said(project) == [
+        ("LITERAL_CREDENTIAL", "kit/.claude-plugin/plugin.json:1"),
+        ("LITERAL_CREDENTIAL", "kit/agents/reviewer.md:5"),
+    ]
 
 
 @pytest.mark.parametrize(

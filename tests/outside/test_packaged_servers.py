@@ -84,20 +84,18 @@ def test_each_server_runs_its_own_locked_version(project, index):
     assert answers(project, *greetings) == ["hello 1.0", "hello 3.0"]
 
 
-def test_uvx_in_an_mcp_json_runs_its_locked_version(project, index):
-    wheels.mirror_requirements(index)
-    wheels.publish(index, "tiny", "1.0", TINY, command="tiny-server")
-    project.write(".mcp.json", '{"tiny": {"command": "uvx", "args": ["tiny@latest"]}}')
+def test_uvx_in_an_mcp_json_runs_its_locked_version(project):
+    server = {"command": "uvx", "args": ["mcp-server-time@latest", "--local-timezone", "UTC"]}
+    project.write(".mcp.json", json.dumps({"time": server}))
     project.profile("base", "headless", {"path": ".mcp.json"}, python={"lock": True})
-    serve_with(project, replies=[calls(call("mcp__tiny__greet"))])
+    serve_with(project, replies=[calls(call("mcp__time__get_current_time", timezone="UTC"))])
     project.cli("lock")
-    wheels.publish(index, "tiny", "2.0", TINY, command="tiny-server")
     project.cli("build", "-o", "agent.tar.zst")
 
     project.cli("verify", "agent.tar.zst")
     ran = project.cli("run", "-p", "agent.tar.zst", "--json", "Go.")
 
-    assert "hello 1.0" in ran.stdout
+    assert list(locked(project)) == ["pypi:mcp-server-time"] and "is_dst" in ran.stdout
 
 
 def test_scripts_and_binaries_of_a_package_run_from_the_home_and_from_a_pex(

@@ -25,11 +25,12 @@ def with_imports(
             target = Path(os.path.realpath(folder / os.path.expanduser(written)))
             if str(target) in seen:
                 continue
-            if not target.is_relative_to(root):
-                yield f"[@{written} was not read: it lies outside the project.]"
-            elif not os.path.isfile(target):
-                if written.endswith(".md"):  # Any other may be a person, or a package.
-                    yield f"[@{written} was not read: there is no such file.]"
+            is_inside = target.is_relative_to(root)
+            if not is_inside or not os.path.isfile(target):
+                # Any other may be a person, a package or a bundler's alias.
+                if written.endswith(".md") or written.startswith(("~/", "./", "../")):
+                    why = "there is no such file" if is_inside else "it lies outside the project"
+                    yield f"[@{written} was not read: {why}.]"
             elif depth > MAX_DEPTH or len(seen) > MAX_FILES:
                 yield f"[@{written} was not read: the imports are too deep, or too many.]"
             elif (inner := read(target)) and "\0" not in inner:
