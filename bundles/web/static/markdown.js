@@ -34,11 +34,16 @@ export class Prose {
   #parsing = false;
   #settled = { characters: 0, tokens: 0 };
   #tokens = [];
+  #firstStale = Infinity; // The index from which what is drawn is not what the tokens say.
   #drawn = []; // For each token drawn, the `node` that it made and the element `open` after it.
 
   /** Draw a bounded part of what is new, and say whether more is left. */
   draw(text) {
     if (!this.#parsing && text !== this.#text) this.#read(text);
+    // Only within a frame, where the feed sees the change of height before it sees a scroll.
+    for (const { node } of this.#drawn.splice(this.#firstStale)) node?.remove();
+    while (this.node.lastChild && !this.node.lastChild.firstChild) this.node.lastChild.remove();
+    this.#firstStale = Infinity;
     const end = Math.min(this.#tokens.length, this.#drawn.length + TOKENS_PER_FRAME);
     while (this.#drawn.length < end) this.#add(this.#tokens[this.#drawn.length]);
     return this.#parsing || end < this.#tokens.length;
@@ -54,12 +59,11 @@ export class Prose {
     const { tokens, settled } = await parse(text.slice(from.characters));
     let same = 0;
     while (same < tokens.length && isSame(tokens[same], this.#tokens[from.tokens + same])) same++;
-    this.#undrawFrom(from.tokens + same);
+    this.#firstStale = Math.min(this.#firstStale, from.tokens + same);
     this.#tokens = this.#tokens.slice(0, from.tokens).concat(tokens);
     const characters = skipLines(text, from.characters, settled.lines);
     this.#settled = { characters, tokens: from.tokens + settled.tokens };
     this.#parsing = false;
-    this.draw(text); // At once, so that no frame shows the gap.
   }
 
   #add(token) {
@@ -72,11 +76,6 @@ export class Prose {
     if (parent) parent.append(node);
     else addGrouped(this.node, "append", node);
     return this.#drawn.push({ node, open: node instanceof Text ? parent : node });
-  }
-
-  #undrawFrom(index) {
-    for (const { node } of this.#drawn.splice(index)) node?.remove();
-    while (this.node.lastChild && !this.node.lastChild.firstChild) this.node.lastChild.remove();
   }
 }
 
