@@ -37,9 +37,9 @@ def check_rows(
             hint = "add `name: BUNDLE/PLUGIN`; `tackroom plugins` lists them"
             yield Diagnostic("INVALID_VALUE", f"row {row.id!r} has no name", row.introduced, hint)
         elif plugin := plugins.get(row.plugin):
-            yield from _check_config(row, plugin, may_lack_keys or bool(row.disabled_by))
+            faults = list(_check_config(row, plugin, may_lack_keys or bool(row.disabled_by)))
+            yield from faults or _check_placeholders(row)
             yield from _check_groups(row, plugin, rows)
-            yield from _check_placeholders(row)
         else:
             if row.plugin not in hints:
                 hints[row.plugin] = _plugin_hint(row.plugin, plugins, catalogue)
