@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..project import Project
+from ..project import Project, Workspace
+from ..reports.results import Result
 from ..reports.text import paint
 from ..sources.options import Options
 from ..sources.places import default_home
+from .many import show_report
 from .options import Chosen, chooses, example
 from .output import show, show_json, tell
 
@@ -99,8 +101,23 @@ def _boot(
     serve(distribution, home, resume, rest, inspector, watching)
 
 
-@click.command(epilog=example("tackroom sync", "tackroom sync -p dist/acme-agent-1.0.0.tar.zst"))
-@chooses(layers=False, formats=("text", "json"))
+def _sync_many(workspace: Workspace, form: str) -> bool:
+    def sync_one(project: Project, result: Result[Path]) -> Path:
+        result.name = project.read_lock().name
+        return project.sync()
+
+    results = workspace.each("Installing for", sync_one)
+    if form == "json":
+        show_json(results.to_json(lambda python: {"python": str(python)}))
+    else:
+        show_report(results, "Ready", if_well=" can run with --offline")
+    return not results.failed
+
+
+@click.command(
+    epilog=example("tackroom sync --all", "tackroom sync -p dist/acme-agent-1.0.0.tar.zst")
+)
+@chooses(layers=False, formats=("text", "json"), many=_sync_many)
 def sync(chosen: Chosen) -> None:
     """Install all that a lock needs, so that it runs with --offline.
 

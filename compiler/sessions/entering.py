@@ -50,7 +50,10 @@ def become(other: "Elsewhere", function: str, *arguments: object) -> NoReturn:
     if os.name == "nt":  # Its `exec` would return to the shell at once.
         sys.exit(subprocess.call(_command(other, errand)))
     command = _command(other, errand._replace(litter=litter()))
-    os.execv(command[0], command)
+    try:
+        os.execv(command[0], command)
+    finally:  # Only if that fails. The errand may hold a literal credential.
+        os.unlink(command[-1])
 
 
 async def call(

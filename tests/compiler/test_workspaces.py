@@ -148,11 +148,20 @@ def test_lock_check_checks_every_profile_that_is_named(fleet):
     ]
 
 
-@pytest.mark.parametrize("command", [["dump"], ["run"], ["rollback"], ["session", "list"]])
+@pytest.mark.parametrize("command", [["dump"], ["run"], ["history"], ["session", "list"]])
 def test_a_command_for_one_profile_refuses_several(project, command):
     said = project.cli(*command, "-p", "demo", "-p", "headless", status=2).stderr
 
     assert "takes one -p, and got demo, headless" in said
+
+
+def test_sync_and_outdated_take_every_profile(fleet):
+    fleet.lock()
+
+    synced, asked = (fleet.json(command, "--all")["profiles"] for command in ("sync", "outdated"))
+
+    assert [each["name"] for each in synced if each["python"]] == NAMES
+    assert [each["bundles"][0]["name"] for each in asked] == ["base"] * len(NAMES)
 
 
 def test_all_does_not_go_with_a_named_profile(fleet):
