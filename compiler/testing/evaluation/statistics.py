@@ -1,12 +1,14 @@
 """How sure a pass rate is, and whether two differ. All intervals are at 95%."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 _Z = 1.959964
 _ALPHA = 0.05
 _NEGLIGIBLE = 0.1
+_HALVINGS = 30
 
 Verdict = Literal["better", "worse", "same", "unclear"]
 
@@ -49,20 +51,46 @@ class Contrast(NamedTuple):
 def contrast(pairs: Sequence[tuple[Score, Score]]) -> Contrast:
     """Compare scenario by scenario, the baseline's score first. Each needs a judged trial.
 
-    The interval is Newcombe's, summed over the scenarios. With few runs it is too bold, so it is
-    widened to zero unless the exact test agrees that there is a difference.
+    The interval is Miettinen and Nurminen's, with the scenarios as strata of equal weight. With
+    few runs it is too bold, so it is widened to zero unless the exact test agrees.
     """
-    below = above = 0.0
-    for old, new in pairs:
-        below += (new.rate - new.interval[0]) ** 2 + (old.interval[1] - old.rate) ** 2
-        above += (new.interval[1] - new.rate) ** 2 + (old.rate - old.interval[0]) ** 2
     difference = sum(new.rate - old.rate for old, new in pairs) / len(pairs)
-    low = max(-1.0, difference - math.sqrt(below) / len(pairs))
-    high = min(1.0, difference + math.sqrt(above) / len(pairs))
+
+    def margin(supposed: float) -> float:
+        return _Z * math.sqrt(sum(_variance(*pair, supposed) for pair in pairs)) / len(pairs)
+
+    low = _turning_point(lambda each: each + margin(each) < difference, -1, difference)
+    high = _turning_point(lambda each: each - margin(each) < difference, difference, 1)
     p = _exact_p(pairs)
     if p >= _ALPHA:
         low, high = min(low, 0.0), max(high, 0.0)
-    return Contrast(difference, (low, high), p)
+    return Contrast(difference, (round(low, 6), round(high, 6)), p)
+
+
+@lru_cache(maxsize=2**12)
+def _variance(old: Score, new: Score, difference: float) -> float:
+    """That of `new.rate - old.rate`, at the likeliest two rates that lie `difference` apart."""
+
+    def slope(score: Score, rate: float) -> float:
+        """That of the logarithm of the likelihood."""
+        spread = rate * (1 - rate)
+        return (score.passed - score.judged * rate) / spread if spread > 0 else 0.0
+
+    def is_rising(rate: float) -> bool:
+        return slope(old, rate) + slope(new, rate + difference) > 0
+
+    first = _turning_point(is_rising, max(0, -difference), min(1, 1 - difference))
+    second, trials = first + difference, old.judged + new.judged
+    variance = first * (1 - first) / old.judged + second * (1 - second) / new.judged
+    return max(0.0, variance * trials / (trials - 1))
+
+
+def _turning_point(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Where something that holds at `low` ceases to, on the way to `high`."""
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return (low + high) / 2
 
 
 def _exact_p(pairs: Sequence[tuple[Score, Score]]) -> float:
