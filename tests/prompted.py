@@ -11,7 +11,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        request = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        request = self.rfile.read(int(self.headers["Content-Length"])).decode(errors="replace")
         time.sleep(self.server.seconds)
         answer = self.server.answer(request)
         usage = {"prompt_tokens": 1000, "completion_tokens": 10}

@@ -5,12 +5,12 @@ import difflib
 import json
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime import App, Distribution, JsonObject, TackroomError, boot, freeze
-from tackroom.runtime.seams.agents import Agent, Agents
+from tackroom.runtime.seams.agents import PRE_STEP, Agent, Agents, Batch, Step
 from tackroom.runtime.seams.approval import APPROVAL_REQUEST, Question, Verdict
 from tackroom.runtime.seams.models import LLM_STREAM
 from tackroom.runtime.seams.scripted import scripted_model
@@ -23,6 +23,7 @@ from ..sessions.records import complaints
 from .expectations import lay_out, unmet
 from .scenarios import Scenario
 
+NO_TELEMETRY = {"TACKROOM_TELEMETRY_DISABLED": "1"}
 _CALLS = ("tool/call", "tool/code-dispatch-start")
 _SLIP = 0.8  # How alike two names are, for one to be taken for a slip of the other.
 
@@ -44,7 +45,7 @@ class Play(NamedTuple):
 
 
 def variables_of(scenario: Scenario) -> Mapping[str, str]:
-    return {**scenario.env, "TACKROOM_TELEMETRY_DISABLED": "1"}
+    return {**scenario.env, **NO_TELEMETRY}
 
 
 async def play(
@@ -74,10 +75,13 @@ async def play(
             _stand_in(app, scenario, replies)
             session = await app.get("sessions", Sessions).create()
             agent = await app.get("agents", Agents).start(app.scope, session)
-            tools = _tools(app, agent, scenario)
+            slips = _stop_at_slips(app, agent, scenario)
             started = time.monotonic()
             failure = await _run_turn(agent, scenario, seconds)
             took = time.monotonic() - started
+            if slips:
+                raise slips[0]
+            tools = _tools_of(app, agent, scenario)
             await agent.close()  # Its jobs and shells end before any hidden file is there.
             called = {e.data["name"] for log in logs.values() for e in log if e.type in _CALLS}
             found = [] if failure else await unmet(scenario, app, session, called)
@@ -111,18 +115,46 @@ def _stand_in(app: App, scenario: Scenario, replies: Sequence[JsonObject] | None
     app.scope.on(EXECUTE, stub)
 
 
-def _tools(app: App, agent: Agent, scenario: Scenario) -> Collection[str]:
-    """The agent's tools. A slip in a name would let the real tool run, or a call go unnoticed."""
-    named = [*scenario.stubs, *scenario.expect.never_calls]
-    if not named:
-        return ()
-    tools = app.get("tools", Tools).available(agent.scope)
-    others = [name for name in tools if name not in (*named, *scenario.expect.calls)]
-    for name in named:
-        if name not in tools and (meant := difflib.get_close_matches(name, others, 1, _SLIP)):
-            message = f"the scenario {scenario.name} names {name!r}, and the agent has no such tool"
-            raise TackroomError("UNKNOWN_TOOL", message, f"did you mean {meant[0]!r}?")
-    return tools
+def _tools_of(app: App, agent: Agent, scenario: Scenario) -> set[str]:
+    """A profile may have no tools at all, so they are asked for only if the scenario names some."""
+    if not scenario.stubs and not scenario.expect.never_calls:
+        return set()
+    return set(app.get("tools", Tools).available(agent.scope))
+
+
+def _stop_at_slips(app: App, agent: Agent, scenario: Scenario) -> list[TackroomError]:
+    """A slip in a name would let the real tool run, or a call go unnoticed.
+
+    The list is filled just before the first step, since only then have servers listed their tools.
+    """
+    named, slips = [*scenario.stubs, *scenario.expect.never_calls], list[TackroomError]()
+
+    async def check(step: Step, proceed: Callable[[Step], Awaitable[Batch]]) -> Batch:
+        batch = await proceed(step)
+        if step.agent is not agent or step.step > 1:
+            return batch
+        tools = _tools_of(app, agent, scenario)
+        others = sorted(tools.difference(named, scenario.expect.calls))
+        for name in named:
+            if name not in tools and (meant := _meant(name, others, name in scenario.stubs)):
+                message = f"the scenario {scenario.name} names {name!r}, which is no tool here"
+                slips.append(TackroomError("UNKNOWN_TOOL", message, f"did you mean {meant!r}?"))
+        return None if slips else batch
+
+    app.scope.on(PRE_STEP, check, prepend=True)
+    return slips
+
+
+def _meant(name: str, tools: Sequence[str], is_stub: bool) -> str | None:
+    """The tool for which a name looks like a slip. More do for a stub, whose tool would run."""
+    alike = difflib.get_close_matches(name, tools, cutoff=_SLIP)
+    if is_stub:
+        alike += [tool for tool in tools if tool.endswith(f"__{name}")]
+    else:  # The tools of one server look alike by their prefix, and it may rightly lack this one.
+        own = name.rpartition("__")[2]
+        endings = {tool.rpartition("__")[2]: tool for tool in alike}
+        alike = [endings[each] for each in difflib.get_close_matches(own, endings, cutoff=_SLIP)]
+    return alike[0] if alike else None
 
 
 async def _run_turn(agent: Agent, scenario: Scenario, seconds: float | None) -> JsonObject | None:

@@ -15,7 +15,7 @@ from ..model.origins import Origin
 from ..model.values import MISSING, Map, follow
 from ..reading.shapes import read_checked
 from ..reading.text import nearby, read_source
-from ..sources.places import names_in
+from ..sources.places import names_in, yaml_name
 
 _FILE_KEYS = ("files", "hidden_files")
 
@@ -67,8 +67,10 @@ GREETING = Scenario("greeting", "Say hello.", replies=[{"text": "Hello."}])
 
 def read_scenarios(profile: Path) -> dict[str, Scenario]:
     """Each `tests/NAME.yml` by name. A profile with none gets a bare greeting."""
-    names = sorted(n for n in names_in(profile / "tests") if n.endswith((".yml", ".yaml")))
-    scenarios = [_read(profile / "tests" / name) for name in names] or [GREETING]
+    names = set(names_in(profile / "tests"))
+    stems = sorted({Path(name).stem for name in names if name.endswith((".yml", ".yaml"))})
+    files = filter(None, (yaml_name(stem, names, "tests") for stem in stems))
+    scenarios = [_read(profile / "tests" / name) for name in files] or [GREETING]
     return {scenario.name: scenario for scenario in scenarios}
 
 

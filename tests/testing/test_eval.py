@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -10,9 +11,12 @@ from math import comb
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 from prompted import PromptedModel
 
-from support import TACKROOM
+from support import REPOSITORY, TACKROOM
+from tackroom.compiler import lock_profile
+from tackroom.compiler.cli import tackroom
 from tackroom.compiler.project import Project
 from tackroom.compiler.sources.options import Options
 from tackroom.compiler.testing.evaluation.results import Shard
@@ -36,7 +40,7 @@ def counts(target):
 
 
 def test_it_tells_two_prompts_apart_and_a_failure_can_be_opened(project, model):
-    project.cli("lock")
+    lock_profile(project.root)
 
     found = project.json("eval", "lock", ".", *GUESS, "--fail-on-regression", status=1)
 
@@ -51,7 +55,7 @@ def test_it_tells_two_prompts_apart_and_a_failure_can_be_opened(project, model):
 
 
 def test_it_finds_no_difference_between_equal_targets(project, model):
-    project.cli("lock")
+    lock_profile(project.root)
 
     done = project.cli("eval", "lock", ".", "--runs", "2", "--fail-on-regression")
 
@@ -133,14 +137,30 @@ def test_an_interrupted_evaluation_resumes_and_a_finished_one_starts_again(proje
     assert list(project.home.glob("evaluations/*")) == []
 
 
-def test_shards_merge_into_every_format(project, model):
-    project.cli("lock")
+def test_the_bundles_of_the_first_release_send_no_telemetry_either(project, model):
+    shutil.copy(REPOSITORY / "tests/formats/release-0.1.0/everything.tar.zst", project.root)
+    exported = []
+    with PromptedModel(lambda request: exported.append(request) or 200) as receiver:
+        project.write(
+            "on.yml",
+            f"- {{id: telemetry, disabled: false, merge: {{endpoint: '{receiver.base_url}'}}}}",
+        )
+        found = project.json("eval", "-p", "everything.tar.zst", "--patch", "on.yml", "--runs", "1")
+
+    assert (counts(found["targets"][0]), exported) == ([1, 1, 0], [])
+
+
+def test_shards_merge_into_every_format(project, model, monkeypatch):
+    monkeypatch.chdir(project.root)
+    lock_profile(project.root)
     for number in (1, 2):
         shard = ("--shard", f"{number}/2", "--json", "-o", f"{number}.json")
         project.cli("eval", "lock", ".", *GUESS, "--runs", "3", *shard)
 
     def merged(*arguments, status=0):
-        return project.cli("eval", "--merge", "1.json", *arguments, status=status)
+        done = CliRunner().invoke(tackroom, ["eval", "--merge", "1.json", *arguments])
+        assert done.exit_code == status
+        return done
 
     priced = merged(
         "2.json", "--json", "--price", "deepseek-flash=2,100", "--fail-under", ".5", status=1
@@ -156,15 +176,19 @@ def test_shards_merge_into_every_format(project, model):
     assert [len(suite.findall("testcase/failure")) for suite in suites] == [0, 3]
     assert page.count("<circle") == 4
     assert all("&lt;b&gt;7" in text and "<b>7" not in text for text in (page, markdown))
-    assert "add the shard 2/2" in merged(status=1).stderr
-    assert "give each shard once" in merged("1.json", status=1).stderr
-    assert "is not what" in merged("tackroom.lock", status=1).stderr
+    assert "add the shard 2/2" in str(merged(status=1).exception)
+    assert "give each shard once" in str(merged("1.json", status=1).exception)
+    assert "is not what" in str(merged("tackroom.lock", status=1).exception)
 
 
 def test_the_figures_are_the_textbooks():
     assert Score(81, 263).interval == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    newcombe = contrast([(Score(48, 80), Score(56, 70))])
-    assert newcombe.interval == pytest.approx((0.0524, 0.3339), abs=1e-4)
+    for old, new, interval in [
+        (Score(48, 80), Score(56, 70), (0.0528, 0.3382)),
+        (Score(0, 29), Score(5, 56), (-0.0326, 0.1933)),
+        (Score(0, 10), Score(10, 10), (0.6636, 1)),
+    ]:
+        assert contrast([(old, new)]).interval == pytest.approx(interval, abs=1e-4)
     assert contrast([(Score(1, 4), Score(3, 4))]).p == pytest.approx(34 / 70)
 
 
@@ -173,6 +197,8 @@ def test_the_figures_are_the_textbooks():
     [
         ([((3, 3), (0, 3))], "unclear"),
         ([((4, 4), (0, 4))], "worse"),
+        ([((4, 4), (0, 4)), *[((4, 4), (4, 4)), ((0, 4), (0, 4))] * 20], "worse"),
+        ([((5, 5), (5, 5))] * 12, "same"),
         ([((0, 1), (1, 1))] * 6, "better"),
         ([((5, 5), (0, 5)), ((0, 5), (5, 5))], "unclear"),
         ([((50, 50), (50, 50))], "same"),

@@ -2,10 +2,11 @@
 
 import json
 import logging
+import sys
 
 import pytest
 
-from support import call, calls
+from support import REPOSITORY, call, calls
 from tackroom.compiler.model.diagnostics import diagnostics_of
 from tackroom.compiler.testing.recording import record
 from tackroom.compiler.testing.scenarios import read_scenarios
@@ -128,6 +129,27 @@ async def test_a_stub_answers_in_its_tools_place(project, keys, seen):
     assert seen in made.text
 
 
+async def test_a_tool_of_an_mcp_server_is_stubbed_and_its_neighbour_runs(project):
+    tools = dict.fromkeys(("create_repo", "clock", "unused"), "Act.")
+    offer = project.write("offer.json", json.dumps({"tools": tools}))
+    server = {"command": sys.executable, "args": [str(REPOSITORY / "tests/tiny_server.py")]}
+    row = {"id": "forge", "name": "mcp/stdio", "config": {**server, "env": {"OFFER": str(offer)}}}
+    project.profile("base", "headless", "mcp")
+    project.patch(json.dumps([{"insert": [row]}]))
+    replies = [calls(call("mcp__forge__clock"), call("mcp__forge__create_repo")), DONE]
+    keys = {"replies": replies, "approve": True}
+    expect = {"calls": ["mcp__forge__clock"], "never_calls": ["mcp__forge__delete_repo"]}
+    stubs = {"mcp__forge__clock": "12:00", "mcp__forge__unused": "no"}
+
+    made = await recorded(project, stubs=stubs, expect=expect, **keys)
+    with pytest.raises(TackroomError) as raised:
+        await recorded(project, stubs={"clock": "12:00"}, **keys)
+
+    assert (made.faults, made.unmet) == ([], [])
+    assert (made.text.count('"12:00"'), made.text.count("hello None")) == (1, 1)
+    assert raised.value.hint == "did you mean 'mcp__forge__clock'?"
+
+
 async def test_a_slip_in_a_stubs_name_does_not_let_the_real_tool_run(project):
     with pytest.raises(TackroomError) as raised:
         await recorded(project, stubs={"writ": "ok"}, replies=[WRITE_42, DONE])
@@ -160,6 +182,14 @@ def test_a_mistake_is_reported_at_its_line(project, line, said):
     [problem] = diagnostics_of(raised.value)
     assert said in problem.message
     assert str(problem.origin) == "tests/one.yml:2"
+
+
+def test_two_files_of_one_name_are_refused(project):
+    project.write("tests/one.yml", "task: Go.")
+    project.write("tests/one.yaml", "task: Stay.")
+
+    with pytest.raises(TackroomError, match=r"both one\.yml and one\.yaml"):
+        read_scenarios(project.root)
 
 
 def test_update_accepts_no_unmet_expectation_and_what_has_no_script_is_left_out(project):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tackroom.runtime.kit.usage import context_tokens
 
 from ...reports.text import some
-from ..targets import WORKING_TREE
+from ..targets import spoken
 from .statistics import Contrast, Score, contrast
 from .trials import Trial
 
@@ -107,9 +107,7 @@ class Evaluation(NamedTuple):
         return Tally((trial for _, trial in self.of(target, scenario)), self.prices)
 
     def name(self, target: int) -> str:
-        """For people, to whom a lone dot would be lost in a sentence."""
-        name = self.plan.targets[target].name
-        return "working tree" if name == WORKING_TREE else name
+        return spoken(self.plan.targets[target].name)
 
     @property
     def targets(self) -> range:
