@@ -162,7 +162,7 @@ class Project:
     def other(self, name: str) -> "Project":
         """Another profile, or this one `at` a target, without the layers of these options."""
         options = self.options.without_layers()._replace(strict=False)
-        if not self._kept.pin_path(name).is_file() and names_profile(name, options.home):
+        if self._is_other_profile(name):
             return Project.open(name, options)
         return Project(self.place, options).at(name)
 
@@ -652,11 +652,14 @@ class Project:
     def _side(self, name: str) -> "Side":
         from .sides import compiled_side, side_of
 
-        if not self._kept.pin_path(name).is_file() and names_profile(name, self.options.home):
-            other = Project.open(name, self.options.without_layers()._replace(strict=False))
-            return compiled_side(other.compile(Purpose.LOCK))
+        if self._is_other_profile(name):
+            return compiled_side(self.other(name).compile(Purpose.LOCK))
         snapshot = self._target(name)
         return side_of(snapshot.lock, snapshot.contents)
+
+    def _is_other_profile(self, name: str) -> bool:
+        """A pin of that name comes first."""
+        return not self._kept.pin_path(name).is_file() and names_profile(name, self.options.home)
 
     def _target(self, name: str) -> Snapshot:
         from .targets import Targets

@@ -55,7 +55,7 @@ class FileChanges:
                 continue
             kind = "added" if before is None else "removed" if after is None else "text"
             subject, origin = self._whereabouts(name)
-            summary, texts = _lines_changed(before, after), (Texts(subject, before, after),)
+            summary, texts = lines_changed(before, after), (Texts(subject, before, after),)
             yield Difference(kind, subject, summary, origin=origin, model_reads=True, texts=texts)
 
     def rest(self, subject: str) -> Iterator[Difference]:
@@ -176,7 +176,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED]) + more
 
 
-def _lines_changed(before: bytes | None, after: bytes | None) -> str:
+def lines_changed(before: bytes | None, after: bytes | None) -> str:
     old, new = (Counter((data or b"").splitlines()) for data in (before, after))
     if before is None or after is None:
         return count((old + new).total(), "line")

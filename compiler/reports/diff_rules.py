@@ -31,6 +31,12 @@ def compare_rules(old: Lock, new: Lock) -> Iterator[Difference]:
     yield from _moved_rules(old, new)
 
 
+def is_about(difference: Difference, rule: Rule) -> bool:
+    """Whether it tells that this rule came or went."""
+    listed = _listed(lock_policy([rule])).get(difference.subject.removeprefix("policy "), ())
+    return difference.before in listed or difference.after in listed
+
+
 def _rules_by_subject(lock: Lock) -> dict[str, list[tuple[Any, Origin | None]]]:
     """Each rule and acceptance as JSON, with its place unless that is the profile's own."""
     places: dict[bytes, Origin] = {}

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import random
+import subprocess
 import sys
 
 import pytest
 from prompted import PromptedModel
 
 from support import TACKROOM, call, calls
+from tackroom.compiler import lock_profile
 from tackroom.compiler.project import Project
 from tackroom.compiler.sources.options import Options
 from tackroom.compiler.testing.bisection.changes import find_changes
@@ -53,7 +55,7 @@ def tree(folder):
 def test_one_bad_field_among_thirty_is_found_in_at_most_twelve_trials(project):
     project.write("tests/write.yml", json.dumps(WRITES))
     project.patch(sections(["old"] * 29))
-    project.cli("lock")
+    lock_profile(project.root)
     project.patch(sections(["new"] * 29) + "- {id: permissions, merge: {preset: read-only}}\n")
     before = tree(project.root)
 
@@ -68,7 +70,7 @@ def test_one_bad_field_among_thirty_is_found_in_at_most_twelve_trials(project):
 def test_the_real_model_shows_two_changes_that_fail_only_together(project):
     project.write("tests/sum.yml", "task: Add.\nexpect: {answer_matches: '42'}")
     project.patch(sections(["old"] * 4))
-    project.cli("lock")
+    lock_profile(project.root)
     project.patch(sections(["bleach", "new", "ammonia", "new"]))
 
     with PromptedModel(
@@ -86,7 +88,7 @@ def test_the_real_model_shows_two_changes_that_fail_only_together(project):
 
 def test_a_command_is_given_each_mixture(project):
     project.patch(sections(["old"] * 2))
-    project.cli("lock")
+    lock_profile(project.root)
     project.patch(sections(["new", "wrong"]))
     command = f'! {TACKROOM} dump -p "$TACKROOM_MIXTURE" | grep wrong'
 
@@ -100,7 +102,7 @@ def test_a_command_is_given_each_mixture(project):
 
 def test_without_expectations_it_finds_what_changed_the_snapshot(project):
     project.write("tests/hello.yml", "task: Hello.\nreplies: [{text: Hello.}]")
-    project.cli("lock")
+    lock_profile(project.root)
     project.patch("- {id: loop, merge: {max_steps: 9}}\n- {id: tool-grep, disabled: true}")
 
     found = project.json("bisect", "lock", "--scenario", "hello")
@@ -118,14 +120,16 @@ def eventful(project):
         project.plugin("notes", source, config=config)
 
     state(NOTES, 1, {})
+    project.write("bundles/acme/old.py", "")
     project.write("notes/a.md", "one\ntwo\n")
     project.patch("""
         - {id: notes, merge: {folder: !path notes}}
         - {id: loop, merge: {max_steps: 7}}
         - insert: [{id: gone, name: base/prompt-section, config: {text: gone}}]
     """)
-    project.cli("lock")
+    lock_profile(project.root)
     state(NOTES + "# broken\n", 2, {"fresh": {}, "quiet": {"default": True}})
+    (project.root / "bundles/acme/old.py").unlink()
     project.write("notes/a.md", "one\nthree\n")
     project.profile("base", "headless", "titles", policy={"seal": ["loop"]})
     project.patch("""
@@ -159,28 +163,75 @@ def config_of(mixture, row):
     return mixture.manifest.rows[row].config
 
 
-@pytest.mark.parametrize(
-    ("fails", "culprits"),
-    [
+def code_of(mixture):
+    return mixture.inputs.bundles["acme"].content.files
+
+
+async def blamed(project, fails):
+    """The places of the culprits, if mixtures fail as a function of them says."""
+
+    async def judge(mixture):
+        return Showing(0 if fails(mixture) else 1)
+
+    judge.runs = 1
+    found = await find_culprits(project, "lock", ".", judge)
+    return [str(each.origin) for each in found.culprits]
+
+
+async def test_each_kind_of_change_is_named_at_its_place(eventful):
+    declared = "bundles/acme/bundle.yml:10"
+    for fails, culprits in [
         (lambda m: b"three" in m.inputs.files["notes/a.md"], ["notes/a.md:2"]),
         (lambda m: "gone" not in m.manifest.rows, ["patch.yml:3"]),
         (lambda m: "gemini" in m.manifest.rows, ["patch.yml:2"]),
         (lambda m: "inner" in m.manifest.rows, ["patch.yml:8"]),
         (lambda m: config_of(m, "loop")["max_steps"] > 7, ["patch.yml:2"]),
-        (lambda m: "quiet" in config_of(m, "notes"), ["bundles/acme"]),
-        (lambda m: "fresh" in config_of(m, "notes"), ["bundles/acme", "patch.yml:1"]),
-    ],
-    ids=["file", "removal", "standby", "in a group", "deleted edit", "bundle", "needs its bundle"],
-)
-async def test_each_kind_of_change_is_named_at_its_place(eventful, fails, culprits):
-    async def judge(mixture):
-        return Showing(0 if fails(mixture) else 1)
+        (lambda m: m.lock.policy.seal, ["profile.yml:10"]),
+        (lambda m: b"broken" in code_of(m)["notes.py"], ["bundles/acme/notes.py:6"]),
+        (lambda m: "old.py" not in code_of(m), ["bundles/acme/old.py:1"]),
+        (lambda m: "quiet" in config_of(m, "notes"), [declared]),
+        (lambda m: "fresh" in config_of(m, "notes"), [declared, "patch.yml:1"]),
+    ]:
+        assert await blamed(eventful, fails) == culprits
 
-    judge.runs = 1
 
-    found = await find_culprits(eventful, "lock", ".", judge)
+@pytest.mark.parametrize("folder", [".", "bundles/acme"])
+async def test_the_bad_line_is_found_among_other_edits_to_a_prompt(project, folder):
+    project.plugin("notes", NOTES)
+    row = "- insert: [{id: rules, name: base/prompt-section, config: {file: !path rules.md}}]"
+    project.write(f"{folder}/patch.yml", row)
+    project.write(f"{folder}/rules.md", "a\nb\nc\nd\ne\nf\n")
+    lock_profile(project.root)
+    project.write(f"{folder}/rules.md", "new\nnew\na\nB\nguess\nD\ne\n")
 
-    assert [str(each.origin) for each in found.culprits] == culprits
+    def fails(mixture):
+        return any(
+            b"guess" in each.files.get("rules.md", b"") for each in mixture.contents.values()
+        )
+
+    culprits = await blamed(Project(project.root, Options(project.home)), fails)
+
+    assert culprits == [f"{folder}/rules.md:5".removeprefix("./")]
+
+
+async def test_a_fetched_bundles_version_is_named_where_it_is_asked_for(project, tmp_path):
+    def release(version):
+        project.write(tmp_path / "kit/bundle.yml", f"name: kit\nversion: {version}")
+        project.write(tmp_path / "kit/code.py", f"# {version}")
+        for command in ("init", "add .", "commit -m Release", f"tag v{version}"):
+            git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *command.split()]
+            subprocess.run(git, cwd=tmp_path / "kit", check=True, capture_output=True)
+        project.profile("base", "headless", {"git": str(tmp_path / "kit"), "rev": f"v{version}"})
+
+    release("1.0.0")
+    lock_profile(project.root)
+    release("2.0.0")
+    project.patch("- {id: loop, merge: {max_steps: 7}}")
+
+    opened = Project(project.root, Options(project.home))
+    culprits = await blamed(opened, lambda mixture: mixture.lock.bundles["kit"].version > "2")
+
+    assert culprits == ["profile.yml:6"]
 
 
 def search(size, fails, compiles=lambda _: True):

@@ -1,7 +1,6 @@
 """Cuts what differs between two targets into changes that can each be made alone."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -13,18 +12,21 @@ from ...model.origins import Origin, SourceFile
 from ...model.values import MISSING, plain
 from ...passes.rows import Row
 from ...project.sides import compiled_side
+from ...reading.bundle import Bundle
 from ...reports.contrast import contrast
 from ...reports.diff import Difference, compare
+from ...reports.diff_files import lines_changed
 from ...reports.diff_packages import compare_packages
-from ...reports.diff_rules import compare_rules
+from ...reports.diff_rules import compare_rules, is_about
+from .hunks import Hunk, first_differing_line, hunks_between, with_hunks
+
+_PATCHES = ("patch.yml", "patch.yaml")  # What a bundle's patch does is among the rows' changes.
 
 
 class Kind(Enum):
-    """In the order in which changes are tried, which puts most before those that need them."""
-
     POLICY = auto()
     PACKAGES = auto()
-    BUNDLE = auto()
+    BUNDLE = auto()  # It is fetched, installed or shipped, and so is taken whole.
     ROW = auto()  # It came, went, moved or has another plugin.
     FIELD = auto()
     FILE = auto()
@@ -32,11 +34,16 @@ class Kind(Enum):
 
 
 class Change(NamedTuple):
-    """`name` is a bundle's, a row's or a file's."""
+    """`name` is a bundle's, a row's or a file's, and `path` a field's.
+
+    A file lies in `bundle`, or else `!path` names it. Without a `hunk`, all of it changes.
+    """
 
     kind: Kind
     name: str = ""
     path: FieldPath = ()
+    bundle: str = ""
+    hunk: Hunk | None = None
 
 
 Changes = dict[Change, list[Difference]]
@@ -44,19 +51,23 @@ _Found = Iterator[tuple[Change, list[Difference]]]
 
 
 def find_changes(good: Compiled, bad: Compiled) -> Changes:
-    """Each with the lines of `diff` that name it.
+    """Each with the lines of `diff` that name it, and most before those that need them.
 
     What merely follows from them is left out, such as a binding. So is a bundle or a `!path` that
     only one side has: every mixture gets it, and it acts only through a row.
     """
     differences = compare(compiled_side(good), compiled_side(bad))
+    files = dict([*_bundle_files(good, bad, differences), *_path_files(good, bad, differences)])
+    gone = [each for each in files if each.name not in bad.inputs.files_of(each.bundle).by_name]
+    removals = {change: files.pop(change) for change in gone}
     found = [
-        (Change(Kind.POLICY), list(compare_rules(good.lock, bad.lock))),
+        (Change(Kind.POLICY), list(_rules(good, bad))),
         (Change(Kind.PACKAGES), list(compare_packages(good.lock, bad.lock))),
-        *_bundles(good, bad, differences),
+        *_whole_bundles(good, bad, differences),
+        *files.items(),
         *_rows(good, bad, differences),
-        *_files(good, bad, differences),
-        (Change(Kind.ORDER), [each for each in differences if each.kind == "order"]),
+        *removals.items(),
+        (Change(Kind.ORDER), list(_order(bad, differences))),
     ]
     return {change: named for change, named in found if named}
 
@@ -78,14 +89,43 @@ def _about(differences: Iterable[Difference], subject: str, *kinds: str) -> list
     return [each for each in differences if each.subject == subject and each.kind in kinds]
 
 
-def _bundles(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
-    for name, bundle in bad.lock.bundles.items():
-        if good.lock.bundles.get(name, bundle).digest == bundle.digest:
+def _rules(good: Compiled, bad: Compiled) -> Iterator[Difference]:
+    for difference in compare_rules(good.lock, bad.lock):
+        rules = (good if difference.kind == "removed" else bad).inputs.rules
+        origins = (rule.origin for rule in rules if is_about(difference, rule))
+        if difference.subject != "accept":  # It bears on an audit alone.
+            yield difference._replace(origin=next(origins, difference.origin))
+
+
+def _order(bad: Compiled, differences: Sequence[Difference]) -> Iterator[Difference]:
+    for difference in differences:
+        if difference.kind == "order":
+            yield difference._replace(origin=bad.outcome.rows[difference.subject].introduced)
+
+
+def _changed_bundles(good: Compiled, bad: Compiled) -> Iterator[tuple[Bundle, Bundle]]:
+    for name, new in bad.inputs.bundles.items():
+        old = good.inputs.bundles.get(name, new)
+        if old.content.digest != new.content.digest:
+            yield old, new
+
+
+def _are_local(*bundles: Bundle) -> bool:
+    return all(bundle.source.folder for bundle in bundles)
+
+
+def _whole_bundles(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
+    """Each is named at the line that asks for it, or in a lock at its own `bundle.yml`."""
+    for old, new in _changed_bundles(good, bad):
+        if _are_local(old, new):
             continue
-        subject = f"bundle {name}"
-        words = [each for each in differences if each.subject.endswith(f" of {name}")]
-        named = [*_about(differences, subject, "code"), *words]
-        yield Change(Kind.BUNDLE, name), named or _about(differences, subject, "version", "docs")
+        subject = f"bundle {new.name}"
+        named = _about(differences, subject, "version") or _about(differences, subject, "source")
+        named = named or _about(differences, subject, "code", "docs")
+        named = named or [each for each in differences if each.subject.endswith(f" of {new.name}")]
+        asking = [at for (name, _), at in bad.inputs.asked_at.items() if name == new.name]
+        origin = asking[-1] if asking else new.origin
+        yield Change(Kind.BUNDLE, new.name), [each._replace(origin=origin) for each in named[:1]]
 
 
 def _rows(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
@@ -121,23 +161,51 @@ def _field(row: Row, key: str, was: Any, now: Any) -> Difference:
     return Difference("field", subject, contrast(was, now), before, after, origin)
 
 
-def _files(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
+def _bundle_files(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
+    for old, new in _changed_bundles(good, bad):
+        if not _are_local(old, new):
+            continue
+        subject, digests = f"bundle {new.name}", (old.content.digest, new.content.digest)
+        for name in old.content.differing_files(new.content.files):
+            if name in _PATCHES:
+                continue
+            origin = Origin(SourceFile(f"bundle:{new.name}", f"{new.source.folder}/{name}"))
+            code = Difference("code", subject, name, *digests, origin, security=True)
+            words = _about(differences, f"{name} of {new.name}", "text", "added", "removed")
+            change = Change(Kind.FILE, name, bundle=new.name)
+            yield from _file(
+                change, words[0] if words else code, old.content.files, new.content.files
+            )
+
+
+def _path_files(good: Compiled, bad: Compiled, differences: Sequence[Difference]) -> _Found:
     old, new = good.inputs.files, bad.inputs.files
     for name in good.inputs.content().differing_files(new):
         if not (lies_in(good.lock.files, name) and lies_in(bad.lock.files, name)):
             continue
         owner, inner = bad.lock.files.locate(name)
-        subject = f"{inner} of {owner.name}" if owner else name
-        named = _about(differences, subject, "text", "added", "removed")
-        difference = named[0] if named else Difference("files", "!path files", name)
-        source = (
-            SourceFile(owner.layer, owner.label(inner)) if owner else SourceFile("profile", name)
-        )
-        line = _first_differing_line(old.get(name, b""), new[name]) if name in new else None
-        origin = (difference.origin or Origin(source))._replace(line=line)
-        yield Change(Kind.FILE, name), [difference._replace(origin=origin)]
+        subject, source = name, SourceFile("profile", name)
+        if owner:
+            subject, source = (
+                f"{inner} of {owner.name}",
+                SourceFile(owner.layer, owner.label(inner)),
+            )
+        other = Difference("files", "!path files", name, origin=Origin(source))
+        words = _about(differences, subject, "text", "added", "removed")
+        yield from _file(Change(Kind.FILE, name), words[0] if words else other, old, new)
 
 
-def _first_differing_line(old: bytes, new: bytes) -> int:
-    pairs = itertools.zip_longest(old.split(b"\n"), new.split(b"\n"))
-    return next((number for number, (was, now) in enumerate(pairs, 1) if was != now), 1)
+def _file(
+    change: Change, named: Difference, old: Mapping[str, bytes], new: Mapping[str, bytes]
+) -> _Found:
+    """A text that the model reads is cut into hunks. Code is not, as its parts need each other."""
+    assert named.origin
+    before, after = old.get(change.name, b""), new.get(change.name, b"")
+    if named.kind != "text":
+        line = first_differing_line(before, after)
+        yield change, [named._replace(origin=named.origin._replace(line=line))]
+        return
+    for hunk in hunks_between(before, after):
+        summary = lines_changed(before, with_hunks(before, [hunk]))
+        origin = named.origin._replace(line=hunk.line)
+        yield change._replace(hunk=hunk), [named._replace(summary=summary, origin=origin)]

@@ -19,7 +19,7 @@ from ...sessions.entering import call
 from ...sources.places import LOCK
 from ..evaluation.running import Effort, side_by_side
 from ..evaluation.trials import Trial, run_trial
-from ..recording import record
+from ..recording import Recording, record
 from ..scenarios import Scenario
 
 VARIABLE = "TACKROOM_MIXTURE"
@@ -53,22 +53,24 @@ class Scripted:
 
     def __init__(self, project: Project, scenario: Scenario) -> None:
         self._project, self._scenario = project, scenario
-        self._good_text: str | None = None
-        self._compares: bool | None = None
+        self._seen = 0
+        self._expected: str | None = None  # The good target's recording, if that is compared.
 
     async def __call__(self, mixture: Compiled) -> Showing:
+        self._seen += 1
+        is_broken = False
         try:
             made = await call(self._project, record, _distribution(mixture), self._scenario)
         except TackroomError as error:
-            return Showing(0, [f"{error.code}: {error}"], is_broken=True)
+            made, is_broken = Recording("", [f"{error.code}: {error}"]), True
         details = [*made.faults, *made.unmet]
-        if self._good_text is None:
-            self._good_text = made.text
-        elif self._compares is None:  # If the bad target has a fault, that is what is looked for.
-            self._compares = not details and not self._scenario.has_expectations
-        if self._compares and not details and made.text != self._good_text:
+        if self._seen == 1 and not self._scenario.has_expectations:
+            self._expected = made.text
+        elif self._seen == 2 and details:  # The bad target has a fault, so that is looked for.
+            self._expected = None
+        if self._expected is not None and not details and made.text != self._expected:
             details = ["its snapshot differs from that of GOOD"]
-        return Showing(0 if details else 1, details)
+        return Showing(0 if details else 1, details, is_broken)
 
 
 class Live:

@@ -1,17 +1,21 @@
 """Compiles the good target with some of the bad one's changes, from the edits in their locks."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+
+from tackroom.runtime.manifest.content import Content
 
 from ...dialects.choice import NATIVE
 from ...dialects.compiled import Compiled
 from ...model.values import MISSING, located
 from ...passes.rows import Edit, Row, RowLog
+from ...reading.bundle import Bundle
 from ...reading.locked_rules import rules_of
 from ...sources.inputs import Inputs
 from ...sources.options import Options
 from ...sources.policies import add_outside_policies
 from .changes import Change, Kind, as_written
+from .hunks import with_hunks
 
 
 class Mixer:
@@ -30,24 +34,22 @@ class Mixer:
         """Its faults are left in its diagnostics."""
         good, bad, inputs = self._good, self._bad, Inputs(self._root, self._options)
 
-        def sides(kind: Kind, name: str = "") -> tuple[Compiled, Compiled]:
+        def sides(kind: Kind) -> tuple[Compiled, Compiled]:
             """The side that decides comes last."""
-            return (good, bad) if Change(kind, name) in chosen else (bad, good)
+            return (good, bad) if Change(kind) in chosen else (bad, good)
 
         inputs.name, inputs.version, inputs.is_locked = good.lock.name, good.lock.version, True
         inputs.ancestors = [*{a.name: a for s in (good, bad) for a in s.lock.ancestors}.values()]
         inputs.locked_layers = [*{a.name: a for s in (good, bad) for a in s.lock.layers}.values()]
         for name in {**good.inputs.bundles, **bad.inputs.bundles}:
-            for side in sides(Kind.BUNDLE, name):
-                if name in side.inputs.bundles:
-                    inputs.bundles[name] = side.inputs.bundles[name]
-            inputs.plugins |= inputs.bundles[name].plugins
+            with inputs.collecting():
+                inputs.bundles[name] = bundle = self._bundle(name, chosen, inputs)
+                inputs.plugins |= bundle.plugins
         inputs.paths = {*good.lock.files.paths, *bad.lock.files.paths}
-        for name in {**good.inputs.files, **bad.inputs.files}:
-            is_change = Change(Kind.FILE, name) in self._changes
-            for side in sides(Kind.FILE, name)[1:] if is_change else (bad, good):
-                if name in side.inputs.files:
-                    inputs.files[name] = side.inputs.files[name]
+        changing = {change.name for change in _of_files(self._changes, "")}
+        only_new = {name: data for name, data in bad.inputs.files.items() if name not in changing}
+        files = only_new | good.inputs.files
+        inputs.files = _changed(files, bad.inputs.files, _of_files(chosen, ""))
         policy = sides(Kind.POLICY)[-1].lock.policy
         inputs.rules, inputs.stated = list(rules_of(policy)), list(policy.stated)
         add_outside_policies(inputs)
@@ -58,6 +60,19 @@ class Mixer:
             pinned = side.lock.programs.keys() & inputs.programs.keys()
             inputs.programs |= {text: side.lock.programs[text] for text in pinned}
         return compiled
+
+    def _bundle(self, name: str, chosen: Collection[Change], inputs: Inputs) -> Bundle:
+        """Raises if a mixture of its files is no sound bundle."""
+        old, new = self._good.inputs.bundles.get(name), self._bad.inputs.bundles.get(name)
+        if not old or not new:
+            return (self._good if old else self._bad).inputs.bundles[name]
+        own = _of_files(chosen, name)
+        if not own:
+            return new if Change(Kind.BUNDLE, name) in chosen else old
+        if own == _of_files(self._changes, name):
+            return new
+        content = Content(_changed(old.content.files, new.content.files, own), new.content.root)
+        return inputs.read_bundle(content, new.source, name).bundle
 
     def _logs(
         self, chosen: Collection[Change], other: Compiled, first: Compiled
@@ -99,3 +114,22 @@ class Mixer:
             copy = MISSING if value is MISSING else located(value, origin)
             edits.append(Edit("set", origin, change.path, copy))
         return edits
+
+
+def _of_files(changes: Collection[Change], bundle: str) -> set[Change]:
+    """Those to the files of a bundle. "" gives those to the `!path` files."""
+    return {change for change in changes if change.kind is Kind.FILE and change.bundle == bundle}
+
+
+def _changed(
+    old: Mapping[str, bytes], new: Mapping[str, bytes], changes: Collection[Change]
+) -> dict[str, bytes]:
+    files = dict(old)
+    for name in {change.name for change in changes}:
+        if hunks := [change.hunk for change in changes if change.name == name and change.hunk]:
+            files[name] = with_hunks(old[name], hunks)
+        elif name in new:
+            files[name] = new[name]
+        else:
+            del files[name]
+    return files

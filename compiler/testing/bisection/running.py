@@ -12,7 +12,7 @@ from ...reports.text import count
 from ...sources.options import Listener
 from ..evaluation.running import Effort
 from ..scenarios import choose, read_scenarios
-from ..targets import compile_targets
+from ..targets import compile_targets, spoken
 from .changes import Change, find_changes
 from .judges import VARIABLE, Commanded, Judge, Live, Scripted, Showing
 from .mixtures import Mixer
@@ -42,7 +42,7 @@ def scenario_judge(project: Project, name: str, effort: Effort, *, is_live: bool
 
 async def find_culprits(project: Project, good: str, bad: str, judge: Judge) -> Bisection:
     old, new = compile_targets(project, [good, bad])
-    changes = find_changes(old, new)
+    good, bad, changes = spoken(good), spoken(bad), find_changes(old, new)
     if not changes:
         message = f"{good} and {bad} have the same rows, files, bundles and policy"
         raise TackroomError("NOTHING_TO_BISECT", message, "give an earlier GOOD")
@@ -84,9 +84,8 @@ class _Trials:
             hint += "; a script does not heed the prompt, and --live asks the real model"
         best = await self.showing(frozenset(), good)
         if not best.rate:
-            raise _refusal(
-                f"{good} {'fails too' if best.rate == 0 else 'cannot be judged'}", best, hint
-            )
+            trouble = "cannot be judged" if best.rate is None else "fails too"
+            raise _refusal(f"{good} {trouble}", best, hint)
         worst = await self.showing(everything, bad)
         if worst.rate is None:
             raise _refusal(f"{bad} cannot be judged", worst, hint)
@@ -111,17 +110,17 @@ class _Trials:
     async def showing(self, chosen: frozenset[Change], title: str = "") -> Showing:
         if chosen not in self.shown:
             self.shown[chosen] = showing = await self._judge(self._mixer.mix(chosen))
-            said = f"{title or count(len(chosen), 'change')}: {_outcome(showing)}"
-            self._listener.progress(f"Trial {len(self.shown)}", said)
+            tried = f"of {title}" if title else f"with {count(len(chosen), 'change')}"
+            self._listener.progress(f"Trial {len(self.shown)}", f"{tried}: {_outcome(showing)}")
         return self.shown[chosen]
 
 
 def _outcome(showing: Showing) -> str:
     if showing.rate is None or showing.is_broken:
         return f"could not be judged ({''.join(showing.details[:1])})"
-    return {0.0: "failed", 1.0: "passed"}.get(
-        showing.rate, f"passed {showing.rate:.0%} of its runs"
-    )
+    if 0 < showing.rate < 1:
+        return f"passed {showing.rate:.0%} of its runs"
+    return "passed" if showing.rate else "failed"
 
 
 def _refusal(message: str, showing: Showing, hint: str) -> TackroomError:
