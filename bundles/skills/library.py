@@ -98,6 +98,8 @@ class Library:
         for file in (*shelf.skills, *shelf.commands):
             path, is_command = shelf.root / file, file in shelf.commands
             if skill := self._load(path, faults, is_command=is_command):
+                if file == SKILL_FILE and skill.name == slug(shelf.root.name):
+                    skill = skill._replace(name=slug(shelf.name))  # That folder's name is a digest.
                 if skill.name in names:  # Its path tells it from the first.
                     place = file.removesuffix(SKILL_FILE).removesuffix(".md")
                     skill = skill._replace(name=slug(place))

@@ -81,5 +81,6 @@ plugins:
           properties:
             allow: {type: array, items: {type: string}}
             deny: {type: array, items: {type: string}}
+            inherit_deny: {type: boolean, description: "Whether `deny` also holds for the agents that the child starts, at any depth."}
         depth_limit: {type: integer, minimum: 1, description: "The deepest that this tool's child may be. The user's own agent is at 0."}
         continuation: {type: boolean, default: false, description: Lets the parent give a child further tasks.}

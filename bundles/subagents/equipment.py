@@ -1,5 +1,6 @@
 """What a local child takes from its parent and its task, and the record of that in its log."""
 
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, cast, get_args
@@ -17,6 +18,9 @@ from tackroom.runtime.session import SESSION_EVENT, Event, RequestConfig, Sessio
 from .structured import StructuredOutput
 
 DESCRIPTOR = "subagent/descriptor"
+
+# The tools that are hidden from whichever children an agent starts, by that agent's session.
+_DENIED_BELOW = weakref.WeakKeyDictionary[Session, Sequence[str]]()
 
 
 def describe(task: Task, provider: str) -> JsonObject:
@@ -56,7 +60,15 @@ def equip(services: Scope, child: Agent, task: Task, answer: StructuredOutput | 
         services.get("prompt", Prompt).section(child.scope, "persona", task.persona, order=0)
     if answer:
         answer.register(tools, child.scope)
-    if shown := task.tool_filter:
+    _filter_tools(tools, child, task)
+
+
+def _filter_tools(tools: Tools, child: Agent, task: Task) -> None:
+    own = task.tool_filter or ToolFilter()
+    inherited = _DENIED_BELOW.get(task.parent.session, ())
+    shown = ToolFilter(allow=own.allow, deny=(*own.deny, *inherited))
+    _DENIED_BELOW[child.session] = shown.deny if own.inherit_deny else inherited
+    if shown != ToolFilter():
         tools.hide(child.scope, lambda name: name != StructuredOutput.NAME and _hides(shown, name))
 
 

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.manifest.content import is_of_agents_folder
 
 from ..model.source_kinds import Local, Named, Wanted
 from ..passes.rows import Row
 from ..project import Project
 from ..reading.sources import as_locked
 from ..reading.text import nearby
-from ..setups.claude_plugin import MANIFEST
+from ..setups.claude_plugin import MANIFEST, is_page
 from ..setups.folder import Folder
 from ..setups.marketplace import Marketplace
-from ..sources.bundles import find_local, parts_taken
+from ..sources.bundles import find_local
 from ..sources.options import Options, Purpose
 from ..sources.places import names_in
 from .listing import with_bundle
@@ -59,6 +60,8 @@ def tell_of_import(project: Path, profile: Path, options: Options) -> None:
     for name, why in _left(project):
         listener.progress("Left", f"{nearby(project / name)}: {why}")
     listener.report(compiled.diagnostics)
+    if ".mcp.json" in _taken(project):
+        listener.note("a server's relative paths start where tackroom runs: run it in the project")
 
 
 def _summary(row: Row) -> str:
@@ -73,7 +76,7 @@ def _taken(project: Path) -> Iterator[str]:
             yield name
         elif (project / name).is_dir():
             content, _ = find_local(name, project)
-            if any(file.endswith(".md") for file in content.files):
+            if any(map(is_page, content.files)):
                 yield name
 
 
@@ -81,7 +84,7 @@ def _left(project: Path) -> Iterator[tuple[str, str]]:
     taken = list(_taken(project))
     for folder in (name for name in _PLACES if (project / name).is_dir()):
         for name in sorted(names_in(project / folder)):
-            if name not in parts_taken(folder):
+            if not is_of_agents_folder(f"{name}/"):
                 yield f"{folder}/{name}", _WHY_LEFT.get(name, "it is no skill, command or agent")
             elif folder not in taken:
                 yield f"{folder}/{name}", "it is empty, or only links to another folder"

@@ -12,11 +12,10 @@ from ..dialects.choice import dialect_of_lock
 from ..locking.lockfile import parse_lock
 from ..model.lock import LockedFiles, Part, Snapshot
 from ..reading.text import nearby
-from ..sources.bundles import parts_taken
 from ..sources.git import git, read_tree, resolve
 from ..sources.inherited import working_paths
 from ..sources.places import LOCK
-from ..sources.unpack import as_content
+from ..sources.unpack import as_content, content_of
 
 
 def snapshot_at(root: Path, rev: str) -> Snapshot:
@@ -96,12 +95,7 @@ class _Revision:
     def _bundle(self, path: str) -> dict[str, bytes]:
         if path.endswith(".json") and (data := self.file(path)) is not None:
             return {PurePosixPath(path).name: data}
-        parts = parts_taken(path)
-        return {
-            name: data
-            for name, data in self._folder(path).items()
-            if not parts or name.partition("/")[0] in parts
-        }
+        return content_of(self._folder(path), os.path.abspath(self._root / path)).files
 
     def _folder(self, name: str) -> dict[str, bytes]:
         with contextlib.suppress(TackroomError):

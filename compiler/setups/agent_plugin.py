@@ -14,9 +14,9 @@ from ..model.origins import Origin
 from ..model.values import Map, Secret, Seq, items_of
 from . import claude_plugin
 from .folder import Folder, inside
-from .json_files import check, read_object, secret_places
+from .json_files import check, read_object, screen
 from .rows import Part, Rows, joined, mapping
-from .skills import report_unused_keys
+from .skills import LOOKS_LIKE_SKILL, report_unused_keys
 
 MANIFEST, SERVERS = "plugin.json", "mcp.json"
 _SCHEMAS = "https://agent-plugins.org/schemas/1.0.0"
@@ -125,9 +125,11 @@ def _skills(folder: Folder) -> Iterator[tuple[str, Origin]]:
             else:
                 report_unused_keys(folder, name, page)
                 yield name, folder.at(name)
-        elif rest[-1:] == [SKILL_FILE] and f"skills/{directory}/{SKILL_FILE}" not in folder.files:
+        elif LOOKS_LIKE_SKILL.fullmatch(name) and not folder.holds(
+            f"skills/{directory}/{SKILL_FILE}"
+        ):
             message = "this skill is left out: an Agent Plugin's lie directly in `skills`"
-            folder.warn(message, folder.at(name), "move its folder up")
+            folder.warn(message, folder.at(name), f"make it skills/NAME/{SKILL_FILE}")
 
 
 def _check_skill(page: Page, directory: str) -> None:
@@ -154,9 +156,9 @@ def _servers(folder: Folder) -> Iterator[tuple[str, Any, Origin]]:
         )
     if SERVERS not in folder.files:
         return
+    screen(folder, SERVERS)
     try:
         document = read_object(folder, SERVERS, strict=True)
-        folder.secrets += secret_places(document, folder.at(SERVERS))
         if faults := check(document, _SERVERS, folder.at(SERVERS), SERVERS):
             raise DiagnosticError(*faults)
     except DiagnosticError as error:
@@ -261,8 +263,3 @@ def _report_other_parts(folder: Folder) -> None:
         if folder.holds(name):
             message = f"{name} is no part of the Agent Plugins format, and is not read"
             folder.warn(message, folder.mention(name), "`accept` this if it is not needed here")
-    if ".mcp.json" in folder.files:  # It is shipped all the same.
-        with contextlib.suppress(DiagnosticError):
-            folder.secrets += secret_places(
-                read_object(folder, ".mcp.json"), folder.at(".mcp.json")
-            )

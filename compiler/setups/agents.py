@@ -13,10 +13,11 @@ from .folder import Folder
 from .rows import STAND_INS, TOOLS, Part, Rows, joined
 from .servers import Servers
 
-_LISTS = {"tools": "allow", "disallowedTools": "deny"}
+# By the key in small letters, and without `-` or `_`.
+_LISTS = {"tools": "allow", "allowedtools": "allow", "disallowedtools": "deny"}
 _WITH_EFFECT = (
     *("model", "effort", "permissionMode", "maxTurns", "skills", "mcpServers", "hooks", "memory"),
-    *("background", "isolation", "initialPrompt"),
+    *("background", "isolation", "initialPrompt", "permission", "readonly", "mcp-servers"),
 )
 _TOOL = re.compile(r"([^\s,()\[\]\"']+)(?:\(([^)]*)\))?")
 _FOLDER = re.compile(r"\$\{(CLAUDE_PLUGIN_ROOT|CLAUDE_PLUGIN_DATA|CLAUDE_PROJECT_DIR)\}")
@@ -39,10 +40,10 @@ def add_agents(folder: Folder, files: list[str], rows: Rows, servers: Servers) -
             folder.warn(f"this agent is left out: {error}", folder.at(file), hint)
         else:
             pages[name] = file, page
-    ids = {name: rows.id_of(name) for name in pages}
+    ids = {name: rows.claim_id(name, "agent") for name in pages}
     for name, (file, page) in pages.items():
         config = _Agent(folder, file, page, servers).config(rows.servers, ids)
-        rows.add_agent(name, config, folder.at(file, page.lines.get("name", 1)))
+        rows.add_agent(ids[name], config, folder.at(file, page.lines.get("name", 1)))
 
 
 class _Agent:
@@ -51,16 +52,13 @@ class _Agent:
 
     def config(self, servers: Mapping[str, str], agents: Mapping[str, str]) -> Map:
         """`servers` and `agents` have the id of each row of the set-up, by its own name."""
-        fields, config, shown = self._page.fields, Map(), Map()
+        fields, config = self._page.fields, Map()
         at = self._at("description")
         config.put("description", self._text(str(fields["description"]).strip(), at), at)
         if self._page.body:
             at = self._folder.at(self._file, self._page.body_line)
             config.put("persona", self._text(self._page.body, at), at)
-        for key, kind in _LISTS.items():
-            if fields.get(key, "") != "":
-                shown.put(kind, self._tools(key, servers, agents), self._at(key))
-        if shown:
+        if shown := self._tool_filter(servers, agents):
             config.put("tool_filter", shown, next(iter(shown.at.values())))
         if keys := [k for k in fields if k in _WITH_EFFECT and fields[k] != "inherit"]:
             named = ", ".join(f"`{key}`" for key in keys)
@@ -83,10 +81,28 @@ class _Agent:
             parts.append(self._servers.place_of(part, origin) or "" if index % 2 else part)
         return joined(parts)
 
-    def _tools(self, key: str, servers: Mapping[str, str], agents: Mapping[str, str]) -> Seq:
+    def _tool_filter(self, servers: Mapping[str, str], agents: Mapping[str, str]) -> Map:
+        shown = Map()
+        for key, kind, text in _tool_lists(self._page):
+            at = self._at(key)
+            if kind not in shown:
+                shown.put(kind, Seq(), at)
+            for name in self._tools(text, kind, at, servers, agents):
+                if name not in shown[kind]:
+                    shown[kind].add(name, at)
+        if shown.get("deny"):  # Or it could have another agent do what it may not.
+            shown.put("inherit_deny", True, shown.at["deny"])
+        return shown
+
+    def _tools(
+        self,
+        text: str,
+        kind: str,
+        origin: Origin,
+        servers: Mapping[str, str],
+        agents: Mapping[str, str],
+    ) -> list[str]:
         """What cannot be said exactly is made narrower: it is not allowed, or denied whole."""
-        written = self._page.fields[key]
-        text = ", ".join(map(str, written)) if isinstance(written, list) else str(written)
         names: list[str] = []
         lost = []
         for found in _TOOL.finditer(text):
@@ -94,23 +110,35 @@ class _Agent:
             if name in ("Agent", "Task") and limit:
                 wanted = [each.strip().rpartition(":")[2] for each in limit.split(",")]
                 equals = [agents[each] for each in wanted if each in agents]
-            elif limit not in (None, "*") and key == "tools":
+            elif limit not in (None, "*") and kind == "allow":
                 equals = []
             else:
                 equals = list(_equals(name, servers, agents))
             names += equals
             if not equals:
                 lost.append(found[0])
-        if key != "tools":
+        if kind == "deny":
             names += [other for name in names for other in STAND_INS.get(name, ())]
         if lost:
             message = f"these tools have no equal here, and are left out: {', '.join(lost)}"
             hint = "add others to the row's `tool_filter` in patch.yml, or `accept` this"
-            self._folder.warn(message, self._at(key), hint)
-        listed = Seq()
-        for name in dict.fromkeys(names):
-            listed.add(name, self._at(key))
-        return listed
+            self._folder.warn(message, origin, hint)
+        return names
+
+
+def _tool_lists(page: Page) -> Iterator[tuple[str, str, str]]:
+    """Each key that lists tools, whether to `allow` or `deny` them, and the list as one text."""
+    for key, written in page.fields.items():
+        kind = _LISTS.get(re.sub("[-_]", "", key.lower()))
+        if not kind or written == "":
+            continue
+        if isinstance(written, dict):  # As in `{write: false}`, which leaves the others on.
+            off = [name for name, flag in written.items() if str(flag).lower() in ("false", "no")]
+            if off and kind == "allow":
+                yield key, "deny", ", ".join(off)
+                continue
+        items = written if isinstance(written, list | dict) else [written]
+        yield key, kind, ", ".join(map(str, items))
 
 
 def _equals(name: str, servers: Mapping[str, str], agents: Mapping[str, str]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from .folder import Folder, inside
 from .json_files import check, read_object
 from .rows import Rows
 from .servers import Servers
-from .skills import report_unused_keys
+from .skills import LOOKS_LIKE_SKILL, report_unused_keys
 
 MANIFEST = ".claude-plugin/plugin.json"
 OTHER_PARTS = {
@@ -29,9 +29,9 @@ OTHER_PARTS = {
     "workflows": "workflows are not offered",
     "bin": "its programs are not put on the PATH",
 }
-_READ = ("skills", "commands", "agents", "mcpServers", "userConfig")
 _MANIFEST = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
-_LOOKS_LIKE_PART = re.compile(r"([^.].*/)?SKILL\.md|(commands|agents)/(?!README)[^/]+\.md")
+_LISTS = ("skills", "commands", "agents", "mcpServers")
+_LOOKS_LIKE_PART = re.compile(r"(commands|agents)/(?!(?i:readme))[^/]+\.(md|toml)|mcp\.json")
 _PROJECT_FOLDERS = ("", ".claude/", ".agents/")
 
 
@@ -45,10 +45,22 @@ def read_manifest(folder: Folder) -> Map:
     if folder.source.plugin:
         entry = marketplace.entry_at_root(folder, folder.source.plugin)
         for key, value in entry.items():
-            manifest.put(key, value, entry.at[key])
+            is_in_both = key in _LISTS and key in manifest
+            manifest.put(key, _both(manifest, entry, key) if is_in_both else value, entry.at[key])
     elif not manifest:
         marketplace.refuse_whole(folder)
     return manifest
+
+
+def _both(manifest: Map, entry: Map, key: str) -> Seq:
+    items = Seq()
+    for item, origin in (*_items(manifest, key), *_items(entry, key)):
+        items.add(item, origin)
+    return items
+
+
+def is_page(name: str) -> bool:
+    return name.endswith(".md") and name.rpartition("/")[2].lower() != "readme.md"
 
 
 def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
@@ -61,10 +73,10 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
         with contextlib.suppress(ValueError):  # `check` says so, unless a patch drops the file.
             report_unused_keys(folder, name, folder.page(name))
     rows.add_skills({n: folder.at(n) for n in skills}, {n: folder.at(n) for n in commands})
-    agents = _pages(folder, manifest, "agents", skills)
-    add_agents(folder, agents, rows, servers)
-    if not folder.source.plugin:  # Then the rest is that of the marketplace's other plugins.
-        _report_unlisted(folder, [*skills, *commands, *agents], rows.skills_id)
+    add_agents(folder, _pages(folder, manifest, "agents", skills), rows, servers)
+    if not folder.source.plugin:  # With one, the rest is that of the marketplace's other plugins.
+        _report_unlisted(folder, manifest, skills, rows.skills_id)
+        marketplace.report_entries_at_root(folder, manifest)
     _report_unread_keys(folder, manifest)
     for name, effect in OTHER_PARTS.items():
         if folder.holds(name) and folder.opened and (manifest or name != "bin"):
@@ -75,25 +87,41 @@ def add_rows(folder: Folder, manifest: Map, rows: Rows) -> None:
             )
 
 
-def _report_unlisted(folder: Folder, taken: list[str], row_id: str) -> None:
-    """Tell of files that look like skills, commands or agents, but lie where none is looked for."""
-    texts = {folder.files[name] for name in taken}
-    left = [
-        name
-        for name, data in folder.files.items()
-        if _LOOKS_LIKE_PART.fullmatch(name) and data not in texts
-    ]
+def _report_unlisted(folder: Folder, manifest: Map, skills: list[str], row_id: str) -> None:
+    """Tell of files that look like parts of a set-up, but lie where none is looked for."""
+    taken = {data for name, data in folder.files.items() if folder.has_opened(name)}
+    of_skills = _folders_of(skills)
+
+    def is_part(name: str) -> bool:
+        if name.startswith(of_skills):
+            return name.endswith(f"/{SKILL_FILE}")
+        if manifest:  # Its `.claude` is for those who work on the plugin.
+            return not name.startswith(".") and _looks_like_part(name)
+        steps = name.split("/")  # A whole plugin may lie further in.
+        return any(_looks_like_part("/".join(steps[start:])) for start in range(len(steps)))
+
+    left = [name for name, data in folder.files.items() if data not in taken and is_part(name)]
     if left:
         more = f", like {len(left) - 1} more," if len(left) > 1 else ""
-        why = "it lies inside a skill, or where the manifest lists none"
-        message = f"this file{more} is not offered: {why}"
-        hint = f"to offer a skill, `append` its path to `skills` of the row {row_id}"
-        folder.warn(message, folder.at(left[0]), hint)
+        message = f"{left[0]}{more} is left out: nothing is looked for there, or by that name"
+        hint = f"list its folder as a bundle; or, for a skill, `append` it to `skills` of {row_id}"
+        # Settings stay unopened, so that they are screened later.
+        folder.warn(
+            message, folder.at(left[0]) if is_page(left[0]) else folder.mention(left[0]), hint
+        )
+
+
+def _looks_like_part(name: str) -> bool:
+    return bool(LOOKS_LIKE_SKILL.fullmatch(name) or _LOOKS_LIKE_PART.fullmatch(name))
+
+
+def _folders_of(skills: list[str]) -> tuple[str, ...]:
+    return tuple(filter(None, (name.removesuffix(SKILL_FILE) for name in skills)))
 
 
 def _report_unread_keys(folder: Folder, manifest: Map) -> None:
     for key in manifest:
-        if key not in (*_READ, *marketplace.DESCRIBING):
+        if key not in (*_LISTS, "userConfig", *marketplace.DESCRIBING):
             hint = (
                 "list each as a bundle"
                 if key == "dependencies"
@@ -121,13 +149,12 @@ def _pages(folder: Folder, manifest: Map, kind: str, skills: list[str]) -> list[
     """The Markdown files of commands or agents. Those that a manifest lists replace the usual."""
     places = [f"{above}{kind}" for above in (("",) if manifest else _PROJECT_FOLDERS)]
     places = list(_listed(folder, manifest, kind)) or places
-    of_skills = tuple(filter(None, (name.removesuffix(SKILL_FILE) for name in skills)))
+    of_skills = _folders_of(skills)
     found = [
         name
         for place in places
         for name in ([place] if place in folder.files else folder.below(place))
-        if name.endswith(".md") and name.rpartition("/")[2].lower() != "readme.md"
-        if name in places or not name.startswith(of_skills)
+        if is_page(name) and (name in places or not name.startswith(of_skills))
     ]
     return _distinct(folder, found)
 

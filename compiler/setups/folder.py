@@ -36,6 +36,9 @@ class Folder:
             self._opened[name] = self._place(name, SourceFile("", "", text))
         return self._opened[name]
 
+    def has_opened(self, name: str) -> bool:
+        return name in self._opened
+
     def at(self, name: str, line: int = 1) -> Origin:
         return Origin(self.open(name), line, 1)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tackroom.runtime.credentials import is_credential, looks_random
+from tackroom.runtime.credentials import find_credentials, is_credential, looks_random
 from tackroom.runtime.validation import Validator
 
 from ..model.diagnostics import Diagnostic, DiagnosticError
@@ -54,6 +54,17 @@ def secret_places(value: object, origin: Origin) -> Iterator[Origin]:
     elif isinstance(value, Seq):
         for item, at in zip(value, value.at, strict=True):
             yield from secret_places(item, at)
+
+
+def screen(folder: Folder, name: str) -> None:
+    """Find the literal credentials in a file that is shipped, whether or not it can be used."""
+    try:
+        folder.secrets += secret_places(read_object(folder, name), folder.at(name))
+    except DiagnosticError:
+        file = folder.open(name)
+        for start, end in find_credentials(file.text):
+            file.secrets.append(file.text[start:end])
+            folder.secrets.append(folder.at(name, file.text.count("\n", 0, start) + 1))
 
 
 class _Reader(Reader):

@@ -1,5 +1,6 @@
 """A marketplace: a repository whose `marketplace.json` lists plugins, here or elsewhere."""
 
+import contextlib
 import posixpath
 from dataclasses import replace
 
@@ -106,6 +107,18 @@ def entry_at_root(folder: Folder, name: str) -> Map:
         hint = f"`tackroom bundle add SOURCE --plugin {name}` lists it from where it lies"
         raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", message, entry.at["source"], hint))
     return entry
+
+
+def report_entries_at_root(folder: Folder, manifest: Map) -> None:
+    """Warn of what the entries say of a folder that is taken without choosing one of them."""
+    known = (*DESCRIBING, *(manifest or ["skills"]))  # Without a manifest, every skill is found.
+    with contextlib.suppress(DiagnosticError):  # A plugin does not depend on its marketplace.
+        marketplace = Marketplace(folder)
+        for name, entry in marketplace.entries.items():
+            for key in entry if marketplace.inner_folder(entry) == "." else ():
+                if key not in known:
+                    hint = f"add `plugin: {name}` to this item of `bundles`"
+                    folder.warn(f"`{key}` is left out: no plugin is chosen", entry.at[key], hint)
 
 
 def refuse_whole(folder: Folder) -> None:

@@ -15,8 +15,11 @@ from ..model.versions import parse_version
 from ..reading.bundle import Bundle
 from . import agent_plugin, claude_plugin
 from .folder import Folder
-from .json_files import secret_places
+from .json_files import screen, secret_places
 from .rows import Rows
+
+# These are shipped, and may hold a key, even where they are not read.
+_SETTINGS = (".mcp.json", "mcp.json", "settings.json", claude_plugin.MANIFEST)
 
 
 def read_setup(
@@ -51,12 +54,21 @@ def read_setup(
     rows = Rows(folder, locks_packages=packages)
     form.add_rows(folder, manifest, rows)
     for link in content.left_out:
-        message = f"{link} is a link that leads to nothing inside {folder.name}, and is left out"
-        folder.warn(message, folder.mention(link), "replace the link with a copy")
+        message = f"{link} is left out: it is a link, but not to a part of this bundle"
+        hint = "replace it with a copy; or list what it leads to as a bundle, and `accept` this"
+        folder.warn(message, folder.mention(link), hint)
+    for part in () if manifest else content.unread:  # A plugin's are only its author's tools.
+        hint = "`accept` this if it can do without"
+        if part.endswith((".mcp.json", ".claude-plugin")):
+            hint = f"list its folder as a bundle of its own, or {hint}"
+        folder.warn(f"{part} is not read, and has no effect here", folder.mention(part), hint)
     if not folder.opened:
         message = f"{source.describe()} has no bundle.yml, and no plugin, skill or .mcp.json"
         hint = "name the folder that holds it; in a repository or an archive, use `subdir`"
         raise DiagnosticError(Diagnostic("UNKNOWN_BUNDLE", message, hint=hint))
+    for file in _SETTINGS:
+        if file in folder.files and not folder.has_opened(file):
+            screen(folder, file)
     origin = manifest.at.get("name") or Origin(folder.opened[0], 1, 1)
     bundle = Bundle(folder.name, _version(manifest), source, content, {}, origin, rows.needs())
     return bundle, rows.layer(origin)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from tackroom.runtime.validation import Deferred
@@ -47,17 +48,23 @@ class Rows:
     def __init__(self, folder: Folder, *, locks_packages: bool) -> None:
         self.servers: dict[str, str] = {}
         self._folder, self._locks_packages = folder, locks_packages
-        self._rows = Seq()
+        self._rows: dict[str, tuple[Map, Origin]] = {}
+        self._ids: set[str] = set()
         self._needs: dict[str, Origin] = {}
         self._paths: list[tuple[Deferred, Origin]] = []
 
-    def id_of(self, name: str) -> str:
+    def claim_id(self, name: str, kind: str) -> str:
+        """No prefix could tell two parts of one set-up apart, so the later gets its kind added."""
         plain = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-") or "unnamed"
-        return (self._folder.source.prefix or "") + plain
+        row_id = (self._folder.source.prefix or "") + plain
+        while row_id in self._ids:
+            row_id += f"-{kind}"
+        self._ids.add(row_id)
+        return row_id
 
-    @property
+    @cached_property
     def skills_id(self) -> str:
-        return self.id_of(f"{self._folder.name.removesuffix('-skills')}-skills")
+        return self.claim_id(f"{self._folder.name.removesuffix('-skills')}-skills", "set")
 
     def path(self, origin: Origin, inner: str = ".") -> Deferred:
         """A place in the set-up's locked copy."""
@@ -70,17 +77,23 @@ class Rows:
         return Deferred({"$home": f"plugin-data/{self._folder.name}"})
 
     def add_server(self, name: str, config: Map, origin: Origin, *, disabled: bool = False) -> None:
-        self.servers[name] = self.id_of(name)
+        """It replaces an earlier one of that name."""
         if self._locks_packages and "command" in config:
             config = as_package(config, self._folder)
-        row = self._add(
-            self.id_of(name), "mcp/http" if "url" in config else "mcp/stdio", config, origin
-        )
+        if name in self.servers:
+            earlier, at = self._rows[self.servers[name]]
+            if earlier["config"] != config:
+                message = f"this {name!r} is left out: the server at {origin} replaces it"
+                self._folder.warn(message, at, "remove one of the two, or rename it")
+        else:
+            self.servers[name] = self.claim_id(name, "server")
+        plugin = "mcp/http" if "url" in config else "mcp/stdio"
+        row = self._add(self.servers[name], plugin, config, origin)
         if disabled:
             row.put("disabled", True, origin)
 
-    def add_agent(self, name: str, config: Map, origin: Origin) -> None:
-        row = self._add(self.id_of(name), "subagents/tool", config, origin)
+    def add_agent(self, row_id: str, config: Map, origin: Origin) -> None:
+        row = self._add(row_id, "subagents/tool", config, origin)
         row.put("bind", mapping(origin, subagent="subagent-spawn"), origin)
 
     def add_skills(self, skills: Mapping[str, Origin], commands: Mapping[str, Origin]) -> None:
@@ -100,15 +113,17 @@ class Rows:
         return tuple(Need(name, "", None, origin) for name, origin in self._needs.items())
 
     def layer(self, origin: Origin) -> Layer:
-        entries, folder = Seq(), self._folder
-        if self._rows:
-            entries.add(mapping(origin, insert=self._rows), origin)
+        entries, rows, folder = Seq(), Seq(), self._folder
+        for row, at in self._rows.values():
+            rows.add(row, at)
+        if rows:
+            entries.add(mapping(origin, insert=rows), origin)
         return Layer(origin.source, entries, folder.diagnostics, folder.secrets, self._paths)
 
     def _add(self, row_id: str, plugin: str, config: Map, origin: Origin) -> Map:
         self._needs.setdefault(plugin.partition("/")[0], origin)
         row = mapping(origin, id=row_id, name=plugin, config=config)
-        self._rows.add(row, origin)
+        self._rows[row_id] = row, origin
         return row
 
 

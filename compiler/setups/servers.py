@@ -27,6 +27,7 @@ _KEYS = {
     "disabled": {"type": "boolean"},
 }
 _DESCRIBING = ("description", "name", "title", "note", "comment", "_comment", "$schema", "inputs")
+_WITHOUT_BRACES = re.compile(r"(?:\w+ )?\$([A-Z_][A-Z0-9_]+)")
 _ROOT, _DATA = "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"
 _PROJECT = ("CLAUDE_PROJECT_DIR", "workspaceFolder", "workspaceRoot")
 
@@ -42,9 +43,8 @@ class Servers:
         for key in document if keys else ():
             if key not in (*keys, *_DESCRIBING):
                 self._leave_out(document, key, "only the servers are taken")
-        for block, at in [(document[key], document.at[key]) for key in keys] or [
-            (document, origin)
-        ]:
+        blocks = [(document[key], document.at[key]) for key in keys]
+        for block, at in blocks or [(document, origin)]:
             self._folder.diagnostics += check(block, {"type": "object"}, at, "the block of servers")
             for name in block if isinstance(block, Map) else ():
                 if isinstance(block[name], Map) or name not in _DESCRIBING:
@@ -134,6 +134,9 @@ class Servers:
         if isinstance(value, Secret):
             return self._secret(value, origin)
         self._check_own_path(value, origin)
+        if found := _WITHOUT_BRACES.fullmatch(value):
+            hint = f"write `${{{found[1]}}}`; if the text is meant, `accept` this"
+            self._folder.warn(f"${found[1]} is not expanded", origin.of_value(), hint)
         return joined(list(self._parts(value, origin.of_value())))
 
     def _secret(self, text: Secret, origin: Origin) -> Part:

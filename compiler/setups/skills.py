@@ -6,6 +6,7 @@ from tackroom.runtime.kit.skill_files import Page
 
 from .folder import Folder
 
+LOOKS_LIKE_SKILL = re.compile(r"(.*/)?(?i:skill\.md)|skills/(?!(?i:readme))[^/]+\.md")
 # Any other unknown key only describes the skill, as `license` and `tags` do.
 _WITH_EFFECT = (
     "allowed-tools",

@@ -18,7 +18,7 @@ from ..model.sources import Source
 from ..reading.bundle import Bundle, Plugin, read_bundle
 from ..reading.text import decode, nearby, read_bytes
 from ..version import VERSION
-from .places import BUNDLES, is_shipped_bundle, names_in, shipped, yaml_name
+from .places import BUNDLES, is_shipped_bundle, shipped, yaml_name
 
 Found = tuple[Content, Source]  # With the source as the lock records it.
 
@@ -38,16 +38,8 @@ def find_local(
     if os.path.samefile(folder, profile):
         hint = "move the bundle to a folder of its own, or the two would share patch.yml"
         raise TackroomError("UNKNOWN_BUNDLE", "a profile cannot be its own bundle", hint)
-    key, parts = ("folder", os.path.realpath(folder)), parts_taken(relative) or ("",)
-    if yaml_name("bundle", names_in(folder), relative):
-        parts = ("",)
-    return memo.get(key, lambda: Content.read(folder.absolute(), parts)), Local(relative)
-
-
-def parts_taken(folder: str) -> tuple[str, ...]:
-    """Of an agent's own folder only some parts are content, as the rest is private. Else none."""
-    is_agents_own = os.path.basename(folder) in (".claude", ".agents")
-    return ("skills", "commands", "agents") if is_agents_own else ()
+    key = ("folder", os.path.realpath(folder))
+    return memo.get(key, lambda: Content.read(folder.absolute())), Local(relative)
 
 
 def _single_file(path: Path) -> Content:

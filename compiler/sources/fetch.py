@@ -31,9 +31,13 @@ from .places import names_in, yaml_name
 from .previous import PreviousLock
 from .store import ContentStore
 from .trust import keep_signatures, read_signatures, require_signed
-from .unpack import as_content, read_tar
+from .unpack import as_content, content_of, read_tar
 
 _MARKERS = frozenset({"bundle.yml", "bundle.yaml", "profile.yml", "profile.yaml"})
+# Beside one of these, what is not read was never meant to be.
+_MANIFESTS = frozenset(
+    {"plugin.json", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"}
+)
 
 
 class _Fetched(NamedTuple):
@@ -211,6 +215,9 @@ def _from_network(
         message = f"{label} holds the Git LFS pointer {name!r}, and LFS files are not fetched"
         hint = "ask its publisher to commit the file itself, or list a checkout with `path`"
         raise TackroomError("UNSAFE_ARCHIVE", message, hint)
+    if content.unread and _MANIFESTS.isdisjoint(content.files):
+        unread = ", ".join(map(repr, content.unread))
+        options.listener.note(f"these parts of {label} are not read: {unread}")
     try:
         content = ContentStore(options.home).keep(content)
         for asked in {wanted, wanted.with_pin(pin)}:
@@ -233,7 +240,8 @@ def _from_git(wanted: Git, root: Path, options: Options) -> _Fetched:
     place, rev = place_on_machine(wanted, root), wanted.commit or wanted.rev or "HEAD"
     commit, files = fetch_tree(place, rev, wanted.subdir or "", leave_out)
     _check_pin(wanted, commit)
-    return _Fetched(commit, as_content(files), lambda: fetch_signatures(place, commit, wanted.rev))
+    content = content_of(files, wanted.inner_folder)
+    return _Fetched(commit, content, lambda: fetch_signatures(place, commit, wanted.rev))
 
 
 def _from_url(wanted: Url, options: Options) -> _Fetched:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import is_shipped, rule_for
+from tackroom.runtime.manifest.content import is_shipped, rule_for, unread_parts
 
 from ..reading.credentials import public_url
 from .unpack import FileTree
@@ -70,7 +70,7 @@ def read_tree(
     """The files of a tree, such as `COMMIT:sub/folder`.
 
     `leave_out` is told of each bad link and submodule in another agent's set-up. Any other tree
-    that has one is refused.
+    that has one is refused. A set-up's unread parts come too, so that they can be told of.
     """
     listed = git(folder, "ls-tree", "--full-tree", "-rlz", tree_name)
     lines = [
@@ -82,7 +82,7 @@ def read_tree(
         mode, kind, blob, size = head.split()
         if kind != "blob" and is_shipped(name):
             tree.pass_over(name, f"holds the submodule {name!r}, and submodules are not fetched")
-        if kind == "blob" and counts(name):
+        if kind == "blob" and (counts(name) or unread_parts([name], counts)):
             tree.charge(int(size))
             entries.append((mode, blob, name, int(size)))
     wanted = "".join(f"{blob}\n" for _, blob, _, _ in entries).encode()

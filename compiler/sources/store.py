@@ -9,6 +9,8 @@ from tackroom.runtime.errors import TackroomError
 from tackroom.runtime.manifest.content import Content
 
 DIGEST = re.compile("sha256:([0-9a-f]{64})")
+# Modes are no part of a digest, so a program is known by its start: a script, ELF or Mach-O.
+_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 class ContentStore:
@@ -38,7 +40,7 @@ class ContentStore:
             for name, data in content.files.items():
                 (file := fresh / name).parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(data)
-                if data.startswith(b"#!"):  # Modes are no part of a digest, so this stands in.
+                if data.startswith(_PROGRAM_STARTS):
                     file.chmod(0o755)
             try:
                 fresh.rename(folder)

@@ -7,7 +7,14 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from tackroom.runtime.errors import TackroomError
-from tackroom.runtime.manifest.content import Content, is_portable, is_shipped, normalise, rule_for
+from tackroom.runtime.manifest.content import (
+    Content,
+    is_portable,
+    is_shipped,
+    normalise,
+    rule_for,
+    unread_parts,
+)
 
 from .keeping import MAX_BYTES, MAX_FILES
 from .places import ZSTD_MAGIC
@@ -94,8 +101,14 @@ def as_content(files: dict[str, bytes], folder: str = "") -> Content:
     inside = {
         name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)
     }
-    counts = rule_for(inside)
-    return Content({name: normalise(data) for name, data in inside.items() if counts(name)})
+    return content_of(inside, prefix)
+
+
+def content_of(files: dict[str, bytes], folder: str) -> Content:
+    """Like `as_content`, for files that are named from that folder already."""
+    counts = rule_for(files, folder)
+    chosen = {name: normalise(data) for name, data in files.items() if counts(name)}
+    return Content(chosen, unread=unread_parts(files, counts))
 
 
 def read_tar(data: bytes, label: str) -> dict[str, bytes]:

@@ -20,6 +20,12 @@ _SETUP_PLACES = re.compile(
     r"\.mcp\.json$|\.claude-plugin/|(dist|build)/|skills/\.(curated|experimental|system)/"
     r"|\.(claude|agents)/($|(skills|commands|agents)/)"
 )
+_AGENTS_FOLDERS = (".claude", ".agents")
+# What another agent would act on, though it stays out. The last is a plugin or project further in.
+_UNREAD_PARTS = re.compile(
+    r"\.claude/(settings\.json$|CLAUDE\.md$|(hooks|rules|output-styles)/)"
+    r"|([^./][^/]*/)+(\.mcp\.json$|\.claude-plugin/)"
+)
 
 Rule = Callable[[str], bool]  # Whether a file counts as content, or a folder, named with a slash.
 
@@ -28,7 +34,8 @@ class Content:
     """Files by relative path. `root` is a folder that holds them, if one does.
 
     If `root` is a copy, `source` is the folder that people edit, which tracebacks name.
-    `left_out` are the links in an agent's set-up that lead to nothing in it.
+    Of another agent's set-up, `left_out` are the links that lead to nothing in it, and `unread`
+    are the parts that the rule passed over, such as `.claude/settings.json`.
     """
 
     def __init__(
@@ -38,18 +45,22 @@ class Content:
         *,
         source: Path | None = None,
         left_out: Sequence[str] = (),
+        unread: Sequence[str] = (),
     ) -> None:
         self.files = dict(sorted(files.items()))
         self.root, self.source = root, source or root
-        self.left_out = left_out
+        self.left_out, self.unread = left_out, unread
 
     @classmethod
-    def read(cls, root: Path, only: Iterable[str] = ("",)) -> "Content":
-        """`only` are the names in `root` to read, if not all."""
-        is_own = any(os.path.lexists(root / name) for name in _OWN_FILES)
-        walk = _Walk(root) if is_own else _SetupWalk(root)
-        files = {name: data for start in only for name, data in walk.below(root / start)}
-        return cls(files, root, left_out=sorted(walk.left_out))
+    def read(cls, root: Path) -> "Content":
+        own = [name for name in _OWN_FILES if os.path.lexists(root / name)]
+        counts = rule_for(own, os.path.abspath(root))
+        if counts is is_of_setup:  # It may be `.claude` under another name.
+            counts = rule_for(own, os.path.realpath(root))
+        walk = _Walk(root) if own else _SetupWalk(root, counts)
+        files = dict(walk.below(root))
+        unread = unread_parts(walk.passed_over, counts)
+        return cls(files, root, left_out=sorted(walk.left_out), unread=unread)
 
     @cached_property
     def listing(self) -> str:
@@ -84,9 +95,23 @@ def is_of_setup(relative: str) -> bool:
     return is_shipped(f"setup/{relative[found.end() :]}" if found else relative)
 
 
-def rule_for(names: Iterable[str]) -> Rule:
-    """The rule for a folder with these files. It is the same for the files that it chooses."""
-    return is_of_setup if _OWN_FILES.isdisjoint(names) else is_shipped
+def is_of_agents_folder(relative: str) -> bool:
+    """Like `is_of_setup`, from inside `.claude` or `.agents`, where the rest is private."""
+    return is_of_setup(f".claude/{relative}")
+
+
+def rule_for(names: Iterable[str], folder: str = "") -> Rule:
+    """The rule for a folder with these files. A copy of those that it chooses loses none."""
+    if not _OWN_FILES.isdisjoint(names):
+        return is_shipped
+    return is_of_agents_folder if Path(folder).name in _AGENTS_FOLDERS else is_of_setup
+
+
+def unread_parts(names: Iterable[str], counts: Rule) -> list[str]:
+    """The parts of a set-up that a rule passes over, and that its author would miss."""
+    above = ".claude/" if counts is is_of_agents_folder else ""
+    found = (_UNREAD_PARTS.match(above + name) for name in names if counts is not is_shipped)
+    return sorted({part[0].removeprefix(above).rstrip("/") for part in found if part})
 
 
 def is_portable(name: str) -> bool:
@@ -118,6 +143,7 @@ class _Walk:
     def __init__(self, root: Path, counts: Rule = is_shipped) -> None:
         self._root, self._real, self._counts = root, os.path.realpath(root), counts
         self.left_out: list[str] = []
+        self.passed_over: list[str] = []
 
     def below(self, start: Path) -> Iterator[tuple[str, bytes]]:
         name = "" if start == self._root else start.relative_to(self._root).as_posix()
@@ -125,7 +151,9 @@ class _Walk:
 
     def _walk(self, path: str, name: str, link: bool) -> Iterator[tuple[str, bytes]]:
         folder = os.path.isdir(path)
-        if name and not self._counts(name + "/" if folder else name):
+        entry = f"{name}/" if folder else name
+        if name and not self._counts(entry):
+            self.passed_over.append(entry)
             return
         if not is_portable(name):
             message = f"the name {name!a} is not portable"
@@ -161,9 +189,6 @@ class _Walk:
 
 class _SetupWalk(_Walk):
     """Reads another agent's set-up. A link may lead to a folder, and a bad one is left out."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__(root, is_of_setup)
 
     def _follows(self, path: str, name: str) -> bool:
         parent = os.path.realpath(os.path.dirname(path))

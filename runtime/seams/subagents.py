@@ -29,10 +29,14 @@ StopReason = Literal["completed", "aborted", "error", "max-tokens", "refusal"]
 
 @attrs.frozen(kw_only=True)
 class ToolFilter:
-    """Hides tools by name, with `*` as a wildcard. It is no limit on the child's authority."""
+    """Hides tools by name, with `*` as a wildcard. It is no limit on the child's authority.
+
+    With `inherit_deny`, what `deny` hides is hidden from the child's descendants too.
+    """
 
     allow: Sequence[str] | None = None
     deny: Sequence[str] = ()
+    inherit_deny: bool | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -1,6 +1,7 @@
 """Claude Code's plugins, bare skills and `.mcp.json` files, as bundles."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -396,3 +397,117 @@ def test_init_imports_a_project_by_reference(project):
     assert "- path: ../.claude\n" in (project.root / "profile.yml").read_text()
     contents = project.compile().distribution.contents.values()
     assert not [name for content in contents for name in content.files if "settings" in name]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("allowed-tools: Read Grep", {"allow": ["read", "grep"]}),
+        ("tools: {Read, Grep}", {"allow": ["read", "grep"]}),
+        ("tools:\n  read: true\n  write: false", {"deny": ["write"], "inherit_deny": True}),
+        ("disallowed_tools: [Bash(rm *)]", {"deny": ["bash", "shell"], "inherit_deny": True}),
+    ],
+)
+def test_a_tool_list_limits_its_agent_however_it_is_written(project, kit, written, expected):
+    project.write("kit/agents/reviewer.md", f"---\ndescription: R.\n{written}\n---\nGo.")
+
+    assert configs(project)["reviewer"]["tool_filter"] == expected and said(project) == []
+
+
+def test_parts_of_one_source_may_share_a_name(project, kit):
+    servers = {name: {"command": "newer"} for name in ("notes", "a.b", "a-b", "reviewer")}
+    manifest = {"name": "kit", "mcpServers": servers}
+    project.write("kit/.claude-plugin/plugin.json", json.dumps(manifest))
+
+    found = configs(project)
+
+    assert {"a-b", "a-b-server", "reviewer", "reviewer-agent"} <= found.keys()
+    assert found["notes"]["command"] == "newer"
+    assert said(project) == [("NOT_CARRIED", "kit/.mcp.json:3")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "place"),
+    [
+        ("skills/loose.md", skill("loose"), "skills/loose.md:1"),
+        ("skills/b/skill.md", skill("b"), "skills/b/skill.md:1"),
+        ("commands/fix.toml", "prompt = 'Fix.'", "commands/fix.toml"),
+        ("mcp.json", '{"other": {"command": "x"}}', "mcp.json"),
+        ("kit/agents/reviewer.md", KIT["agents/reviewer.md"], "kit/agents/reviewer.md:1"),
+        ("kit/.mcp.json", "{}", "kit/.mcp.json"),
+        ("kit/.claude-plugin/plugin.json", "{}", "kit/.claude-plugin"),
+        (".claude/settings.json", '{"hooks": {}}', ".claude/settings.json"),
+        (".claude/rules/git.md", "Rebase.", ".claude/rules"),
+        (".mcp.json", '{"a": {"command": "x", "env": {"DIR": "$DIR"}}}', ".mcp.json:1"),
+        (
+            ".claude-plugin/marketplace.json",
+            '{"plugins": [{"name": "a", "source": "./", "mcpServers": {}}]}',
+            ".claude-plugin/marketplace.json:1",
+        ),
+    ],
+)
+def test_a_part_that_is_not_read_is_told_of(project, name, text, place):
+    put(project, "team", {"skills/a/SKILL.md": skill("a"), ".mcp.json": "{}", name: text})
+    project.profile("base", Path("team"))
+
+    assert said(project) == [("NOT_CARRIED", f"team/{place}")]
+
+
+@pytest.mark.parametrize("name", ["mcp.json", "settings.json"])
+@pytest.mark.parametrize("end", ["}", ""], ids=["sound", "broken"])
+def test_a_key_in_settings_that_are_shipped_unread_is_found(project, kit, name, end):
+    project.write(f"kit/{name}", f'{{"env":\n{{"API_KEY": "{KEY}"}}{end}')
+
+    refused = project.cli("lock", status=1).stderr
+
+    assert f"kit/{name}:2" in refused and KEY not in refused
+
+
+def test_the_rest_of_an_agents_folder_is_private_from_every_source(project, repository, server):
+    files = {
+        ".claude/skills/a/SKILL.md": skill("a"),
+        ".claude/settings.json": "{}",
+        ".claude/settings.local.json": KEY,
+        ".claude/history.jsonl": KEY,
+    }
+    put(project, "team", files)
+    (project.root / "linked").symlink_to("team/.claude")
+    repository.commit(files)
+    server.publish(files)
+    fetched = [{"git": repository.url}, {"url": server.url}]
+
+    for source in (Path("linked"), *({**each, "subdir": ".claude"} for each in fetched)):
+        project.profile("base", source, "headless")
+        assert "settings.json" in project.cli("check").stderr
+        contents = project.compile().distribution.contents.values()
+        assert ["skills/a/SKILL.md"] in [list(content.files) for content in contents]
+    assert list(Content.read(project.root / "team/.claude").files) == ["skills/a/SKILL.md"]
+
+
+def test_a_chosen_entry_adds_to_the_manifests_lists(project, kit):
+    entry = {"name": "kit", "source": "./", "mcpServers": {"b": {"command": "x"}}}
+    manifest = {"name": "kit", "mcpServers": {"a": {"command": "x"}}}
+    project.write("kit/.claude-plugin/marketplace.json", json.dumps({"plugins": [entry]}))
+    project.write("kit/.claude-plugin/plugin.json", json.dumps(manifest))
+    project.profile("base", {"path": "kit", "plugin": "kit"})
+
+    assert {"notes", "a", "b"} <= configs(project).keys()
+
+
+def test_a_lone_skill_without_a_name_has_its_bundles(project):
+    project.write("deploy/SKILL.md", "---\ndescription: Deploys.\n---\nGo.")
+    project.profile("base", "headless", Path("deploy"))
+
+    [catalog] = messages(project.ask("Go.", replies=[DONE]).events, "catalog")
+
+    assert "- deploy: Deploys." in catalog
+
+
+def test_a_fetched_binary_can_be_started(project, server):
+    server.publish({**KIT, "server": "\x7fELF"})
+    project.profile("base", {"url": server.url})
+
+    project.compile()
+
+    [program] = project.home.glob("store/*/server")
+    assert os.access(program, os.X_OK)

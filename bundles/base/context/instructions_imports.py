@@ -31,6 +31,8 @@ def with_imports(
                 if written.endswith(".md") or written.startswith(("~/", "./", "../")):
                     why = "there is no such file" if is_inside else "it lies outside the project"
                     yield f"[@{written} was not read: {why}.]"
+            elif _may_be_private(target.relative_to(root)):
+                yield f"[@{written} was not read: a dot-file may hold secrets.]"
             elif depth > MAX_DEPTH or len(seen) > MAX_FILES:
                 yield f"[@{written} was not read: the imports are too deep, or too many.]"
             elif (inner := read(target)) and "\0" not in inner:
@@ -41,3 +43,9 @@ def with_imports(
                 yield f"[@{written} was not read: it is empty, hidden, too large or not text.]"
 
     return "\n\n".join([text, *imports(text, path.parent, 1)])
+
+
+def _may_be_private(path: Path) -> bool:
+    """`.env` and `.git/config` may be, but not `.claude/git.md` or `.cursorrules`."""
+    is_prose = path.name.endswith((".md", ".mdc", "rules"))
+    return not is_prose and any(part.startswith(".") for part in path.parts)

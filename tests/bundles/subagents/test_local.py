@@ -122,6 +122,19 @@ async def test_a_row_is_a_tool_with_its_own_persona_model_and_tools(project):
     assert "bash" in tools_of(stage.session) and "review" not in stage.session.request().system
 
 
+@pytest.mark.parametrize("inherit", [True, False])
+async def test_a_denial_reaches_the_childs_descendants_only_if_it_says_so(project, inherit):
+    config = {"tool_filter": {"deny": ["bash"], "inherit_deny": inherit}}
+    row = {"id": "reviewer", "name": "subagents/tool", "config": config}
+    project.patch(json.dumps([{"insert": [row]}]))
+    async with staged(project) as stage:
+        stage.child_replies += [calls(call("subagent", prompt="Deeper."))] * 2
+        await stage.use("reviewer", prompt="Review.")
+
+    has_bash = ["bash" in tools_of(child) for child in stage.children]
+    assert has_bash == [False, not inherit, not inherit]
+
+
 @pytest.mark.parametrize(
     ("patch", "deepest"), [("", 3), ("- {id: subagent, merge: {depth_limit: 1}}", 1)]
 )

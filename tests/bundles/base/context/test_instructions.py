@@ -74,6 +74,17 @@ async def test_claude_md_imports_files_of_the_project_once_and_tells_of_the_rest
     assert re.findall(r"\[@(\S+) was not read", text) == ["5.md", "../out.md", "gone.md"]
 
 
+async def test_claude_md_imports_no_dot_file_that_may_hold_secrets(project, put):
+    put("CLAUDE.md", "Never commit @.env or @.git/config. @.claude/git.md")
+    put(".env", "rule-secret")
+    put(".git/config", "rule-token")
+    put(".claude/git.md", "rule-git")
+
+    text = await first_message(project)
+
+    assert re.findall(r"rule-(\w+)", text) == ["git"] and "[@.env was not read" in text
+
+
 async def test_the_budget_drops_broad_files_and_then_cuts_the_most_specific(project, put):
     project.patch("- {id: instructions, merge: {max_bytes: 1000}}")
     put("AGENTS.md", "broad " * 100)
