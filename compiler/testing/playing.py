@@ -134,9 +134,8 @@ def _stop_at_slips(app: App, agent: Agent, scenario: Scenario) -> list[TackroomE
         if step.agent is not agent or step.step > 1:
             return batch
         tools = _tools_of(app, agent, scenario)
-        others = sorted(tools.difference(named, scenario.expect.calls))
         for name in named:
-            if name not in tools and (meant := _meant(name, others, name in scenario.stubs)):
+            if name not in tools and (meant := _meant(name, tools, scenario)):
                 message = f"the scenario {scenario.name} names {name!r}, which is no tool here"
                 slips.append(TackroomError("UNKNOWN_TOOL", message, f"did you mean {meant!r}?"))
         return None if slips else batch
@@ -145,14 +144,17 @@ def _stop_at_slips(app: App, agent: Agent, scenario: Scenario) -> list[TackroomE
     return slips
 
 
-def _meant(name: str, tools: Sequence[str], is_stub: bool) -> str | None:
+def _meant(name: str, tools: set[str], scenario: Scenario) -> str | None:
     """The tool for which a name looks like a slip. More do for a stub, whose tool would run."""
-    alike = difflib.get_close_matches(name, tools, cutoff=_SLIP)
-    if is_stub:
-        alike += [tool for tool in tools if tool.endswith(f"__{name}")]
+    if name in scenario.stubs:
+        others = sorted(tools.difference(scenario.stubs))
+        alike = difflib.get_close_matches(name, others, cutoff=_SLIP)
+        alike += [tool for tool in others if tool.endswith(f"__{name}")]
     else:  # The tools of one server look alike by their prefix, and it may rightly lack this one.
+        others = sorted(tools.difference(scenario.expect.calls, scenario.expect.never_calls))
+        close = difflib.get_close_matches(name, others, cutoff=_SLIP)
+        endings = {tool.rpartition("__")[2]: tool for tool in close}
         own = name.rpartition("__")[2]
-        endings = {tool.rpartition("__")[2]: tool for tool in alike}
         alike = [endings[each] for each in difflib.get_close_matches(own, endings, cutoff=_SLIP)]
     return alike[0] if alike else None
 

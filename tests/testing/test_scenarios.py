@@ -150,12 +150,23 @@ async def test_a_tool_of_an_mcp_server_is_stubbed_and_its_neighbour_runs(project
     assert raised.value.hint == "did you mean 'mcp__forge__clock'?"
 
 
-async def test_a_slip_in_a_stubs_name_does_not_let_the_real_tool_run(project):
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"stubs": {"writ": "ok"}, "expect": {"calls": ["write"]}},
+        {"expect": {"never_calls": ["writ"]}},
+    ],
+)
+async def test_a_slip_in_a_name_does_not_let_the_real_tool_run(project, keys):
     with pytest.raises(TackroomError) as raised:
-        await recorded(project, stubs={"writ": "ok"}, replies=[WRITE_42, DONE])
-    unknown = await recorded(project, stubs={"teleport": "ok"}, replies=[DONE])
+        await recorded(project, replies=[WRITE_42, DONE], **keys)
 
     assert raised.value.hint == "did you mean 'write'?"
+
+
+async def test_a_stub_for_no_tool_fails(project):
+    unknown = await recorded(project, stubs={"teleport": "ok"}, replies=[DONE])
+
     assert unknown.unmet == ["`stubs` names teleport, and the agent has no such tool"]
 
 
