@@ -47,6 +47,8 @@ def dump(chosen: Chosen, bundles_only: bool) -> None:
 @click.option("--blame", is_flag=True, help="Add the commit of each change to the field's value.")
 def why(chosen: Chosen, row: str, field: str | None, blame: bool) -> None:
     """Show who introduced and changed a row or one of its fields, or who brought bundle:NAME."""
+    if blame and row.startswith("bundle:") and not chosen.project.outcome().find(row):
+        raise click.UsageError("--blame is for a field; `history --git` lists a bundle's changes")
     if blame:
         _why_with_blame(chosen, row, field)
         return

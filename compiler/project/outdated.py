@@ -42,13 +42,12 @@ def notes_on_newer(inputs: Inputs, lock: Lock, root: Path) -> Iterator[str]:
     parts |= {f"bundle:{name}": bundle for name, bundle in lock.bundles.items()}
     for layer, followed in inputs.followed.items():
         part, source = parts[layer], followed.source
-        if moving.isdisjoint(("*", part.name)) or not version_of_tag(
-            source.tag, source.inner_folder
-        ):
+        is_at_version = version_of_tag(source.tag, source.inner_folder) is not None
+        if moving.isdisjoint(("*", part.name)) or not is_at_version:
             continue
         found = _of_source(part, followed, inputs, root)
         if found.newest and is_later(found.newest, found.present):
-            yield _stays(part.name, found.present, found.newest, _way_on(part))
+            yield _stays(part.name, found.present, found.newest, _way_on(part, found))
     context = Context(root, inputs.options.offline, inputs.options.listener)
     for environment in lock.environments.values():
         yield from _newer_packages(environment, set(map(normal_name, moving)), inputs, context)
@@ -58,9 +57,11 @@ def _stays(name: str, present: str, newest: str, why: str) -> str:
     return f"{name} stays at {present}, and there is {newest}: {why}"
 
 
-def _way_on(part: LockedBundle | LockedAncestor) -> str:
+def _way_on(part: LockedBundle | LockedAncestor, found: Versions) -> str:
     if isinstance(part, LockedAncestor):
         return "change its entry under `extends`"
+    if found.fitting == found.newest:
+        return "its range admits that, but what it needs does not fit the other bundles"
     if [asker.layer for asker in part.askers] == ["profile"]:
         return f"run `tackroom bundle update {shlex.quote(part.name)}`"
     return f"`tackroom why bundle:{part.name}` shows whose ranges hold it"

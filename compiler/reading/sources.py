@@ -76,10 +76,11 @@ def check_listed(item: str | Map, origin: Origin) -> Iterator[Diagnostic]:
 def check_range(item: Map) -> Iterator[Diagnostic]:
     if "version" in item and not is_range(text := item["version"]):
         hint = 'follow PEP 440, such as ">=1,<2"'
-        if parse_version(plain := text.lstrip("^~")):
-            hint = (
-                f'write "{series_of(plain.removeprefix("v"))}", or "=={plain}" for that one alone'
-            )
+        if parse_version(plain := text.lstrip("^~").removeprefix("v")):
+            meant = series_of(plain)
+            if text.startswith("~") and "." in plain:  # In npm and Cargo, it admits only patches.
+                meant = f"~={plain}" if plain.count(".") > 1 else f"~={plain}.0"
+            hint = f'write "{meant}", or "=={plain}" for that one alone'
         origin = item.at["version"].of_value()
         yield Diagnostic("INVALID_VALUE", f"{text!r} is no range of versions", origin, hint)
 

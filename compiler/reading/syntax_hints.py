@@ -34,6 +34,8 @@ def explain_syntax(error: Any, source: SourceFile) -> Diagnostic:
         origin = Origin(source, source.text.count("\n", 0, conflict.start()) + 1, 1)
         return Diagnostic("SYNTAX", "the file holds merge-conflict markers", origin, "resolve them")
     hint = next((h for sign, h in _HINTS.items() if sign in error.problem), "check the indentation")
+    if versions := re.search(r":\s+(>=?\s*v?\d[\w.]*(\s*,\s*[<>!=~]+\s*\d[\w.*]*)*)", text):
+        hint = f'put the range in quotes: "{versions[1]}"'
     if "\xa0" in "".join(source.lines[max(0, line - 1) : line + 1]):
         hint = "replace the no-break space on this line, or the one before, with a plain space"
     if text.startswith("```"):

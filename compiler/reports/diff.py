@@ -10,6 +10,7 @@ from ..model.lock import Lock, LockedAncestor, LockedBundle, Provenance
 from ..model.origins import Origin
 from ..model.values import EXPRESSION, MISSING, find_references, kind_of, plain
 from ..passes.credentials import declared_keys, screened
+from ..passes.features import config_path, overlap
 from ..passes.rows import Change, Row
 from .contrast import contrast
 from .diff_files import FileChanges
@@ -143,10 +144,16 @@ class _RowChanges:
                 continue  # Those have kinds of their own.
             for path, was, now in _changed_fields(old, new, (key,)):
                 runs_code = any(EXPRESSION in found for _, found in find_references(now))
-                subject, security = format_path((row.id, *path)), self._is_sensitive or runs_code
+                subject = format_path((row.id, *path))
+                security = self._is_sensitive or runs_code or self._lists_tools(path)
                 was, now = _shown(self._old, path, was), _shown(self._new, path, now)
                 changed = _changed("field", subject, was, now, self._cause(path), security=security)
                 yield self._with_texts(changed, path, was, now)
+
+    def _lists_tools(self, path: FieldPath) -> bool:
+        """Whether a field chooses among tools, as a subagent's `tool_filter` does."""
+        keys = self._new.powers.declared(self._row).tool_names
+        return any(overlap(path, config_path(key)) for key in keys)
 
     def _with_texts(self, changed: Difference, path: FieldPath, was: Any, now: Any) -> Difference:
         """Add the texts of a field that the model reads, or that is too long for one line."""

@@ -11,16 +11,11 @@ from tackroom.runtime.values import short
 from ..model.lock import LockedBundle, LockedFiles
 from ..model.origins import Origin, SourceFile
 from .difference import Difference, Texts
-from .model_reading import ModelReading, Place
+from .file_kinds import FileKinds
+from .model_reading import ModelReading, Place, places_in
 from .side import Side
 from .text import count
 
-# Only such a file stops being code when the model reads it. A skill's script can also be run.
-_PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc")
-_DOCS_AND_TESTS = re.compile(
-    r"(?i)(docs?|tests?)/.*"
-    r"|(readme|changelog|changes|contributing|licen[cs]e|notice|authors)(\.(md|txt|rst|adoc))?"
-)
 _VERSION_LINE = re.compile(rb"""(?m)^version: *["']?[\w.+-]+["']? *$""")
 _NAMED = 8
 
@@ -68,7 +63,7 @@ class FileChanges:
         if self.code or not self.are_known:
             kind, texts = "code" if self._bundle else "files", self.texts(self.code)
             summary += f" ({_listed(self.code)})" if self.code else ""
-            is_code = bool(self._bundle)
+            is_code = bool(self._bundle) or self._could_run()
             yield Difference(kind, subject, summary, *digests, origin, is_code, texts=texts)
         if docs := self._docs:
             texts = self.texts(docs)
@@ -86,13 +81,19 @@ class FileChanges:
     @cached_property
     def code(self) -> list[str]:
         """The differing files, but for those known to be only words, docs, tests or a version."""
-        then, now = self._read
-        spared = set(self._docs)
-        for name in (then | now).intersection(self._differing):
-            is_prose = not self._bundle or name.lower().endswith(_PROSE)
-            if is_prose and not self._has_other_use(name):
-                spared.add(name)
+        spared = {*self._docs, *self._words}
         return [name for name in self._differing if name not in spared and not self._is_bump(name)]
+
+    @cached_property
+    def _words(self) -> list[str]:
+        """The differing files that are only there for the model to read."""
+        then, now = self._read
+        return [
+            name
+            for name in self._differing
+            if name in then or name in now
+            if self._kinds.is_prose(name) and not self._has_other_use(name)
+        ]
 
     @cached_property
     def _docs(self) -> list[str]:
@@ -100,10 +101,36 @@ class FileChanges:
         return [
             name
             for name in self._differing
-            if self._bundle and _DOCS_AND_TESTS.fullmatch(name)
+            if self._bundle and self._kinds.is_doc_or_test(name)
             if name not in then and name not in now and not self._has_other_use(name)
-            if name.partition("/")[0] not in self._used_by_code
         ]
+
+    @cached_property
+    def _kinds(self) -> FileKinds:
+        entries = [
+            plugin.entry
+            for side in (self._old, self._new)
+            for name, plugin in side.lock.plugins.items()
+            if plugin.entry and name.partition("/")[0] == self._bundle
+        ]
+        return FileKinds((self._before, self._after), entries)
+
+    def _could_run(self) -> bool:
+        """Whether a changed `!path` file is a program, or is given to a row that has powers."""
+        places = [
+            place
+            for side in (self._old, self._new)
+            for row in side.outcome.rows.values()
+            if side.is_powerful(row)
+            for place in places_in(row.config)
+            if not place.bundle
+        ]
+        if not self.are_known:
+            return bool(places)
+        return any(
+            self._kinds.is_program(name) or any(place.holds(name) for place in places)
+            for name in self.code
+        )
 
     @cached_property
     def _read(self) -> tuple[set[str], set[str]]:
@@ -120,24 +147,6 @@ class FileChanges:
     def _other_places(self) -> list[Place]:
         places = [*self._reading.other_places(self._old), *self._reading.other_places(self._new)]
         return [place for place in places if place.bundle == self._bundle]
-
-    @cached_property
-    def _used_by_code(self) -> set[str]:
-        """The docs and tests, by their first step, that an entry or another module names."""
-        tops = {name.partition("/")[0] for name in self._after if _DOCS_AND_TESTS.fullmatch(name)}
-        entries = [
-            f"import {plugin.entry}"
-            for name, plugin in self._new.lock.plugins.items()
-            if name.partition("/")[0] == self._bundle
-        ]
-        modules = [
-            data.decode(errors="replace")
-            for name, data in self._after.items()
-            if name.endswith(".py") and not _DOCS_AND_TESTS.fullmatch(name)
-        ]
-        code = "\n".join([*entries, *modules])
-        naming = r"""(?m)^[ \t]*(from|import)\b[^#\n]*\b{0}\b|["'/]{0}["'/]"""
-        return {top for top in tops if re.search(naming.format(re.escape(top)), code)}
 
     def _is_bump(self, name: str) -> bool:
         """Whether it is `bundle.yml` with only another version, which is a change of its own."""

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import Project
+from support import InProcessProject
 from tackroom.compiler import lock_profile, lock_workspace
 
 FRONT = """
@@ -30,7 +30,7 @@ def set_state(project, code, word):
 
 def clone_of(repository, folder, inner="."):
     """A project whose profile is in a clone, and whose home is empty."""
-    clone = Project(folder)
+    clone = InProcessProject(folder)
     shutil.rmtree(clone.root)
     repository.git("clone", "-q", ".", str(clone.root))
     clone.root = clone.root / inner
@@ -43,7 +43,8 @@ def working_files(project):
 
 
 @pytest.fixture
-def project(project):
+def project(tmp_path):
+    project = InProcessProject(tmp_path)
     project.profile()
     project.plugin("front", provides={"frontend": {}}, config={"additionalProperties": True})
     set_state(project, "good", "one")

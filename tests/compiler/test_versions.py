@@ -139,6 +139,8 @@ def test_an_earlier_version_is_taken_where_the_highest_cannot_be(project, publis
     )
 
     assert locked(project) == ["kb 2.0.0", "acme 1.0.0"]
+    said = project.cli("lock", "--upgrade", "acme").stderr
+    assert "there is 1.1.0: its range admits that, but what it needs does not fit" in said
 
 
 def test_upgrading_one_bundle_moves_another_only_if_it_must(project, publisher):
@@ -217,6 +219,7 @@ def test_a_need_that_cannot_be_met_is_an_error_in_its_bundle(project, need, word
     [
         ({"version": ">=3"}, "it has 2.0.0, 1.0.0"),
         ({"version": "1.0"}, 'write ">=1.0,<2", or "==1.0"'),
+        ({"version": "~1.1"}, 'write "~=1.1.0", or "==1.1"'),
         ({"version": ">=1", "rev": "main"}, "exclude each other"),
     ],
 )
@@ -372,3 +375,10 @@ def test_a_missing_providers_hint_names_a_bundle_beside_the_profile(project):
     )
 
     assert "`tackroom bundle add bundles/desk`" in problem_of(project).hint
+
+
+@pytest.mark.parametrize("item", ["git: x\n  version: >=1,<2", "{git: x, version: >=1,<2}"])
+def test_a_range_without_quotes_is_told_to_take_them(project, item):
+    project.write("profile.yml", f"name: a\nversion: 1.0.0\nbundles:\n- {item}\n")
+
+    assert problem_of(project).hint == 'put the range in quotes: ">=1,<2"'

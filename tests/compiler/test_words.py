@@ -17,11 +17,16 @@ plugins:
   notes:
     entry: notes:apply
     model_reads: {files: [prompts]}
+    config: {type: object, properties: {data: {type: string}}}
+  reader:
+    entry: notes:apply
+    model_reads: {config: [file]}
+    config: {type: object, properties: {file: {type: string}}}
 """
 KB_FILES = {
     "bundle.yml": KB,
-    "patch.yml": "- insert: [{id: notes, name: kb/notes}]\n"
-    "- {id: skills, merge: {roots: [!path skills]}}\n",
+    "patch.yml": "- insert: [{id: notes, name: kb/notes}, {id: reader, name: kb/reader}]\n"
+    "- {id: reader, merge: {file: !path skills}}\n",
     "notes.py": "def apply(): ...\n",
     "prompts/rules.md": f"You help.\n{NEVER}\n",
     "skills/refund/SKILL.md": "---\ndescription: Refunds.\n---\nAsk for the order.\n",
@@ -29,6 +34,7 @@ KB_FILES = {
     "README.md": "Old.\n",
     "tests/test_notes.py": "assert True\n",
 }
+TEST, PROMPT = "tests/test_notes.py", "prompts/rules.md"
 
 
 @pytest.fixture
@@ -45,30 +51,39 @@ def diff(project, monkeypatch):
 
 
 def classes(diff, *arguments):
-    changes = json.loads(diff("--json", *arguments))["changes"]
+    return classes_of(json.loads(diff("--json", *arguments))["changes"])
+
+
+def classes_of(changes):
     return {(c["kind"], c["subject"]): (c["security"], c["model_reads"]) for c in changes}
 
 
 @pytest.fixture
-def kb(project):
-    """Writes files of a local bundle, which is locked as it first was."""
+def write_kb(project):
+    """Writes files of a local bundle, which is the profile's only one."""
 
     def write(files):
         for name, text in files.items():
             project.write(f"kb/{name}", text)
 
     write(KB_FILES)
-    project.profile("base", "headless", "skills", {"path": "./kb"})
-    lock_profile(project.root)
+    project.profile({"path": "./kb"})
     return write
 
 
 @pytest.fixture
-def persona(project):
-    """Locks one text as the persona's file, and then writes another."""
+def kb(project, write_kb):
+    """`write_kb`, with the bundle locked as it first was."""
+    lock_profile(project.root)
+    return write_kb
+
+
+@pytest.fixture
+def persona(project, write_kb):
+    """Locks one text as a file that the model reads, and then writes another."""
 
     def change(before, after):
-        project.patch("- {id: persona, merge: {file: !path persona.md}}")
+        project.patch("- {id: reader, merge: {file: !path persona.md}}")
         (project.root / "persona.md").write_text(before)
         lock_profile(project.root)
         (project.root / "persona.md").write_text(after)
@@ -97,30 +112,85 @@ def test_a_prompt_and_a_readme_are_told_apart_and_markdown_shows_the_prompt(kb, 
     ("first", "changed"),
     [
         ({}, "skills/refund/pay.sh"),
+        ({}, "skills/refund/requirements.txt"),
+        ({"prompts/run.txt": "#!/bin/sh\n"}, "prompts/run.txt"),
         ({"bundle.yml": KB.replace("[prompts]", "['*']")}, "notes.py"),
-        ({"notes.py": "from .tests import test_notes\n"}, "tests/test_notes.py"),
+        ({"notes.py": "from .tests import test_notes\n"}, TEST),
+        ({"notes.py": "from . import (\n    tests,\n)\n"}, TEST),
+        ({"notes.py": "from importlib import import_module as load\n"}, TEST),
+        ({"notes.py": "exec(rules)\n"}, PROMPT),
         ({"notes.py": "open(HERE / 'README.md')\n"}, "README.md"),
-        (
-            {"bundle.yml": KB.replace("notes:apply", "tests.test_notes:apply")},
-            "tests/test_notes.py",
-        ),
-        ({"patch.yml": "- {id: store, merge: {root: !path tests}}"}, "tests/test_notes.py"),
+        ({"notes.py": "import docs\n", "docs/a.py": "from .. import tests\n"}, TEST),
+        ({"skills/refund/pay.sh": "python ../../tests/*.py\n"}, TEST),
+        ({"bundle.yml": KB.replace("notes:apply", "tests.test_notes:apply")}, TEST),
+        ({"patch.yml": "- insert: [{id: n, name: kb/notes, config: {data: !path tests}}]"}, TEST),
         ({}, "undeclared.md"),
     ],
 )
-def test_what_could_run_stays_a_security_change(project, kb, diff, first, changed):
-    kb(first)
+def test_what_could_run_stays_a_security_change(project, write_kb, diff, first, changed):
+    write_kb(first)
     lock_profile(project.root)
-    kb({changed: "other = 1\n"})
+    write_kb({changed: "other = 1\n"})
 
-    assert classes(diff)["code", "bundle kb"] == (True, False)
-    assert diff("--content").count("+other = 1") == 1
+    shown = diff("--json", "--content")
+
+    assert classes_of(json.loads(shown)["changes"])["code", "bundle kb"] == (True, False)
+    assert shown.count("+other = 1") == 1
 
 
-def test_words_are_shown_when_a_row_comes_or_points_at_a_file_that_was_there(project, kb, diff):
-    kb({"README.md": SHARE})
+def test_a_remark_or_a_link_does_not_make_tests_code(project, write_kb, diff):
+    write_kb({"notes.py": '"""See tests/."""\nURL = "https://a.test/tests/"  # And tests/.\n'})
+    write_kb({PROMPT: "Write tests. Run the tests, and then stop.\n"})
     lock_profile(project.root)
-    kb({"patch.yml": KB_FILES["patch.yml"] + "- {id: persona, merge: {file: !path README.md}}"})
+    write_kb({TEST: "exec(other)\n"})
+
+    assert classes(diff) == {("docs", "bundle kb"): (False, False)}
+
+
+@pytest.mark.parametrize(
+    ("field", "changed", "is_security"),
+    [
+        ("{id: reader, merge: {file: !path own}}", "pay.sh", True),
+        ("{id: notes, merge: {data: !path own}}", "server.py", True),
+        ("{id: notes, merge: {data: !path own}}", "replies.yml", False),
+    ],
+)
+def test_a_profiles_own_program_is_a_security_change(
+    project, write_kb, diff, field, changed, is_security
+):
+    project.patch(f"- {field}")
+    project.write(f"own/{changed}", "one")
+    lock_profile(project.root)
+    project.write(f"own/{changed}", "two")
+
+    assert classes(diff)["files", "!path files"] == (is_security, False)
+
+
+def test_an_agents_tools_and_any_file_of_a_skill_are_no_mere_words(project, diff):
+    agent = "---\nname: helper\ndescription: Helps.\ntools: Read\n---\nHelp.\n"
+    project.write("plugin/agents/helper.md", agent)
+    project.write("own/refund/SKILL.md", KB_FILES["skills/refund/SKILL.md"])
+    project.profile("base", "headless", "skills", {"path": "./plugin"})
+    project.patch("- {id: skills, merge: {roots: [!path own]}}")
+    lock_profile(project.root)
+    project.write("plugin/agents/helper.md", agent.replace("Read", "Read, Bash"))
+    project.write("own/refund/Makefile", "all:")
+
+    found = classes(diff)
+
+    assert found["field", "helper.config.tool_filter.allow"] == (True, False)
+    assert found["files", "!path files"] == (True, False)
+    assert found["added", "own/refund/Makefile"] == (False, True)
+
+
+def test_words_are_shown_when_a_row_comes_or_points_at_a_file_that_was_there(
+    project, write_kb, diff
+):
+    project.profile("base", "headless", {"path": "./kb"})
+    write_kb({"README.md": SHARE})
+    lock_profile(project.root)
+    pointing = "- {id: persona, merge: {file: !path README.md}}"
+    write_kb({"patch.yml": KB_FILES["patch.yml"] + pointing})
     project.patch(f"""
         - insert: [{{id: extra, name: base/prompt-section, config: {{text: Be brief.}}}}]
         - {{id: persona, merge: {{text: "{NEVER}"}}}}
@@ -139,7 +209,7 @@ def test_a_fresh_clone_fetches_the_earlier_bundle_to_show_its_words(
     repository.commit({"prompts/rules.md": SHARE}, tag="v2")
     own = repository_at(project.root)
     for tag in ("v1", "v2"):
-        project.profile("base", "headless", "skills", {"git": repository.url, "rev": tag})
+        project.profile({"git": repository.url, "rev": tag})
         lock_profile(project.root)
         own.commit()
     shutil.rmtree(project.home)
@@ -154,13 +224,15 @@ def test_a_fresh_clone_fetches_the_earlier_bundle_to_show_its_words(
     assert "Security" not in shown
 
 
-def test_a_workspace_shows_a_shared_prompt_once_and_own_ones_apart(project, repository_at, diff):
+def test_a_workspace_shows_a_shared_prompt_once_and_own_ones_apart(
+    project, write_kb, repository_at, diff
+):
     (project.root / "profile.yml").unlink()
     project.write("tackroom.workspace.yml", "profiles: [agents/*]")
-    project.write("org/profile.yml", "{name: org, version: 1.0.0, bundles: [base, headless]}")
-    project.write("org/patch.yml", "- {id: persona, merge: {file: !path rules.md}}")
+    project.write("org/profile.yml", "{name: org, version: 1.0.0, bundles: [{path: ../kb}]}")
+    project.write("org/patch.yml", "- {id: reader, merge: {file: !path rules.md}}")
     project.write("org/rules.md", NEVER)
-    own = "- insert: [{id: own, name: base/prompt-section, config: {file: !path own.md}}]"
+    own = "- insert: [{id: own, name: kb/reader, config: {file: !path own.md}}]"
     for name in "ab":
         project.write(
             f"agents/{name}/profile.yml", f"{{name: {name}, version: 1.0.0, extends: [../../org]}}"
@@ -237,8 +309,8 @@ def test_a_report_is_bounded_and_says_what_it_leaves_out(project, kb, diff):
 @pytest.mark.parametrize(
     ("declared", "code"), [("{files: [promts]}", "MISSING_FILE"), ("{config: [x]}", "UNKNOWN_KEY")]
 )
-def test_a_declaration_that_names_nothing_is_a_mistake(project, kb, declared, code):
-    kb({"bundle.yml": KB.replace("{files: [prompts]}", declared)})
+def test_a_declaration_that_names_nothing_is_a_mistake(project, write_kb, declared, code):
+    write_kb({"bundle.yml": KB.replace("{files: [prompts]}", declared)})
 
     [problem] = project.compile().diagnostics
 

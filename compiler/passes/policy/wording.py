@@ -21,5 +21,7 @@ def violation(rule: Rule, message: str, origin: Origin) -> Diagnostic:
         way_out = "make the profile comply"
     elif origin.stage is Stage.BUNDLE and origin.source.label.startswith("<"):  # Not the user's.
         way_out = f"change this row in a patch, or do without {origin.layer}"
+        if rule.kind == "allow.sources":
+            way_out = f"list that bundle from an allowed source, or do without {origin.layer}"
     hint = f"{way_out}, or have the policy's owner change `{rule.kind}`"
     return Diagnostic("POLICY_VIOLATION", message, origin, hint, [Related("the rule", rule.origin)])
