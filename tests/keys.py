@@ -1,9 +1,14 @@
 """SSH keys that are made for one test."""
 
+import shutil
 import subprocess
+
+import pytest
 
 
 def make_key(folder, name):
+    if not shutil.which("ssh-keygen"):
+        pytest.skip("there is no `ssh-keygen` on PATH")
     path = folder / name
     subprocess.run(
         ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path], check=True

@@ -119,13 +119,18 @@ def verify(file: Path, signers: Path | None, revoked: Path | None, as_json: bool
             raise
         show_json({"ok": False, "code": error.code, "problems": error.message.split("\n")})
         sys.exit(1)
-    lock, contents = snapshot.lock, snapshot.contents.values()
-    files = len(snapshot.sources) + sum(len(content.files) for content in contents)
+    found: dict[str, object] = {"ok": True}
+    if snapshot:
+        lock, contents = snapshot.lock, snapshot.contents.values()
+        files = len(snapshot.sources) + sum(len(content.files) for content in contents)
+        found |= {"name": lock.name, "digest": lock.digest, "files": files}
     if as_json:
-        signed = {"signer": signer.principal, "key": signer.key} if signer else {}
-        show_json({"ok": True, "name": lock.name, "digest": lock.digest, "files": files} | signed)
+        show_json(found | ({"signer": signer.principal, "key": signer.key} if signer else {}))
         return
-    tell("Verified", f"{lock.name}: {count(files, 'file')} match the lock {lock.digest}")
+    if snapshot:
+        tell("Verified", f"{lock.name}: {count(files, 'file')} match the lock {lock.digest}")
+    else:
+        note(f"{nearby(file)} is no build, so only its signature was checked")
     if signer:
         tell("Signed", f"by {signer.principal}, with the key {signer.key}")
     elif is_signed:

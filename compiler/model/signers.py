@@ -31,9 +31,6 @@ class Signed(NamedTuple):
     namespace: str = NAMESPACE
 
 
-def key_lines(data: bytes) -> tuple[str, ...]:
-    """The lines of a file of keys, without comments. A binary revocation list becomes one line."""
-    if data.startswith(_KRL_MAGIC):
-        return (_KRL_LINE + base64.b64encode(data).decode(),)
-    lines = (line.strip() for line in data.decode("utf-8-sig", "replace").splitlines())
-    return tuple(line for line in lines if line and not line.startswith("#"))
+def krl_line(data: bytes) -> str | None:
+    """A binary list of revoked keys as the one line that `Signers.revoked` has for it."""
+    return _KRL_LINE + base64.b64encode(data).decode() if data.startswith(_KRL_MAGIC) else None

@@ -40,7 +40,7 @@ from ..sources.packages import programs_of
 from ..sources.places import BATCH, DISTROS, LOCK, is_archive
 from ..sources.policies import add_outside_policies, has_machine_policy
 from ..sources.profile_paths import profile_paths
-from .admission import admit_archive, admit_fetched, admit_unbuilt
+from .admission import admit_archive, admit_fetched, admit_unbuilt, outside_signers
 from .drift import Drift, DriftError, find_drift, refuse_downgrade
 from .finding import (
     find_place,
@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from .artifacts import Kind, Written
     from .interpreter import Elsewhere
     from .past import Plan, Restored
+    from .targets import Targets
 
 # An audit reports these as findings, where other work stops at them.
 _FINDINGS = ("POLICY_VIOLATION", credentials.CODE)
@@ -93,10 +94,11 @@ class Dump(NamedTuple):
 
 
 class _Earlier(NamedTuple):
-    """A target, by the name that it was given."""
+    """A target, by the name that it was given. A build has passed the rule `signers` already."""
 
     name: str
     snapshot: Snapshot
+    is_build: bool
 
 
 class Project:
@@ -157,7 +159,9 @@ class Project:
         The result is like an archive. It boots as it was locked, takes --set and --patch on top,
         and can be inspected and built. It never reads or writes the profile's working files.
         """
-        return Project(self.place, self.options, _Earlier(target, self._target(target)))
+        targets = self._targets()
+        earlier = _Earlier(target, targets.find(target), targets.is_build(target))
+        return Project(self.place, self.options, earlier)
 
     def other(self, name: str) -> "Project":
         """Another profile, or this one `at` a target, without the layers of these options."""
@@ -227,11 +231,8 @@ class Project:
             return self._nothing_to_compile()
         if self._archive:
             compiled = self.dialect.compile_archive(self._archive, self.options, purpose)
-            if self._archive_bytes is not None and compiled.inputs.complete:
-                try:
-                    admit_archive(self.place, self._archive_bytes, self.options)
-                except DiagnosticError as error:
-                    compiled.diagnostics += error.diagnostics
+            if compiled.inputs.complete:
+                compiled.diagnostics += self._signature_faults(self._archive.lock)
             return compiled
         compiled = self.dialect.compile(self._kept.surroundings, self.options, purpose)
         note_seen(self._lock_path, self.options.home)
@@ -393,7 +394,7 @@ class Project:
 
             if has_edits:
                 raise UsageError(f"{self._earlier.name} ships as it is, with no --patch or --set")
-            if not is_archive(Path(self._earlier.name)):
+            if not self._earlier.is_build:
                 admit_fetched(self._archive.lock, self.root, self.options)
             self._check_before_boot(self._archive.lock, self._archive.contents)
             return fit_to_ship(self._earlier.name, self._archive, self.options)
@@ -500,18 +501,17 @@ class Project:
     def require_admitted(self) -> None:
         """Raise if a policy's `signers` forbids running this. Call it before any code runs."""
         if self._archive_bytes is not None:
-            return admit_archive(self.place, self._archive_bytes, self.options)
-        admit_unbuilt(self._earlier.name if self._earlier else nearby(self.place), self.options)
-        if self._earlier and is_archive(file := Path(self._earlier.name)):
-            return admit_archive(file, file.read_bytes(), self.options)
-        return None
+            admit_archive(self.place, self._archive_bytes, self.options)
+        elif not self._earlier:
+            admit_unbuilt(nearby(self.place), self.options)
+        elif not self._earlier.is_build:
+            admit_unbuilt(self._earlier.name, self.options)
+            admit_fetched(self.read_lock(), self.root, self.options)
 
     def distribution(self, *, locked: bool = False) -> Bootable:
         """Compile the sources; or open the lock, if asked to or if that is all there is to boot."""
         self.require_admitted()
         self.dialect.require_runnable("run")
-        if self._earlier and not is_archive(Path(self._earlier.name)):
-            admit_fetched(self.read_lock(), self.root, self.options)
         as_built = self._archive and not self.options.has_layers
         if not (locked or as_built or self.is_lock_alone):
             compiled = self._over_rollback(Purpose.RUN)
@@ -581,7 +581,7 @@ class Project:
         if self._earlier:
             from .earlier import made_whole
 
-            return made_whole(*self._earlier, self._kept, self.options)
+            return made_whole(self._earlier.name, self._earlier.snapshot, self._kept, self.options)
         data = self._archive_bytes
         return None if data is None else open_archive(self.place, data)
 
@@ -631,6 +631,17 @@ class Project:
         check_fit_to_keep({part.name: compiled.contents[part.digest] for part in kept})
         return compiled
 
+    def _signature_faults(self, lock: Lock) -> Sequence[Diagnostic]:
+        """What the machine's and `--policy`'s `signers` say of an archive or an earlier state."""
+        try:
+            if self._archive_bytes is not None:
+                admit_archive(self.place, self._archive_bytes, self.options)
+            elif self._earlier and not self._earlier.is_build and outside_signers(self.options):
+                admit_fetched(lock, self.root, self.options)
+        except DiagnosticError as error:
+            return error.diagnostics
+        return ()
+
     def _outside_rules(self) -> Inputs:
         inputs = Inputs(None, self.options)
         add_outside_policies(inputs)
@@ -654,17 +665,17 @@ class Project:
 
         if self._is_other_profile(name):
             return compiled_side(self.other(name).compile(Purpose.LOCK))
-        snapshot = self._target(name)
+        snapshot = self._targets().find(name, to_compare=True)
         return side_of(snapshot.lock, snapshot.contents)
 
     def _is_other_profile(self, name: str) -> bool:
         """A pin of that name comes first."""
         return not self._kept.pin_path(name).is_file() and names_profile(name, self.options.home)
 
-    def _target(self, name: str) -> Snapshot:
+    def _targets(self) -> "Targets":
         from .targets import Targets
 
-        return Targets(self.place, self._kept, self.options).find(name)
+        return Targets(self.place, self._kept, self.options)
 
     @cached_property
     def _half_restored(self) -> HalfRestored | None:

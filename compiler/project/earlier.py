@@ -17,6 +17,7 @@ from ..sources.inherited import PROFILE_FILES, included_name, inherited_name, is
 from ..sources.inputs import Inputs
 from ..sources.options import Options
 from ..sources.policies import add_outside_policies
+from .admission import admit_fetched
 from .kept import Kept
 
 
@@ -29,7 +30,7 @@ def made_whole(name: str, snapshot: Snapshot, kept: Kept, options: Options) -> S
     lock = snapshot.lock
     missing = [part for part in lock.parts if part.digest not in snapshot.contents]
     if missing:
-        _check_sources(lock, options)
+        _check_sources(lock, kept, options)
     try:
         fetched = kept.finder.require(lock, options, missing)
     except TackroomError as error:
@@ -69,7 +70,7 @@ def with_changed_files(side: Side, other: Side, kept: Kept, options: Options) ->
         if part.digest in contents or part.digest in shared:
             continue
         try:
-            _check_sources(lock, options)
+            _check_sources(lock, kept, options)
             contents |= kept.finder.require(lock, options, [part])
         except TackroomError as error:
             why = "no copy is left" if error.code == "DIGEST_MISMATCH" else error.message
@@ -79,13 +80,14 @@ def with_changed_files(side: Side, other: Side, kept: Kept, options: Options) ->
     return side._replace(contents=contents)
 
 
-def _check_sources(lock: Lock, options: Options) -> None:
-    """An old lock must not lead to a source that the machine's policy or `--policy` forbids."""
+def _check_sources(lock: Lock, kept: Kept, options: Options) -> None:
+    """An old lock must not lead to a source that a policy forbids, or that is not signed."""
     inputs = Inputs(None, options)
     add_outside_policies(inputs)
     inputs.check_locked_sources(lock)
     if inputs.diagnostics:
         raise DiagnosticError(*inputs.diagnostics)
+    admit_fetched(lock, kept.root, options)
 
 
 def _has_sources(snapshot: Snapshot) -> bool:

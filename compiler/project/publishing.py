@@ -27,9 +27,12 @@ if TYPE_CHECKING:
 
 
 class Verified(NamedTuple):
-    """`signer` is None unless one was asked for. `is_signed` only says that FILE.sig exists."""
+    """`signer` is None unless one was asked for. `is_signed` only says that FILE.sig exists.
 
-    snapshot: Snapshot
+    A signed file that is no build, such as a bundle or a provenance, has no `snapshot`.
+    """
+
+    snapshot: Snapshot | None
     signer: "Signer | None"
     is_signed: bool
 
@@ -61,7 +64,12 @@ def verify_file(
     data = Path(label).read_bytes()
     signatures = signed_beside(path, data)
     signer = find_signer(signatures, read_signers(signers, revoked), label) if signers else None
-    snapshot = open_archive(path, carried_by(data, label))
+    try:
+        snapshot = open_archive(path, carried_by(data, label))
+    except TackroomError as error:
+        if signer and error.code == "INVALID_ARCHIVE":
+            return Verified(None, signer, is_signed=True)
+        raise
     dialect_of_lock(snapshot.lock).verify_sources(snapshot, options)
     return Verified(snapshot, signer, bool(signatures))
 

@@ -14,7 +14,9 @@ from ..model.lock import Snapshot
 from ..model.sources import OCI
 from ..sources.options import Options, Run
 from ..sources.places import LOCK, is_archive
+from .admission import admit_archive
 from .commits import committed, committed_contents
+from .finding import STATE_PREFIXES
 from .kept import Kept, open_archive
 from .publishing import pulled_copy
 from .revisions import is_local, snapshot_at
@@ -27,8 +29,17 @@ class Targets:
         self._place, self._kept, self._options = place, kept, options
         self._history = History(kept.root, options.home)
 
-    def find(self, name: str) -> Snapshot:
-        """A snapshot with all of its content that is at hand. A bare lock may have no sources."""
+    def find(self, name: str, *, to_compare: bool = False) -> Snapshot:
+        """A snapshot with all of its content that is at hand. A bare lock may have no sources.
+
+        A build must pass the rule `signers`, unless it is a file that is only to be compared.
+        """
+        if self.is_build(name):
+            path = pulled_copy(name, self._options) if name.startswith(OCI) else Path(name)
+            data = path.read_bytes()
+            if not to_compare:
+                admit_archive(path, data, self._options)
+            return open_archive(path, data)
         snapshot = self._find(name)
         if all(part.digest in snapshot.contents for part in snapshot.lock.parts):
             return snapshot
@@ -38,15 +49,23 @@ class Targets:
             contents |= committed_contents(self._kept.root, lost)
         return snapshot._replace(contents=contents)
 
+    def is_build(self, name: str) -> bool:
+        """Whether it names an archive by its path or its place in a registry."""
+        if name.startswith(OCI):
+            return True
+        is_own = name == "lock" or name.startswith(STATE_PREFIXES) or self._is_pin(name)
+        return not is_own and not self._history.named(name) and is_archive(Path(name))
+
+    def _is_pin(self, name: str) -> bool:
+        return "/" not in name and self._kept.pin_path(name).is_file()
+
     def _find(self, name: str) -> Snapshot:
         kept, options = self._kept, self._options
-        if name.startswith(OCI):
-            return open_archive(pulled_copy(name, options))
         if name.startswith("git:"):
             return snapshot_at(kept.root, name.removeprefix("git:"))
         if name.startswith("session:") and (session := name.removeprefix("session:")):
             return self._of_run(options.runs.of_session(self._place, options, session))
-        if "/" not in name and kept.pin_path(name).is_file():
+        if self._is_pin(name):
             return self._from_file(kept.pin_path(name))
         if generation := self._history.named(name):
             return Snapshot(parse_lock(generation.lock), *self._history.state(generation))

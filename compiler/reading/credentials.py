@@ -23,6 +23,8 @@ _SHORT_ASSIGNMENT = (
     r"""(?=("[^"]{1,200}"|'[^']{1,200}'|[^\s,;"'`!{\[$<][^\s,;"'`]{0,200}))"""
 )
 _WORD = r"[\w+/-]{16,}"
+# The password of `USER:PASSWORD@HOST/REPO`, which has no scheme by which to know it for a URL.
+_BARE_LOGIN = r"""(?<=\w):(?!\d*/)([^\s"'@]{1,4096})@[\w-]{1,63}[.:][\w.:-]{1,255}/"""
 # A source's address loses these whatever their values are. Locks hold what is left.
 _SIGNING_PARAMETER = (
     r"(?i)(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
@@ -36,6 +38,8 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
     `known` are credentials that reading has found, and `keys` those that plugins declare.
     """
     spans = [*find_credentials(text), *(found.span() for found in _doubtful_words(text))]
+    if "@" in text:
+        spans += [found.span(1) for found in re.finditer(_BARE_LOGIN, text)]
     for secret in known:
         for part in filter(None, map(str.strip, secret.splitlines())):
             spans += [found.span() for found in re.finditer(re.escape(part), text)]

@@ -92,7 +92,7 @@ def describe(value: object) -> str:
         return "a masked credential"
     if isinstance(value, dict | list) and not isinstance(value, Deferred):
         return _NAMES["object" if isinstance(value, dict) else "array"]
-    text = json.dumps(mask(value) if _lacks_space(value) else plain(value), ensure_ascii=False)
+    text = json.dumps(mask(value) if _may_hold_secret(value) else plain(value), ensure_ascii=False)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
@@ -104,6 +104,10 @@ def shown(value: object) -> str:
         return describe(value)
     text = json.dumps(plain(value), ensure_ascii=False)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+def _may_hold_secret(value: object) -> TypeGuard[str]:
+    return _lacks_space(value) or (isinstance(value, str) and ":" in value and "@" in value)
 
 
 def _lacks_space(value: object) -> TypeGuard[str]:

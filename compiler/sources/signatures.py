@@ -1,5 +1,6 @@
 """SSH signatures. `ssh-keygen` makes and checks each one."""
 
+import base64
 import contextlib
 import os
 import re
@@ -10,11 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.kit import text
 
-from ..model.signers import NAMESPACE, SUFFIX, Signed, Signers, key_lines
+from ..model.signers import NAMESPACE, SUFFIX, Signed, Signers, krl_line
 from ..reading.text import nearby
 
-_PUBLIC_KEY = re.compile(r"(^|\s)(ssh|ecdsa|sk)-\S+\s+AAAA[A-Za-z0-9+/]+=*(\s|$)")
+_PUBLIC_KEY = re.compile(
+    r"(?:^|(?<=[ \t]))(?:ssh|ecdsa|sk)-\S+[ \t]+(AAAA[A-Za-z0-9+/]+=*)(?=[ \t]|$)"
+)
 _FINGERPRINT = re.compile(r"SHA256:\S+")
 
 
@@ -51,27 +55,55 @@ def sign(data: bytes, key: Path) -> bytes:
 
 def read_signers(allowed: Path, revoked: Path | None = None) -> Signers:
     """A line that holds no key is an error, where `ssh-keygen` would pass over it."""
-    keys = _read_keys(allowed)
+    keys = []
+    for place, key in _keys_in(_read(allowed), allowed):
+        if key.start() == 0:
+            message = f"{place} has a key with no signer's name before it"
+            hint = "write `release@example.com ssh-ed25519 AAAA...`"
+            raise TackroomError("INVALID_VALUE", message, hint)
+        keys.append(key.string)
     if not keys:
         hint = "write a line for each signer: a name, and then their .pub file's text"
         raise TackroomError("INVALID_VALUE", f"{nearby(allowed)} lists no key", hint)
-    if any(_PUBLIC_KEY.match(line) for line in keys):
-        message = f"{nearby(allowed)} has a key with no signer's name before it"
-        hint = "write `release@example.com ssh-ed25519 AAAA...`"
-        raise TackroomError("INVALID_VALUE", message, hint)
-    return Signers(allowed.name, keys, _read_keys(revoked) if revoked else ())
+    return Signers(allowed.name, tuple(keys), _read_revoked(revoked) if revoked else ())
 
 
-def _read_keys(path: Path) -> tuple[str, ...]:
+def _read_revoked(path: Path) -> tuple[str, ...]:
+    """A line may have been moved from the allowed signers, so what precedes its key is dropped."""
+    data = _read(path)
+    if line := krl_line(data):
+        return (line,)
+    return tuple(key.string[key.start() :] for _, key in _keys_in(data, path))
+
+
+def _read(path: Path) -> bytes:
     if not path.is_file():
         hint = "name a file of public keys; in a policy, the path starts at the policy's file"
         raise TackroomError("MISSING_FILE", f"there is no {nearby(path)}", hint)
-    lines = key_lines(path.read_bytes())
-    if not all(_PUBLIC_KEY.search(line) or line.startswith("krl ") for line in lines):
-        # The line is not quoted, since the file may be a private key.
-        message = f"{nearby(path)} has a line with no public SSH key"
-        raise TackroomError("INVALID_VALUE", message, "see ALLOWED SIGNERS in `man ssh-keygen`")
-    return lines
+    return path.read_bytes()
+
+
+def _keys_in(data: bytes, path: Path) -> Iterator[tuple[str, re.Match[str]]]:
+    """The place and the key of each line but the comments. None is quoted: it may be private."""
+    for number, line in enumerate(map(str.strip, text.decode(data, "replace").splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        place, key = f"line {number} of {nearby(path)}", _PUBLIC_KEY.search(line)
+        if not key or not _is_whole(key[1]):
+            hint = "copy the .pub file's text whole, on one line, with plain spaces"
+            raise TackroomError("INVALID_VALUE", f"{place} has no public SSH key", hint)
+        yield place, key
+
+
+def _is_whole(encoded: str) -> bool:
+    """Whether a key's fields, each of which starts with its length, end where the key does."""
+    try:
+        data, end = base64.b64decode(encoded), 0
+    except ValueError:
+        return False
+    while end < len(data):
+        end += 4 + int.from_bytes(data[end : end + 4])
+    return end == len(data)
 
 
 def find_signer(signatures: Sequence[Signed], signers: Signers, label: str) -> Signer:
@@ -82,7 +114,10 @@ def find_signer(signatures: Sequence[Signed], signers: Signers, label: str) -> S
             return _check(signed, signers, label)
         except TackroomError as error:
             faults.append(error)
-    hint = "ask its publisher for a signed one: `tackroom sign FILE --key KEY` writes FILE.sig"
+    hint = (
+        "ask its publisher to sign it: a file with `tackroom sign`, a bundle in a registry with"
+        " `tackroom bundle push --sign`, or a git tag with an SSH key"
+    )
     raise faults[0] if faults else TackroomError("UNSIGNED", f"{label} is not signed", hint)
 
 
@@ -146,6 +181,6 @@ def _keygen(
 
 def _said(done: subprocess.CompletedProcess[bytes], folder: Path) -> str:
     """The line of `ssh-keygen`'s that gives the cause, without the paths of scratch files."""
-    text = re.sub(rf"{re.escape(str(folder))}\S*\s*", "", done.stderr.decode(errors="replace"))
-    lines = [line.strip("@ \r") for line in text.splitlines() if not line.startswith("Signing")]
+    said = re.sub(rf"{re.escape(str(folder))}\S*\s*", "", done.stderr.decode(errors="replace"))
+    lines = [line.strip("@ \r") for line in said.splitlines() if not line.startswith("Signing")]
     return next(filter(None, lines), "ssh-keygen gave no reason")

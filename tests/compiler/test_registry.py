@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 import tiny_registry
+from in_process import InProcess
 from keys import make_key, signers_policy
 
 from tackroom.compiler.api import build_profile, compile_profile, lock_profile
@@ -17,6 +18,11 @@ SCRIPTED = """
 - {id: model, merge: {provider: scripted, model: demo}}
 """
 PASSWORD = "correct-horse-battery"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return InProcess(tmp_path)
 
 
 @pytest.fixture
@@ -130,6 +136,25 @@ def test_a_refused_login_says_what_to_do_and_shows_no_password(project, registry
     assert PASSWORD not in said
 
 
+@pytest.mark.parametrize(("config", "said"), [("\n", "HTTP 401"), ("{\n// mine\n}", "line 2")])
+def test_dockers_config_may_be_empty_and_a_slip_in_it_has_its_line(
+    project, registry, tmp_path, config, said
+):
+    registry.password = PASSWORD
+    (tmp_path / "config.json").write_text(config)
+
+    assert said in project.cli("pull", f"oci://{registry.host}/a:1", status=1).stderr
+
+
+def test_a_password_in_a_sources_address_is_not_quoted(project):
+    project.profile("base", "headless", {"oci": f"robot$ci:{PASSWORD}@registry.test/tools"})
+
+    said = project.cli("check", "--offline", status=1).stderr
+
+    assert "must be HOST/REPO" in said
+    assert PASSWORD not in said
+
+
 def publish(project, registry, version, text="", *flags):
     folder = project.root.parent / "tools"
     project.write(folder / "bundle.yml", f"{{name: tools, version: {version}}}")
@@ -160,7 +185,6 @@ def test_a_range_takes_the_highest_tag_and_moving_that_moves_no_pin(project, reg
     assert source_of(project)["digest"] == moved
 
 
-@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 def test_an_ancestor_and_its_bundles_come_from_a_registry_if_signed(project, registry, tmp_path):
     key, place = make_key(tmp_path, "release"), f"{registry.host}/org"
     policy = signers_policy(tmp_path / "etc", key)

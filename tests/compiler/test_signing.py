@@ -13,17 +13,22 @@ import threading
 import zipfile
 
 import pytest
+from in_process import InProcess
 from keys import allow, make_key, public, signers_policy
 
 from tackroom.compiler.api import build_profile, lock_profile
 from tackroom.compiler.sdk import open_agent
 from tackroom.runtime import TackroomError
 
-pytestmark = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 SCRIPTED = """
 - insert: [{id: scripted, name: base/scripted, config: {replies: [{text: Done.}]}}]
 - {id: model, merge: {provider: scripted, model: demo}}
 """
+
+
+@pytest.fixture
+def project(tmp_path):
+    return InProcess(tmp_path)
 
 
 @pytest.fixture
@@ -116,6 +121,18 @@ def test_verify_refuses_what_is_unsigned_changed_expired_revoked_or_a_strangers(
     assert refusal().startswith("UNSIGNED")
 
 
+def test_any_signed_file_verifies_by_lists_as_people_save_them(project, key, stranger, tmp_path):
+    file, allowed = project.write("notes.json", "{}"), allow(tmp_path / "allowed", key)
+    allowed.write_text(allowed.read_text(), encoding="utf-16", newline="\r\n")
+    project.cli("sign", file, "--key", key)
+    verify = "verify", file, "--signers", allowed, "--revoked", tmp_path / "revoked"
+
+    allow(tmp_path / "revoked", stranger)
+    assert project.json(*verify)["signer"] == "release@example.com"
+    allow(tmp_path / "revoked", stranger, key)
+    assert "it is revoked" in project.cli(*verify, status=1).stderr
+
+
 def test_a_failed_signing_writes_nothing_and_a_new_build_drops_the_old_signature(locked, key):
     with pytest.raises(TackroomError, match="there is no key"):
         build_profile(locked.root, sign=key.with_name("missing"))
@@ -180,12 +197,16 @@ def test_a_machines_rule_lets_only_signed_builds_run(locked, key, stranger, tmp_
         ["run", "hi"],
         ["run", "--locked", "hi"],
         ["check", "-p", bare],
+        ["rollback", bare],
+        ["build", "--from", bare],
         ["test"],
         ["lock", "--probe"],
     ):
         assert "the policy has `signers`" in locked.cli(*arguments, status=1).stderr, arguments
     assert not (home / "store").exists()
-    assert locked.cli("run", "-p", signed, "hi", cwd=locked.workspace).stdout == "Done.\n"
+    for name in (signed, f"{locked.root}@{signed}"):
+        assert locked.cli("run", "-p", name, "hi", cwd=locked.workspace).stdout == "Done.\n"
+    locked.cli("diff", bare)
     locked.cli("lock", "--check")
     locked.cli("session", "list", cwd=locked.workspace)
 
@@ -294,6 +315,23 @@ def test_a_lock_that_boots_from_the_store_is_held_to_the_rule(
     assert "it is revoked" in boot(ours, "--offline", status=1).stderr
 
 
+def test_an_earlier_lock_brings_nothing_unsigned_into_the_store(project, repository, key, tmp_path):
+    project.profile("base", "headless", {"git": str(repository)})
+    lock_profile(project.root)
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "First"]):
+        git(project.root, *arguments)
+    shutil.rmtree(project.home)
+    policy = signers_policy(tmp_path / "org", key)
+
+    def check(target):
+        return project.cli("check", "-p", f".@{target}", "--policy", policy, status=1).stderr
+
+    assert "is not signed" in check("git:HEAD")
+    assert not stored(project)
+    project.cli("pin", "v1")
+    assert "is not signed" in check("v1")
+
+
 def test_a_baselines_rule_binds_an_ancestor_that_was_fetched_before_it(project, repository, key):
     (repository / "profile.yml").write_text("{name: team, bundles: []}")
     git(repository, "add", ".")
@@ -323,6 +361,8 @@ def test_a_changed_key_is_drift_and_the_archive_verifies(project, key, stranger)
         ("# nobody", "lists no key"),
         ("{public}", "no signer's name"),
         ("{private}", "no public SSH key"),
+        ("ann {public}\nbob {public:.60}", "line 2 of"),
+        ("ann\N{NO-BREAK SPACE}{public}", "no public SSH key"),
     ],
 )
 def test_a_mistake_in_the_file_of_signers_is_an_error_at_the_rule(project, key, text, said):

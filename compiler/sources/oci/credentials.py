@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tackroom.runtime.errors import TackroomError
+from tackroom.runtime.kit import text
 
 from ...model.references import DOCKER_HUB
 
@@ -36,12 +37,15 @@ def find_credential(host: str) -> Credential | None:
         return None
     server = _HUB_KEY if host == DOCKER_HUB else host
     try:
-        config = json.loads(path.read_bytes())
+        # To Docker, an empty file is an empty config.
+        config = json.loads(text.decode(path.read_bytes()).rstrip() or "{}")
         helper = _entry(config.get("credHelpers"), server) or config.get("credsStore")
         helped = _ask_helper(helper, server) if helper else None
         return helped or _from_auths(_entry(config.get("auths"), server) or {})
-    except (ValueError, AttributeError, TypeError):
+    except (ValueError, AttributeError, TypeError) as error:
         message = f"{path} cannot be read as Docker's config"
+        if isinstance(error, json.JSONDecodeError):
+            message += f": line {error.lineno} is not valid JSON"
         raise TackroomError("LOGIN_FAILED", message, "mend it, or run `docker login`") from None
 
 
