@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+from importlib import resources
 from typing import cast
 
 from starlette.applications import Starlette
@@ -36,6 +37,8 @@ async def _audit_page(scope: Scope, digest: str) -> str:
     inspector = scope.get("inspector", Inspector)
     if digest == scope.manifest.digest:
         return await asyncio.to_thread(inspector.audit_page)
+    if not hasattr(inspector, "audit_page_of"):  # A host's own, written for 0.1.0.
+        raise TackroomError("NOT_FOUND", "this host can show only the lock that runs now")
     is_digest = re.fullmatch("sha256:[0-9a-f]{64}", digest)
     if not (is_digest and (kept := await scope.get("store", Store).manifest(digest))):
         raise TackroomError("NOT_FOUND", "the session store has no copy of that lock")
@@ -52,6 +55,10 @@ def application(scope: Scope, desk: Desk, logs: Logs, gate: Gate) -> ASGIApp:
             raise TackroomError("NOT_FOUND", "the page has no such file")
         return Response(content, media_type=_MEDIA_TYPES.get(name.rpartition(".")[2]))
 
+    async def look(request: Request) -> Response:
+        shared = resources.files("tackroom.runtime.kit") / "look.css"
+        return Response(shared.read_bytes(), media_type=_MEDIA_TYPES["css"])
+
     async def inventory(request: Request) -> Response:
         need_secret(request.query_params.get("key", ""), key)
         page = await _audit_page(scope, request.query_params.get("lock", scope.manifest.digest))
@@ -65,6 +72,7 @@ def application(scope: Scope, desk: Desk, logs: Logs, gate: Gate) -> ASGIApp:
     routes = [
         Route("/", static),
         Route("/static/{name:path}", static),
+        Route("/look.css", look),
         Route("/inventory", inventory),
         Mount("/api", routes=api.routes()),
     ]

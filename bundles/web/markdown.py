@@ -14,14 +14,7 @@ Piece = str | tuple[str, JsonObject] | None
 _LONGEST = 2_000_000  # Characters. A longer text is shown as it is.
 _OPEN_BLOCKS = 2  # Text that is still to come can change the last block, or join it to another.
 _SLICE = re.compile(r".{1,4000}(?:\n|\Z)|.{1,4000}", re.DOTALL)
-
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return url.lower().startswith(("http://", "https://"))
-
-
-_PARSER = _Parser("js-default")  # CommonMark with tables and strikethrough, and with HTML off.
+_PARSER = MarkdownIt("js-default")  # CommonMark with tables and strikethrough, and with HTML off.
 
 
 def parse(text: str) -> JsonObject:
@@ -73,7 +66,10 @@ def _opening(token: Token) -> Piece:
 
 
 def _link(address: str) -> Piece:
-    return "a", {"href": address or None, "title": address, "target": "_blank", "rel": "noreferrer"}
+    """Only an address on the web can be followed. Of another, such as a file's, the words stay."""
+    if not address.lower().startswith(("http://", "https://")):
+        return "span", {"title": address}
+    return "a", {"href": address, "title": address, "target": "_blank", "rel": "noreferrer"}
 
 
 def _code(text: str) -> Iterator[Piece]:

@@ -25,6 +25,7 @@ _SHORT_ASSIGNMENT = (
 _WORD = r"[\w+/-]{16,}"
 # The password of `USER:PASSWORD@HOST/REPO`, which has no scheme by which to know it for a URL.
 _BARE_LOGIN = r"""(?<=\w):(?!\d*/)([^\s"'@]{1,4096})@[\w-]{1,63}[.:][\w.:-]{1,255}/"""
+_RECOGNISED = 100  # A known secret is found by so many characters, as the text may be cut short.
 # A source's address loses these whatever their values are. Locks hold what is left.
 _SIGNING_PARAMETER = (
     r"(?i)(^|[_-])(key|sig|auth|jwt)$|(token|apikey|signature|secret|password|credentials?|keyid)$"
@@ -42,7 +43,8 @@ def mask(text: str, known: Iterable[str] = (), keys: Collection[str] = ()) -> st
         spans += [found.span(1) for found in re.finditer(_BARE_LOGIN, text)]
     for secret in known:
         for part in filter(None, map(str.strip, secret.splitlines())):
-            spans += [found.span() for found in re.finditer(re.escape(part), text)]
+            for found in re.finditer(re.escape(part[:_RECOGNISED]), text):
+                spans.append((found.start(), min(found.start() + len(part), len(text))))
     for found in re.finditer(_ASSIGNMENT, text):
         name, value = found[1], found[3].strip()
         if value.startswith(("!", "{", "[", "&", "*")):

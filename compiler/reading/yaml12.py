@@ -364,9 +364,19 @@ class Reader:
     def _screen(self, text: str, event: Any, key: str | None) -> str:
         if not (is_credential(key, text) or (self._is_among_secrets and looks_random(text))):
             return text
-        self.source.secrets.append(text)
+        self.source.secrets += [text, self._spelling(event)]
         self.secrets.append(self._origin(event))
         return Secret(text)
+
+    def _spelling(self, event: Any) -> str:
+        """A scalar as it is written, with its escapes and line breaks, and without its quotes."""
+        start, end = event.start_mark, event.end_mark
+        lines = self.source.lines[start.line : end.line + 1]
+        if not (lines and isinstance(event, yaml.ScalarEvent)):  # A default comes with its list's.
+            return ""
+        lines[-1] = lines[-1][: end.column]
+        lines[0] = "" if event.style in ("|", ">") else lines[0][start.column :]
+        return "\n".join(lines).strip("\"'")
 
     def _origin(self, event: Any) -> Origin:
         return Origin(self.source, event.start_mark.line + 1, event.start_mark.column + 1)

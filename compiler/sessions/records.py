@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.sessions import Sessions, Store, Stored
-from tackroom.runtime.session import Event, Request, Session, close_turn
+from tackroom.runtime.session import Event, Request, Session, close_turn, new_header
 
 from ..reports.text import count
 from ..sources.options import Listener
@@ -83,9 +83,25 @@ async def repair(session_id: str, sessions: Sessions, store: Store, listener: Li
             raise TackroomError(hopeless.code, hopeless.message, hint) from None
         kept = count(len(sound.events), "sound event")
         listener.note(f"{damage.message}; it stays as it is, and a new session gets its {kept}")
-        mended = await sessions.create(cwd=sound.cwd, preset=sound.preset, seed=sound.events)
+        mended = await sessions.resume(await _store_anew(sound, store))
     await sessions.close(mended)
     return mended
+
+
+async def _store_anew(session: Session, store: Store) -> str:
+    """Store a log under a new id. Its events stay credited to the manifest that they ran under."""
+    header = new_header(
+        session.header["manifestDigest"],
+        cwd=session.header.get("cwd"),
+        agentPreset=session.preset,
+        seedLength=len(session.events) or None,
+    )
+    writer = await store.create(header)
+    try:
+        await writer.write(session.events)
+    finally:
+        await writer.close()
+    return header["id"]
 
 
 def _sound_part(stored: Stored) -> Session:

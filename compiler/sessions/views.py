@@ -44,8 +44,8 @@ async def describe(session: Session, store: Store) -> JsonObject:
     locks = {digest: await _kept_lock(store, digest) for digest in digests}
     latest = session.latest("request/header")
     sent = session.latest("request/sent")
-    before_latest = session.events[: sent.seq if sent else 0]
-    ran = locks[manifests_of(Stored(session.header, before_latest))[-1]]
+    before_sent = session.events[: sent.seq if sent else 0]
+    ran = locks[manifests_of(Stored(session.header, before_sent))[-1]]
     provenances = {row.id: row.provenance for row in ran.rows} if ran else {}
 
     def traced(part: JsonObject) -> JsonObject:
@@ -117,6 +117,8 @@ def overview(described: JsonObject) -> Iterator[str]:
 
 def transcript(session: Session) -> Iterator[str]:
     """Every appended message, those that compaction has since hidden too."""
+    if session.latest("manifest/changed"):
+        yield from _under(session.header["manifestDigest"])
     for entry in Transcript().replay(session.events):
         yield from _entry(entry)
     if session.open_turn:
@@ -146,10 +148,16 @@ def _entry(entry: Entry) -> Iterator[str]:
             yield f"  {ending} {paint(f'(event {entry.event.seq})', 'dim')}"
         case Event(type="turn/start", data=data):
             yield from ("", paint(f"Turn {data['turn']}", "name"))
+        case Event(type="manifest/changed", data=data):
+            yield from _under(data["digest"])
         case Event(type="approval/decided", data=data):
             yield from _said("approval", data["outcome"], "warning")
         case Event(type="compaction/summary", data=data):
             yield from _said("compacted", count(len(data["shadowedSeqs"]), "message"), "note")
+
+
+def _under(digest: str) -> Iterator[str]:
+    yield from ("", paint(f"From here on under the manifest {short(digest)}", "note"))
 
 
 def _said(who: str, text: str, style: str, limit: int | None = None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The session log: its events, its invariants and its one projection."""
 
-from .events import Event, Header
+from .events import Event, Header, new_header
 from .log import SESSION_EVENT, SESSION_FLUSH, Session
 from .messages import (
     Block,
@@ -35,6 +35,7 @@ __all__ = [
     "awaited_approval",
     "close_calls",
     "close_turn",
+    "new_header",
     "text_of",
     "user_message",
 ]

@@ -1,7 +1,9 @@
 """The header and the events of a session, and the fields that each type of event needs."""
 
+import os
+import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 from ..errors import TackroomError
 from ..values import JsonObject
@@ -64,6 +66,20 @@ class Header(TypedDict):
     seedLength: NotRequired[int]
     origin: NotRequired[str]
     agentPreset: NotRequired[str]
+
+
+def new_header(manifest_digest: str, **fields: Any) -> Header:
+    """The header of a session that begins now, with a new id. Fields that are None are left out."""
+    header = {
+        "version": VERSION,
+        "id": f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
+        "createdAt": time.time_ns() // 1_000_000,
+        "manifestDigest": manifest_digest,
+        "cwd": None,
+        "delegationDepth": 0,
+        **fields,
+    }
+    return cast(Header, {key: value for key, value in header.items() if value is not None})
 
 
 class Event(NamedTuple):

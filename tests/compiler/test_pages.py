@@ -1,6 +1,7 @@
 """The audit and diff pages in real Chromium. Each test fails on any console message."""
 
 import contextlib
+import json
 
 import pytest
 from drivers.web import scrolls_sideways
@@ -95,16 +96,16 @@ def test_each_kind_of_finding_leads_to_its_row_and_its_line_and_back(risky, show
 
     for code in codes:
         row, line = LEADS[code]
-        listed.locator(".finding", has_text=code).first.click()
+        listed.locator(".finding", has_text=code).first.press("Enter")
         expect(details.locator("h2")).to_contain_text(code)
-        details.locator(".row").click()
+        details.locator(".row").press("Enter")
         expect(details.locator("h2 span")).to_have_text(row)
-        details.locator(".finding", has_text=code).first.click()
-        details.locator(".place a").first.click()
+        details.locator(".finding", has_text=code).first.press("Enter")
+        details.locator(".place a").first.press("Enter")
         expect(details.locator(".cited")).to_have_count(1)
         expect(details.locator(".cited")).to_contain_text(line)
         assert not scrolls_sideways(page)
-        details.locator(".finding", has_text=code).first.click()
+        details.locator(".finding", has_text=code).first.press("Enter")
         expect(details.locator("h2")).to_contain_text(code)
         page.keyboard.press("Escape")
         expect(listed.locator(".finding", has_text=code).first).to_be_focused()
@@ -164,6 +165,49 @@ def test_no_source_line_gives_a_secret_away(project):
     text = audited(project, sets=(f"anthropic.config.api_key={SECRET}",))
     assert "id: retry, disabled" in text
     assert [secret for secret in (*secrets, SECRET) if secret in text] == []
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "password: >-\n      hush\n      hush",
+        'password: "hush\\\n      hush"',
+        'password:\n      "hush\\x41"',
+        "password: 'hush''hush, hush'",
+        f"password:\n      hush/{'a/b+' * 300}",
+        "# password:\n    #   hushhush",
+        "password: !env [DB, hushhush]",
+    ],
+    ids=["folded", "continued", "escaped", "quoted", "long", "comment", "default"],
+)
+def test_a_secret_is_masked_however_it_is_spelt(project, written):
+    project.plugin("db", config={"additionalProperties": True})
+    project.patch(f"- id: db\n  merge:\n    {written}\n    size: 1\n")
+    text = audited(project)
+    assert "size: 1" in text
+    assert "hush" not in text
+
+
+def test_a_finding_in_a_list_or_in_a_set_up_leads_to_its_row(project, show):
+    server = {"command": "notes", "args": ["--key", SECRET], "oauth": {"clientId": "me"}}
+    servers = {"mcpServers": {"notes": server, "time": {"command": "time"}}, "other": 1}
+    project.write("plug/.mcp.json", json.dumps(servers, indent=2))
+    project.write("plug/agents/critic.md", "---\ndescription: Critic\nmodel: opus\n---\nGo.")
+    for name, more in (("build", ""), ("ship", "allowed-tools: Bash\n")):
+        project.write(f"plug/skills/{name}/SKILL.md", f"---\ndescription: It\n{more}---\nGo.")
+    project.profile("base", "headless", {"path": "./plug"})
+    _, listed, details = show(audited(project))
+
+    for words, rows in {
+        "LITERAL_CREDENTIAL": ["notes"],
+        "`oauth`": ["notes"],
+        "`model`": ["critic"],
+        "`allowed-tools`": ["plug-skills"],
+        "`other`": [],
+    }.items():
+        listed.locator(".finding", has_text=words).click()
+        expect(details).to_contain_text(words)
+        expect(details.locator(".row b")).to_have_text(rows)
 
 
 def test_patches_of_one_name_and_the_cause_of_a_disabled_child_are_told(project, show):

@@ -98,9 +98,12 @@ def test_fork_copy_repair_and_delete(recorded):
         damaged := "".join([*lines[:broken], "garbage\n", *lines[broken + 1 :]])
     )
     assert "SESSION_CORRUPT" in recorded.run("--resume", recorded.session, "x", status=1).stderr
-    mended = recorded.cli("session", "repair", recorded.session).stdout.strip()
+    today = ("--set", "persona.config.text=Changed since.")
+    mended = recorded.cli("session", "repair", recorded.session, *today).stdout.strip()
     assert recorded.log.read_text() == damaged
-    assert "TOOL_OUTCOME_UNKNOWN" in recorded.cli("session", "show", mended).stdout
+    _, then, _ = recorded.cli("session", "show", mended).stdout.split("under the manifest ")
+    assert then[:12] in lines[0]
+    assert "TOOL_OUTCOME_UNKNOWN" in then
     recorded.cli("session", "verify", mended)
 
     recorded.cli("session", "delete", recorded.session)

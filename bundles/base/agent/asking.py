@@ -106,8 +106,8 @@ class Asker:
         header: dict[str, Any] = {
             "header": {key: part for key, part in parts.items() if part},
             "rows": rows,
+            "sectionLengths": [len(section.text) for section in sections],
         }
-        header["sectionLengths"] = [len(section.text) for section in sections]
         if header != self._header:
             later = "change" if self._header else "resume"
             reason = later if session.latest("request/header") else "initial"

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -22,6 +20,7 @@ from tackroom.runtime.session import (
     Header,
     Session,
     close_turn,
+    new_header,
 )
 
 
@@ -176,18 +175,12 @@ class LiveSessions:
         return live[0] if live and live[0].session is session else None
 
     async def _start(self, fields: dict[str, Any], seed: Sequence[Event]) -> Session:
-        header: Any = {
-            "version": 1,
-            "id": f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(4).hex()}",
-            "createdAt": time.time_ns() // 1_000_000,
-            "manifestDigest": self._scope.manifest.digest,
+        usual = {
             "cwd": str(self._scope.cwd),
-            "delegationDepth": 0,
             "agentPreset": self._config.preset,
             "seedLength": len(seed) or None,
-            **fields,
         }
-        header = {key: value for key, value in header.items() if value is not None}
+        header = new_header(self._scope.manifest.digest, **(usual | fields))
         session = Session(header, seed)
         writer = await self._store.create(session.header)
         try:

@@ -7,7 +7,7 @@ import { count, dotted, duration, json, oneLine, short, textOf, when } from "./f
 import { rowLink, sessionLink } from "./routes.js";
 
 const MESSAGES = 50;
-const CHILD_START_MS = 500;
+const CHILD_START_MS = 2000;
 const CHECKS = {
   true: ["good", "Matches the digest logged when it was sent"],
   false: ["bad", "Differs from what was sent"],
@@ -41,15 +41,16 @@ function requestAt(seq, log, about) {
 }
 
 /** The row that offered a call's tool, and the sessions of the subagents that the call started. */
-function callLinks({ event, request, end, meta }, log, about) {
+function callLinks({ event, request, end, meta, job }, log, about) {
   const link = (id, title) => h("p", {}, h("a", { href: sessionLink(id) }, title));
   function toolRow({ origins, manifestDigest }) {
     const origin = origins.tools.find(({ name }) => name === event.data.name);
     return origin && originRow(origin, h("span.muted", {}, "Its row"), manifestDigest, about);
   }
   // A child is named only in the result of a call that waited for it. Others are told by time.
-  const isMeanwhile = ({ createdAt }) =>
-    createdAt >= event.time && createdAt <= (end ?? Infinity) + CHILD_START_MS;
+  const named = new Set(log.entries.map((entry) => entry.meta?.childId));
+  const last = (end ?? Infinity) + (job?.startsWith("subagent") ? CHILD_START_MS : 0);
+  const isMeanwhile = ({ id, createdAt }) => !named.has(id) && createdAt >= event.time && createdAt <= last;
   const children = ({ sessions }) =>
     sessions.filter(isMeanwhile).map(({ id, title }) => link(id, `Subagent started meanwhile: ${title}`));
   return [

@@ -96,6 +96,9 @@ export class Log {
         }
         break;
       }
+      case "job/started":
+        change(this.#calls.get(data.callId), { job: data.id });
+        break;
       case "approval/asked":
         this.questions.set(data.id, event);
         return change(this.#calls.get(data.callId), { approval: "waiting" });

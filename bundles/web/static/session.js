@@ -91,7 +91,10 @@ export function sessionPage(id, about, list) {
     say(banner, trouble || (log.loaded ? noticeOf(log) : ""));
     forkButton.disabled = !(log.lastEnd && log.owns(log.lastEnd.event)); // Not a fork's twin.
     renameButton.disabled = holdButton.disabled = permission.disabled = !log.loaded;
-    if (!log.loaded) return say(status, trouble ? "" : "Loading…");
+    if (!log.loaded) {
+      box.node.hidden = more.hidden = Boolean(trouble); // As for a session that was deleted.
+      return say(status, "Loading…");
+    }
     if (!view) {
       const [tab, seq] = route;
       view = tab ? new Trajectory(log, about, Number(seq)) : chat(log, fork);
@@ -118,7 +121,9 @@ export function sessionPage(id, about, list) {
     status.classList.toggle("busy", log.running);
     box.setRunning(log.running);
     if (permission.value !== log.permission) permission.value = log.permission;
-    if (summary !== (summary = `${title.textContent} ${status.textContent}`)) {
+    const now = `${title.textContent} ${status.textContent}`;
+    if (summary !== now) {
+      summary = now;
       document.title = `${title.textContent} · ${about.name}`;
       list.refresh();
     }

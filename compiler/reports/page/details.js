@@ -36,10 +36,12 @@ function excerpt(at, above, below = above) {
 const step = (label, at, ...around) =>
   el("div", { class: "step" }, label && `${label} `, place(at), excerpt(at, ...around));
 
-// How many of the next lines are indented under a line, as far as the page holds them.
+// How many of the next two lines are indented under a line. The page holds no more.
 function linesUnder(at) {
   const depth = (number) => fileOf(at).lines[number]?.search(/\S/) ?? -1;
-  return [1, 2, Infinity].findIndex((offset) => depth(at[1] + offset) <= depth(at[1]));
+  let count = 0;
+  while (count < 2 && depth(at[1] + count + 1) > depth(at[1])) count++;
+  return count;
 }
 
 function findingDetail(found) {

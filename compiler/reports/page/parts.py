@@ -5,6 +5,7 @@ import hashlib
 import html
 import json
 from collections.abc import Sequence
+from importlib import resources
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -17,7 +18,8 @@ from ...passes.rows import Row, leaves
 
 def render(page: str, title: str, data: JsonObject, scripts: Sequence[str]) -> str:
     """Put `PAGE.html` in the frame, with the shared style and script, its own, and the data."""
-    style = _read("common.css") + _read(f"{page}.css")
+    look = (resources.files("tackroom.runtime") / "kit" / "look.css").read_text(encoding="utf-8")
+    style = look + _read("common.css") + _read(f"{page}.css")
     script = "".join(_read(f"{name}.js") for name in ("common", *scripts))
     title = printable(title)
     return Template(_read("frame.html")).substitute(

@@ -1,5 +1,6 @@
 """The places that a page cites, and the source lines around them with their secrets masked."""
 
+import re
 from collections import Counter
 from pathlib import PurePath
 
@@ -61,12 +62,21 @@ def _lines(source: SourceFile, cited: set[int]) -> dict[int, str]:
     near = {line + offset for line in cited for offset in range(-_AROUND, _AROUND + 1)}
     # A secret that is folded over several lines is in none of them whole.
     words = [word for secret in source.secrets for word in secret.split() if len(word) > 5]
-    secrets, keys, shown = [*source.secrets, *words], key_block_lines(lines), {}
-    for number in sorted(near):
-        if 1 <= number <= len(lines):
-            line = lines[number - 1].rstrip()
-            if number - 1 in keys:
-                line = "*" * len(line)
-            masked = mask(line[: _WIDTH + _MARGIN], secrets, source.credential_keys)
-            shown[number] = masked[:_WIDTH] + ("…" if len(line) > _WIDTH else "")
+    secrets, in_keys, shown = [*source.secrets, *words], key_block_lines(lines), {}
+    for index in sorted(number - 1 for number in near if 1 <= number <= len(lines)):
+        line = lines[index].rstrip()
+        if index in in_keys:
+            line = "*" * len(line)
+        start = len(line) - len(line.lstrip(" \t#"))
+        key = _key_above(lines[index - 1] if index else "", line[start:])
+        text = key + line[start : _WIDTH + _MARGIN]
+        masked = line[:start] + mask(text, secrets, source.credential_keys)[len(key) :]
+        shown[index + 1] = masked[:_WIDTH] + ("…" if len(line) > _WIDTH else "")
     return shown
+
+
+def _key_above(above: str, text: str) -> str:
+    """`KEY: ` if a text is the value of a key that ends the line above it. Otherwise nothing."""
+    key = re.search(r"""([\w.-]{1,80})["']?:\s*([|>][-+]?)?$""", above.rstrip()[-100:])
+    is_entry = re.match(r"""- |[\w"'.-]+:(\s|$)""", text)
+    return f"{key[1]}: " if key and not is_entry else ""

@@ -8,7 +8,8 @@ from tackroom.runtime.values import JsonObject, format_path, short
 
 from ...model.diagnostics import Diagnostic
 from ...model.origins import Origin
-from ...passes.rows import Edit, Row, fields_of, leaves
+from ...model.values import Map, Seq
+from ...passes.rows import Edit, Row, fields_of
 from ...reading.policy import Rule
 from ..audit import Audit
 from ..graph import graph_json
@@ -17,7 +18,7 @@ from ..text import spell
 from .parts import deleted_fields
 from .places import Places
 
-_Line = tuple[str, str, int | None]
+_File = tuple[str, str]
 
 
 class State:
@@ -72,28 +73,37 @@ class State:
         return [number for number, rule in enumerate(rules) if rule.to_policy() in broken]
 
     def _row_written_at(self, origin: Origin | None) -> str | None:
-        """Of several rows on one line, the last that starts at or before the column."""
-        if not origin or not (written := self._written.get(_line_of(origin))):
+        """The row that a line writes, or else the nearest line under which it is indented."""
+        if not (origin and origin.line):
             return None
-        earlier = [each for each in written if each[0] <= (origin.column or 0)]
-        return (max(earlier) if earlier else min(written))[1]
+        by_line = self._written.get(_file_of(origin), {})
+        if by_line and origin.source.label.endswith(".md"):  # A skill or an agent is one row's.
+            return by_line[min(by_line)][0][1]
+        for line in (origin.line, *_lines_around(origin.source.lines, origin.line)):
+            if written := by_line.get(line):
+                # Of several rows on one line, the last that starts at or before the place.
+                place = (origin.line, origin.column or 0)
+                earlier = [(column, row) for column, row in written if (line, column) <= place]
+                return (max(earlier) if earlier else min(written))[1]
+        return None
 
     @cached_property
-    def _written(self) -> dict[_Line, list[tuple[int, str]]]:
-        """For each line of a patch, the columns at which it writes rows."""
-        written: dict[_Line, list[tuple[int, str]]] = {}
+    def _written(self) -> dict[_File, dict[int, list[tuple[int, str]]]]:
+        """For each file and line, the columns at which it writes rows."""
+        written: dict[_File, dict[int, list[tuple[int, str]]]] = {}
         for row in self._audit.rows:
-            for edit in row.edits:
-                keys = [at for _, _, at in leaves(edit.value, edit.path, edit.origin)]
-                for at in (edit.origin, *keys, *(key.of_value() for key in keys)):
-                    if at.line and edit.op != "default":
-                        written.setdefault(_line_of(at), []).append((at.column or 0, row.id))
+            for edit in _stated_edits(row):
+                for at in _places_of(edit.value, edit.origin):
+                    if at.line:
+                        by_line = written.setdefault(_file_of(at), {})
+                        by_line.setdefault(at.line, []).append((at.column or 0, row.id))
         return written
 
     def _row(self, row: Row) -> JsonObject:
         audit, cite = self._audit, self.places.cite
         described = audit.row_json(row)
-        edits = [edit for edit in row.edits if edit.op != "default"]
+        edits = _stated_edits(row)
+        done = dict.fromkeys((_verb(edit), cite(edit.origin)) for edit in edits)  # `use` is two.
         is_shipped = all(edit.origin.layer in self._shipped for edit in edits)
         bundle = described["bundle"]
         paths = [*(path for path, _, _ in fields_of(row)), *deleted_fields(row)]
@@ -105,7 +115,7 @@ class State:
             "bundle": bundle and f"{bundle['name']} {bundle['version']}",
             "dependencies": described["dependencies"],
             "tools": self._tools(row),
-            "edits": [{"op": _verb(edit), "at": cite(edit.origin)} for edit in edits],
+            "edits": [{"op": verb, "at": at} for verb, at in done],
             "fields": [
                 {
                     "name": format_path(path),
@@ -175,8 +185,34 @@ def _verb(edit: Edit) -> str:
     return "enabled" if edit.path == ("disabled",) and edit.value is False else edit.op
 
 
-def _line_of(origin: Origin) -> _Line:
-    return origin.layer, origin.source.label, origin.line
+def _stated_edits(row: Row) -> list[Edit]:
+    return [edit for edit in row.edits if edit.op != "default"]
+
+
+def _file_of(origin: Origin) -> _File:
+    return origin.layer, origin.source.label
+
+
+def _places_of(value: object, origin: Origin) -> Iterator[Origin]:
+    """Where a value and each of its parts are written."""
+    yield from (origin, origin.of_value())
+    if isinstance(value, Map):
+        for key, item in value.items():
+            yield from _places_of(item, value.at[key])
+    elif isinstance(value, Seq):
+        for item, at in zip(value, value.at, strict=True):
+            yield from _places_of(item, at)
+
+
+def _lines_around(lines: Sequence[str], number: int) -> Iterator[int]:
+    """The numbers of the lines under which a line is indented, the nearest first."""
+    depth = None
+    for index in reversed(range(min(number, len(lines)))):
+        text = lines[index].lstrip()
+        indent = len(lines[index]) - len(text)
+        if text and (depth is None or indent < depth):
+            depth = indent
+            yield index + 1
 
 
 def _bears_on(rule: Rule, row: Row) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conversation import LAST, PARTIAL, PATCH, REPLIES, TASKS
@@ -95,7 +96,9 @@ def test_a_conversation_with_approval_cancel_and_fork_works_by_keyboard(project,
 def test_text_stays_text_and_a_long_reply_survives_broken_connections(project, serve, visit):
     (project.workspace / "page.html").write_text(MARKUP)
     code = "".join(f"line {number}\n" for number in range(1500))
-    text = f"{MARKUP} **bold** [bad](javascript:alert(3))\n\n```\n{code}```\nThe end."
+    text = (
+        f"{MARKUP} **bold** [a file](a.py) [bad](javascript:alert(3))\n\n```\n{code}```\nThe end."
+    )
     serve([calls(call("read", file_path="page.html")), {"text": text, "chunks": 700}])
     site, page = visit(color_scheme="dark")
     session = site.create()
@@ -117,7 +120,7 @@ def test_text_stays_text_and_a_long_reply_survives_broken_connections(project, s
 
     expect(page.locator(".result")).to_contain_text(MARKUP)
     expect(page.locator(".prose p")).to_have_text(
-        [f"{MARKUP} bold [bad](javascript:alert(3))", "The end."]
+        [f"{MARKUP} bold a file [bad](javascript:alert(3))", "The end."]
     )
     assert page.locator(".prose pre").all_text_contents() == [code]
     assert starts == [0, 500]
@@ -197,6 +200,8 @@ def test_a_line_that_a_failed_turn_left_waits_for_the_user_and_can_be_withdrawn(
     expect(page.get_by_label("Approval")).to_be_visible()
     for line in ("then delete it", "then list it", "then tidy"):
         say(page, line, "Alt+Enter")
+    expect(page.locator(".strip")).to_have_count(3)
+    expect(page.get_by_text("Allow once")).to_be_in_viewport(ratio=0.9)
     page.get_by_label("Queued: then tidy").get_by_text("Edit").click()
     expect(page.get_by_label("Message")).to_have_value("then tidy")
     assert page.get_by_label("Conversation").bounding_box()["height"] > 100
@@ -221,12 +226,12 @@ def test_a_line_that_a_failed_turn_left_waits_for_the_user_and_can_be_withdrawn(
 
 def test_an_old_step_of_a_forked_session_is_traced_to_its_own_lock(project, serve, visit):
     style = "- insert: [{id: style, name: base/prompt-section, config: {text: %s}}]\n"
-    serve([{"text": "A zebra."}, {"text": "Again."}])
+    serve([{"text": "Again."}])
     project.patch(style % "Be brief.")
-    with launch(project) as site:
-        site.send(site.create(), "Name an animal.")
+    with ThreadPoolExecutor(1) as pool:  # Playwright holds this thread's event loop.
+        pool.submit(project.ask, "Name an animal.", replies=[{"text": "A zebra."}]).result()
     project.patch(style % "Be long." + f"- {{id: anthropic, merge: {{api_key: {SECRET}}}}}")
-    _, page = visit()
+    site, page = visit()
     page.get_by_label("Search sessions").fill("ZEBRA")
     page.locator(".session").click()
     page.get_by_role("button", name="Fork", exact=True).dblclick()
@@ -243,8 +248,9 @@ def test_an_old_step_of_a_forked_session_is_traced_to_its_own_lock(project, serv
     page.get_by_text("See the one that runs now").click()
     expect(inventory.locator("summary", has_text="config.text")).to_contain_text("Be long.")
     expect(inventory.get_by_label("List")).to_contain_text("LITERAL_CREDENTIAL")
-    fork, _ = sorted(project.json("session", "list"), key=lambda s: -s["createdAt"])
-    assert len(project.json("session", "show", fork["id"])["manifests"]) == 2
+    shown = project.cli("session", "show", site.get("/sessions")["sessions"][0]["id"]).stdout
+    _, old, new = shown.split("From here on under the manifest")
+    assert ("A zebra." in old, "Once more." in new) == (True, True)
 
 
 def test_a_job_is_shown_and_stopped_and_a_subagent_is_only_watched(project, serve, visit):
