@@ -44,6 +44,7 @@ $(VENV)/kubernetes/.ready: tests/outside/kubernetes.txt
 # Against real programs of others, which this and `.ci/run` install.
 test-outside: export OLD_MCP_PYTHON = $(abspath $(VENV))/old-mcp/bin/python
 test-outside: export KUBERNETES_VALIDATE = $(abspath $(VENV))/kubernetes/bin/kubernetes-validate
+test-outside: export NO_FORKS = 1
 test-outside: $(VENV)/kubernetes/.ready
 test-outside: $(VENV)/.dev $(VENV)/old-mcp/.ready
 	$(BIN)/python -m pytest tests/outside/*.py

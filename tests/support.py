@@ -7,15 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import yaml
-from click.testing import CliRunner
 
-from tackroom.compiler.cli import tackroom
-from tackroom.compiler.cli.output import report
-from tackroom.compiler.model.diagnostics import diagnostics_of
+import forking
 from tackroom.compiler.testing import ScratchProject
-from tackroom.runtime import TackroomError
 from tackroom.runtime.seams.agents import Agents
 from tackroom.runtime.seams.models import LLM_STREAM, stand_in
 from tackroom.runtime.seams.scripted import Script
@@ -51,6 +46,11 @@ class Project(ScratchProject):
     def __init__(self, folder):
         self._plugins = {}
         super().__init__(folder)
+
+    def _execute(self, command, cwd, env, input):
+        if command[0] == TACKROOM and forking.can_run(env):
+            return forking.run(command, cwd, env, input)
+        return super()._execute(command, cwd, env, input)
 
     def profile(self, *bundles, **keys):
         self._bundles, self._keys = bundles, keys
@@ -113,31 +113,6 @@ class Project(ScratchProject):
     async def agent(self, replies=None, resume=None):
         async with self.boot(replies) as app:
             yield await start_agent(app, resume)
-
-
-class InProcessProject(Project):
-    """Runs each command in this process, which spares its imports. Only `run` gets its own."""
-
-    def cli(self, *arguments, cwd=None, status=0):
-        if arguments[0] == "run":
-            return super().cli(*arguments, cwd=cwd, status=status)
-        with contextlib.chdir(cwd or self.root):
-            done = CliRunner().invoke(
-                _reporting, ["--", *map(str, arguments)], env=self.env, catch_exceptions=False
-            )
-        assert status in (None, done.exit_code), done.output
-        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
-
-
-@click.command()
-@click.argument("arguments", nargs=-1)
-def _reporting(arguments):
-    """Like the command's `main`, without its settings for a whole process."""
-    try:
-        tackroom.main(arguments, "tackroom")
-    except TackroomError as error:
-        report(diagnostics_of(error))
-        sys.exit(1)
 
 
 async def start_agent(app, resume=None, **options):

@@ -93,18 +93,25 @@ class ScratchProject:
 
         Raises `AssertionError` on a traceback, or on another exit status. None accepts any.
         """
-        done = subprocess.run(
-            [*self._command, *map(str, arguments)],
-            cwd=cwd or self.root,
-            env=os.environ | self.env,
-            input=input,
-            capture_output=True,
-            text=True,
-            encoding="utf-8" if os.name == "nt" else None,
-        )
+        command = [*self._command, *map(str, arguments)]
+        done = self._execute(command, cwd or self.root, os.environ | self.env, input)
         if "Traceback" in done.stderr or status not in (None, done.returncode):
             raise AssertionError(f"exit status {done.returncode}:\n{done.stdout}{done.stderr}")
         return done
+
+    def _execute(
+        self, command: list[str], cwd: Path, env: dict[str, str], input: str
+    ) -> subprocess.CompletedProcess[str]:
+        encoding = "utf-8" if os.name == "nt" else None
+        return subprocess.run(
+            command,
+            cwd=cwd,
+            env=env,
+            input=input,
+            capture_output=True,
+            text=True,
+            encoding=encoding,
+        )
 
 
 def tool_results(events: Iterable[Event]) -> list[str]:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import InProcessProject
+from support import Project
 from tackroom.compiler import lock_profile, lock_workspace
 
 FRONT = """
@@ -30,7 +30,7 @@ def set_state(project, code, word):
 
 def clone_of(repository, folder, inner="."):
     """A project whose profile is in a clone, and whose home is empty."""
-    clone = InProcessProject(folder)
+    clone = Project(folder)
     shutil.rmtree(clone.root)
     repository.git("clone", "-q", ".", str(clone.root))
     clone.root = clone.root / inner
@@ -44,7 +44,7 @@ def working_files(project):
 
 @pytest.fixture
 def project(tmp_path):
-    project = InProcessProject(tmp_path)
+    project = Project(tmp_path)
     project.profile()
     project.plugin("front", provides={"frontend": {}}, config={"additionalProperties": True})
     set_state(project, "good", "one")

@@ -42,6 +42,7 @@ def edit_code(project):
 
 
 def test_copies_in_other_folders_and_with_crlf_lock_to_the_same_bytes(project, tmp_path):
+    project.env["NO_FORKS"] = "1"  # Forks would share one order of sets.
     project.write("prompt.md", "Be brief.\n")
     project.patch("- {id: front, merge: {files: [!path prompt.md]}}\n")
     twin = Project(tmp_path / "else where")

@@ -53,6 +53,7 @@ def build(project, *flags):
 
 
 def test_builds_are_the_same_bytes_anywhere_and_hold_nothing_stray(small, tmp_path):
+    small.env["NO_FORKS"] = "1"  # Forks would share one order of sets.
     first = [build(small), build(small, "--format", "wheel")]
     twin = Project(tmp_path / "twin")
     shutil.copytree(small.root, twin.root, dirs_exist_ok=True)

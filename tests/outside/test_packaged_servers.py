@@ -12,8 +12,8 @@ import tarfile
 import threading
 
 import pytest
-import wheels
 
+import wheels
 from support import REPOSITORY, call, calls
 from tackroom.compiler.testing import tool_results
 

@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
-import wheels
 
+import wheels
 from support import TACKROOM, Project
 from tackroom.compiler.sdk import open_agent
 from tackroom.runtime import TackroomError

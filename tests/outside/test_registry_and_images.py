@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 import real_registry
-import wheels
 from keys import allow, make_key, signers_policy
+
+import wheels
 
 SCRIPTED = """
 - insert:
