@@ -29,7 +29,7 @@ demo: $(VENV)/.core
 	cd build/demo && tackroom session show last
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto $(ARGS)
 
 $(VENV)/old-mcp/.ready: tests/outside/old_mcp.txt
 	$(PYTHON) -m venv --clear $(@D)
@@ -47,7 +47,7 @@ test-outside: export KUBERNETES_VALIDATE = $(abspath $(VENV))/kubernetes/bin/kub
 test-outside: export NO_FORKS = 1
 test-outside: $(VENV)/kubernetes/.ready
 test-outside: $(VENV)/.dev $(VENV)/old-mcp/.ready
-	$(BIN)/python -m pytest tests/outside/*.py
+	$(BIN)/python -m pytest tests/outside/*.py $(ARGS)
 
 # Windows' own build of Python, from conda-forge. It needs `micromamba`.
 $(WINDOWS)/python.exe:

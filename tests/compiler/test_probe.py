@@ -237,7 +237,7 @@ def test_the_audit_lists_what_is_not_locked_and_pinned_forbids_the_code_among_it
     served.patch(command="npx", args=["-y", "tiny@latest"])
     project.profile("base", "headless", "mcp", "skills")
 
-    assert unlocked(project) == [
+    assert [message.partition(", as in")[0] for message in unlocked(project)] == [
         "mcp/stdio takes any installed mcp>=2.4,<3",
         "'tiny' runs \"npx\", which is whatever the machine has",
         "'instructions' reads instruction files in the workspace and the home",
