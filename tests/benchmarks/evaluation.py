@@ -20,6 +20,7 @@ SCENARIOS, RUNS, JOBS, REPEATS = 10, 20, 16, 3
 def main():
     with tempfile.TemporaryDirectory() as scratch, PromptedModel(lambda _: "42", 1) as model:
         project = Project(Path(scratch))
+        project.env["NO_FORKS"] = "1"  # Its imports are part of what is timed.
         project.use_server(model)
         for number in range(SCENARIOS):
             scenario = {
